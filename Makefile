@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test quick lint install pins
+
+demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway cluster
+	@$(BIN)/provisioner sandbox demo
+
+test: lint ## Every check and test
+	$(BIN)/pytest -n 3 --dist loadfile
+
+quick: lint ## The checks and the tests that need no cluster
+	$(BIN)/pytest -q tests/unit
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	"$$($(BIN)/python -c 'from provisioner import binaries; print(binaries.helm())')" lint --strict bundles/*/
+
+install: $(INSTALLED) ## Only set up .venv
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@echo "Installing into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[sandbox,dev]'
+	@touch $@
+
+pins: ## Resolve the dependencies afresh and rewrite constraints.txt
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/python -m pip install --quiet --editable '.[sandbox,dev]'
+	build/pins/bin/python -m pip freeze --exclude-editable > constraints.txt

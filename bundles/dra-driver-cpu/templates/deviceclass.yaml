@@ -1,0 +1,10 @@
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata:
+  name: dra.cpu
+  labels:
+    {{- include "driver.labels" . | nindent 4 }}
+spec:
+  selectors:
+  - cel:
+      expression: device.driver == "dra.cpu"

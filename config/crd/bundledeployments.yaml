@@ -1,0 +1,227 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: bundledeployments.core.rukpak.io
+spec:
+  group: core.rukpak.io
+  scope: Cluster
+  names:
+    kind: BundleDeployment
+    listKind: BundleDeploymentList
+    plural: bundledeployments
+    singular: bundledeployment
+    shortNames: [bd, bds]
+  versions:
+  - name: v1alpha2
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+    - {name: Install State, type: string, jsonPath: '.status.conditions[?(@.type=="Installed")].reason'}
+    - {name: Chart, type: string, jsonPath: .status.release.chart}
+    - {name: Version, type: string, jsonPath: .status.release.chartVersion}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+    - {name: Provisioner, type: string, jsonPath: .spec.provisionerClassName, priority: 1}
+    schema:
+      openAPIV3Schema:
+        description: A bundle to install, and what happened when it was installed.
+        type: object
+        required: [spec]
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 52
+          message: metadata.name is also the Helm release's name; use at most 52 characters
+        properties:
+          apiVersion: {type: string}
+          kind: {type: string}
+          metadata: {type: object}
+          spec:
+            description: What to install, and where.
+            type: object
+            required: [provisionerClassName, installNamespace, source]
+            properties:
+              provisionerClassName:
+                description: core-rukpak-io-helm. Any other class is left to another controller. Immutable.
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: provisionerClassName is immutable; delete the BundleDeployment and create it again
+              installNamespace:
+                description: Where the release is stored, and the default namespace of its objects. Immutable.
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: installNamespace is immutable; delete the BundleDeployment and create it again
+              source:
+                description: Where the bundle's files come from. Set `type` and the member of that name.
+                type: object
+                required: [type]
+                x-kubernetes-validations:
+                - rule: "(self.type == 'builtin') == has(self.builtin)"
+                  message: "set source.builtin when source.type is builtin, and only then"
+                - rule: "(self.type == 'http') == has(self.http)"
+                  message: "set source.http when source.type is http, and only then"
+                - rule: "(self.type == 'configMaps') == (has(self.configMaps) && size(self.configMaps) > 0)"
+                  message: "list at least one ConfigMap in source.configMaps when source.type is configMaps, and only then"
+                properties:
+                  type:
+                    description: The name of the member that is set.
+                    type: string
+                    enum: [builtin, http, configMaps]
+                  builtin:
+                    description: A chart that ships with the controller.
+                    type: object
+                    required: [name]
+                    properties:
+                      name:
+                        description: For example dra-driver-cpu.
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  http:
+                    description: A .tgz archive on a web server.
+                    type: object
+                    required: [url]
+                    properties:
+                      url:
+                        description: The archive's address.
+                        type: string
+                        maxLength: 8192
+                        x-kubernetes-validations:
+                        - rule: self.matches('^(?i)https?://[^/\\s]')
+                          message: write a URL that starts with https:// or http://
+                      auth:
+                        description: How to connect.
+                        type: object
+                        properties:
+                          secret:
+                            description: A Secret in the system namespace with the keys username and password.
+                            type: object
+                            properties:
+                              name: {type: string, maxLength: 253}
+                          insecureSkipVerify:
+                            description: Accept any TLS certificate.
+                            type: boolean
+                  configMaps:
+                    description: ConfigMaps in the system namespace. Each key becomes a file.
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: object
+                      required: [configMap]
+                      properties:
+                        configMap:
+                          type: object
+                          required: [name]
+                          properties:
+                            name: {type: string, minLength: 1, maxLength: 253}
+                        path:
+                          description: The folder that the keys go into. The default is the bundle's root.
+                          type: string
+                          maxLength: 1024
+                          x-kubernetes-validations:
+                          - rule: "!self.startsWith('/') && !('/' + self + '/').contains('/../')"
+                            message: write a path inside the bundle, such as templates, with no leading / and no ..
+              config:
+                description: Settings for the bundle.
+                type: object
+                # Other provisioner classes keep their own settings here.
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  values:
+                    description: The chart's values, as a YAML string (read as `helm -f` reads a file) or an object.
+                    x-kubernetes-preserve-unknown-fields: true
+              createNamespace:
+                description: Create installNamespace if it is missing. It is never deleted.
+                type: boolean
+              timeout:
+                description: The time allowed for one Helm action, and for becoming healthy. The default is 5m.
+                type: string
+                maxLength: 32
+                x-kubernetes-validations:
+                - rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')
+                  message: write a duration of at least 1s with its unit, such as 90s, 5m or 1h30m
+              interval:
+                description: How often a source that can change is looked at. The default is 10m.
+                type: string
+                maxLength: 32
+                x-kubernetes-validations:
+                - rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')
+                  message: write a duration of at least 1s with its unit, such as 90s, 5m or 1h30m
+              suspend:
+                description: Stop fetching, installing and upgrading. Deletion still works.
+                type: boolean
+              deletionPolicy:
+                description: On deletion, Delete (the default) uninstalls the release and Orphan keeps everything.
+                type: string
+                enum: [Delete, Orphan]
+              hideNotes:
+                description: Keep the chart's NOTES.txt out of the status.
+                type: boolean
+              helm:
+                description: Options for Helm. They apply from the next action on.
+                type: object
+                properties:
+                  wait:
+                    description: Make Helm wait for readiness before its post-install and post-upgrade hooks.
+                    type: boolean
+                  disableHooks:
+                    description: Skip the chart's hooks.
+                    type: boolean
+                  historyLimit:
+                    description: How many revisions to keep. The default is 5, and 0 keeps all.
+                    type: integer
+                    minimum: 0
+          status:
+            description: What the controller did and saw.
+            type: object
+            properties:
+              observedGeneration: {type: integer, format: int64}
+              conditions:
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status, reason, message, lastTransitionTime]
+                  properties:
+                    type: {type: string, maxLength: 316}
+                    status: {type: string, enum: ["True", "False", Unknown]}
+                    reason: {type: string, maxLength: 1024}
+                    message: {type: string, maxLength: 32768}
+                    observedGeneration: {type: integer, format: int64}
+                    lastTransitionTime: {type: string, format: date-time}
+              resolvedSource:
+                description: spec.source as it was last fetched, with the digest of its files.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              release:
+                description: The deployed revision.
+                type: object
+                properties:
+                  chart: {type: string}
+                  chartVersion: {type: string}
+                  appVersion: {type: string}
+                  revision: {type: integer}
+                  helmVersion: {type: string}
+              history:
+                description: The last ten actions, newest first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    time: {type: string, format: date-time}
+                    action: {type: string}
+                    result: {type: string, enum: [Succeeded, Failed]}
+                    revision: {type: integer}
+                    chart: {type: string}
+                    chartVersion: {type: string}
+                    appVersion: {type: string}
+                    helmVersion: {type: string}
+                    message: {type: string}

@@ -1,0 +1,1 @@
+"""The CPU DRA driver, which gives pods exclusive CPUs."""

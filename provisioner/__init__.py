@@ -1,0 +1,1 @@
+"""A Kubernetes controller that installs Helm charts from BundleDeployments."""

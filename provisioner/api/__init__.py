@@ -1,0 +1,1 @@
+"""Types and decisions, with no I/O."""

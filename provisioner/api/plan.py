@@ -1,0 +1,60 @@
+"""The decision: from what is wanted and what is there, to one action."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from provisioner.api.release import Release, Revision
+from provisioner.api.values import Layer
+
+
+class Action(Enum):
+    NONE = auto()
+    INSTALL = auto()
+    REINSTALL = auto()
+    UPGRADE = auto()
+    UNINSTALL = auto()
+    UNLOCK = auto()
+    WAIT = auto()
+    REFUSE = auto()
+
+
+def wanted_digest(chart_digest: str, values: Sequence[Layer]) -> str:
+    """Stored in release records: a change to this function would upgrade every release."""
+    text = json.dumps([chart_digest, [layer.text for layer in values]])
+    return hashlib.sha256(text.encode()).hexdigest()[:48]  # A label holds 63 characters.
+
+
+def plan(digest: str, release: Release | None, timeout: float, now: float) -> Action:
+    """Choose the one action that moves the release toward what is wanted."""
+    if release is None:
+        return Action.INSTALL
+    if not release.is_ours:
+        return Action.REFUSE
+    if release.latest.locked:
+        return Action.WAIT if lock_remaining(release.latest, timeout, now) else Action.UNLOCK
+    if not release.ever_deployed:  # An upgrade would skip the install hooks.
+        return Action.REINSTALL
+    return Action.NONE if release.matches(digest) else Action.UPGRADE
+
+
+def plan_removal(release: Release | None, timeout: float, now: float) -> Action:
+    if release is None:
+        return Action.NONE
+    if not release.is_ours:
+        return Action.REFUSE
+    if release.latest.status.startswith("pending") and lock_remaining(release.latest, timeout, now):
+        return Action.WAIT
+    return Action.UNINSTALL
+
+
+def lock_remaining(revision: Revision, timeout: float, now: float) -> float:
+    """How much longer a locked revision may belong to a running Helm.
+
+    Ours cannot: a bundle is never worked on twice at once, and Helm dies with the controller. An
+    uninstall makes no revision of its own, so that one may be a person's whatever the labels say.
+    """
+    if revision.made_by_us and revision.status != "uninstalling":
+        return 0
+    return max(0, revision.modified + timeout - now)

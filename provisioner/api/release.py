@@ -1,0 +1,102 @@
+"""A Helm release, as its records in the cluster describe it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from provisioner.api.manifests import Ref
+from provisioner.api.names import GROUP, OWNER_NAME
+
+# The labels that we add to a release record. FORMAT versions their meaning, and how DIGEST is computed.
+FORMAT = f"{GROUP}/format"
+FORMAT_VERSION = "1"
+DIGEST = f"{GROUP}/digest"
+REVISION = f"{GROUP}/revision"
+HELM_VERSION = f"{GROUP}/helm-version"
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A release record's metadata, which is 20 times smaller than its content."""
+
+    number: int
+    status: str
+    labels: Mapping[str, str]
+    modified: float
+    resource_version: str
+
+    @property
+    def made_by_us(self) -> bool:
+        """A person's upgrade or rollback inherits our labels, but under another number."""
+        return self.labels.get(REVISION) == str(self.number)
+
+    @property
+    def locked(self) -> bool:
+        return self.status.startswith("pending") or self.status == "uninstalling"
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    revisions: tuple[Revision, ...]  # Oldest first, and never empty.
+
+    @property
+    def latest(self) -> Revision:
+        return self.revisions[-1]
+
+    @property
+    def deployed(self) -> Revision | None:
+        return next((each for each in reversed(self.revisions) if each.status == "deployed"), None)
+
+    @property
+    def is_ours(self) -> bool:
+        return self.latest.labels.get(OWNER_NAME) == self.name
+
+    @property
+    def ever_deployed(self) -> bool:
+        for revision in reversed(self.revisions):
+            if revision.status in ("deployed", "superseded", "uninstalled"):
+                return revision.status != "uninstalled"
+        return False
+
+    def matches(self, digest: str) -> bool:
+        latest = self.latest
+        return latest.status == "deployed" and latest.made_by_us and latest.labels.get(DIGEST) == digest
+
+
+@dataclass(frozen=True)
+class Versions:
+    chart: str = ""
+    chart_version: str = ""
+    app_version: str = ""
+    helm_version: str = ""
+    revision: int = 0
+
+    def __str__(self) -> str:
+        app = f" (app {self.app_version})" if self.app_version else ""
+        parts = [
+            self.chart and f"chart {self.chart} {self.chart_version}{app}",
+            f"revision {self.revision}" if self.revision else "",
+            self.helm_version and f"Helm {self.helm_version}",
+        ]
+        return ", ".join(filter(None, parts))
+
+    def fields(self) -> dict[str, str | int]:
+        fields: dict[str, str | int] = {
+            "chart": self.chart,
+            "chartVersion": self.chart_version,
+            "appVersion": self.app_version,
+            "revision": self.revision,
+            "helmVersion": self.helm_version,
+        }
+        return {key: value for key, value in fields.items() if value}
+
+
+@dataclass(frozen=True)
+class Record:
+    """What we use of one revision's content."""
+
+    versions: Versions
+    deployed_at: float
+    notes: str
+    objects: tuple[Ref, ...]
+    secrets: frozenset[str]

@@ -1,0 +1,134 @@
+"""The BundleDeployment's spec as types. The CRD has already refused most bad input; defaults live here."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import FINALIZER, HELM_CLASS, Object
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_TERM = r"(\d+(?:\.\d+)?)(ms|s|m|h)"
+
+
+def parse_duration(text: str) -> float:
+    if not re.fullmatch(f"(?:{_TERM})+", text):
+        raise ValueError(f"{text!r} is not a duration; write one such as 90s, 5m or 1h30m")
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_TERM, text))
+
+
+def format_duration(seconds: float) -> str:
+    minutes, rest = divmod(seconds, 60)
+    return (f"{minutes:.0f}m" if minutes else "") + (f"{rest:g}s" if rest or not minutes else "")
+
+
+Seconds = Annotated[float, BeforeValidator(parse_duration)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
+
+
+class Named(Model):
+    name: str = ""
+
+
+class Auth(Model):
+    secret: Named = Named()
+    insecure_skip_verify: bool = False
+
+
+class HttpSource(Model):
+    url: str
+    auth: Auth = Auth()
+
+
+class ConfigMapSource(Model):
+    config_map: Named
+    path: str = ""
+
+
+class Source(Model):
+    type: str
+    builtin: Named | None = None
+    http: HttpSource | None = None
+    config_maps: tuple[ConfigMapSource, ...] = ()
+
+    @property
+    def references(self) -> set[tuple[str, str]]:
+        """The kind and name of each object in the system namespace that this source reads."""
+        found = {("ConfigMap", each.config_map.name) for each in self.config_maps}
+        if self.http and self.http.auth.secret.name:
+            found.add(("Secret", self.http.auth.secret.name))
+        return found
+
+
+class Config(Model):
+    model_config = ConfigDict(extra="allow")
+
+    values: Any = None
+
+
+class HelmOptions(Model):
+    wait: bool = False
+    disable_hooks: bool = False
+    history_limit: int = 5
+
+
+class Spec(Model):
+    provisioner_class_name: str
+    install_namespace: str
+    source: Source
+    config: Config = Config()
+    create_namespace: bool = False
+    timeout: Seconds = 300.0
+    interval: Seconds = 600.0
+    suspend: bool = False
+    deletion_policy: Literal["Delete", "Orphan"] = "Delete"
+    hide_notes: bool = False
+    helm: HelmOptions = HelmOptions()
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A BundleDeployment as the API server returned it."""
+
+    body: Object
+
+    @property
+    def name(self) -> str:
+        return str(self.body["metadata"]["name"])
+
+    @property
+    def uid(self) -> str:
+        return str(self.body["metadata"]["uid"])
+
+    @property
+    def generation(self) -> int:
+        return int(self.body["metadata"]["generation"])
+
+    @property
+    def deleting(self) -> bool:
+        return "deletionTimestamp" in self.body["metadata"]
+
+    @property
+    def finalizers(self) -> list[str]:
+        return list(self.body["metadata"].get("finalizers", []))
+
+    @property
+    def is_ours(self) -> bool:
+        if self.deleting:
+            return FINALIZER in self.finalizers
+        return bool(self.body["spec"]["provisionerClassName"] == HELM_CLASS)
+
+    @cached_property
+    def spec(self) -> Spec:
+        try:
+            return Spec.model_validate(self.body["spec"])
+        except ValidationError as error:
+            causes = [f"spec.{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
+            raise ProvisionerError("; ".join(causes)) from error

@@ -1,0 +1,83 @@
+"""`provisioner run`."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import SYSTEM_NAMESPACE
+from provisioner.sources.limits import MIB, Limits
+
+Command = TypeVar("Command", bound=Callable[..., None])
+_POSITIVE = click.IntRange(min=1)
+
+
+def address(text: str) -> tuple[str, int]:
+    host, colon, port = text.rpartition(":")
+    if not colon or not port.isdigit() or int(port) > 65535:
+        raise ValueError(f"{text!r} is not HOST:PORT; write 127.0.0.1:8080, or :8080 for every address")
+    return host.strip("[]"), int(port)
+
+
+def duration(text: str) -> float:
+    from provisioner.api.spec import parse_duration
+
+    return parse_duration(text)
+
+
+def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
+    """Every flag also has a PROVISIONER_* variable."""
+    name = flag.partition("/")[0].removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, envvar=f"PROVISIONER_{name}", show_envvar=True, show_default=True, **settings)
+
+
+@click.command()
+@option("--kubeconfig", metavar="PATH", help="Default: $KUBECONFIG, the pod's account, then ~/.kube/config.")
+@option("--system-namespace", default=SYSTEM_NAMESPACE, help="Holds the Secrets and ConfigMaps that specs name.")
+@option("--helm", metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge.")
+@option(
+    "--concurrency",
+    type=_POSITIVE,
+    default=4,
+    help="Helm processes at work at once; waiting ones do not count.",
+)
+@option("--listen", type=address, metavar="HOST:PORT", help="Serve /healthz and /readyz here.")
+@option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="info",
+)
+@option("--max-download-mib", type=_POSITIVE, default=Limits.download_bytes // MIB, help="For one source.")
+@option("--max-unpacked-mib", type=_POSITIVE, default=Limits.unpacked_bytes // MIB, help="For one source.")
+@option("--max-files", type=_POSITIVE, default=Limits.files, help="For one source.")
+@option("--fetch-timeout", type=duration, metavar="DURATION", default="2m", help="For one fetch.")
+@option("--cache-mib", type=_POSITIVE, default=Limits.cache_bytes // MIB, help="Disk space for fetched sources.")
+def run(
+    kubeconfig: str | None,
+    system_namespace: str,
+    helm: str | None,
+    concurrency: int,
+    listen: tuple[str, int] | None,
+    log_level: str,
+    max_download_mib: int,
+    max_unpacked_mib: int,
+    max_files: int,
+    fetch_timeout: float,
+    cache_mib: int,
+) -> None:
+    """Run the controller. It logs one JSON object per line to standard output."""
+    import structlog
+
+    from provisioner import logs
+    from provisioner.controller import main
+
+    logs.configure(log_level)
+    limits = Limits(max_download_mib * MIB, max_unpacked_mib * MIB, max_files, fetch_timeout, cache_mib * MIB)
+    try:
+        asyncio.run(main.run(main.Options(kubeconfig, system_namespace, helm, concurrency, listen, limits)))
+    except Exception as error:
+        structlog.get_logger().error(str(error), exc_info=not isinstance(error, ProvisionerError))
+        sys.exit(1)

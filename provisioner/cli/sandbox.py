@@ -1,0 +1,59 @@
+"""`provisioner sandbox`."""
+
+import importlib.util
+import shlex
+from pathlib import Path
+
+import click
+
+_FOLDER = click.option(
+    "--dir",
+    "folder",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The sandbox's folder.",
+)
+
+
+def _say(text: str) -> None:
+    click.secho(text, dim=True, err=True)
+
+
+@click.group()
+def sandbox() -> None:
+    """A real local cluster, without Docker."""
+    if importlib.util.find_spec("cryptography") is None:
+        raise click.ClickException("The sandbox needs an extra; in a checkout, run `pip install '.[sandbox]'`.")
+
+
+@sandbox.command()
+@_FOLDER
+@click.option("--controller/--no-controller", default=True, help="Leave the controller out, to run it yourself.")
+def up(folder: Path, controller: bool) -> None:
+    """Start a cluster with the CRD and the controller, and return when it is ready."""
+    from provisioner.sandbox.cluster import Sandbox
+
+    box = Sandbox(folder, _say)
+    box.up(controller=controller)
+    click.echo(f"The sandbox is ready, and its logs are in {box.logs}. To use it:\n")
+    click.echo(f'  export KUBECONFIG={shlex.quote(str(box.kubeconfig))} PATH={shlex.quote(str(box.bin))}:"$PATH"')
+
+
+@sandbox.command()
+@_FOLDER
+def down(folder: Path) -> None:
+    """Stop the cluster and remove its files."""
+    from provisioner.sandbox.cluster import Sandbox
+
+    box = Sandbox(folder)
+    existed = box.exists
+    box.down()
+    click.echo(f"Removed the sandbox in {box.folder}." if existed else f"There is no sandbox in {box.folder}.")
+
+
+@sandbox.command()
+def demo() -> None:
+    """Install the driver and a broken bundle in a throwaway cluster."""
+    from provisioner.sandbox import demo
+
+    demo.run(_say)

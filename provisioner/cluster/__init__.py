@@ -1,0 +1,1 @@
+"""The Kubernetes API: requests, watches, Events and the health of installed objects."""

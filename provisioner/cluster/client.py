@@ -1,0 +1,153 @@
+"""Requests to one cluster, as plain JSON. The generated API classes are slow and cannot name arbitrary kinds."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import aiohttp
+from kubernetes.aio import config
+from kubernetes.aio.client import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import Object
+
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+REQUEST_TIMEOUT = 30.0
+PARALLEL_REQUESTS = 32
+
+
+class ApiError(ProvisionerError):
+    """The API server's refusal, or with code 0 the failure to reach it."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+    @property
+    def transient(self) -> bool:
+        return self.code in (0, 409, 429) or self.code >= 500
+
+
+@dataclass(frozen=True)
+class Login:
+    """The kubeconfig and context in use, so that Helm acts on the same cluster. Empty inside a pod."""
+
+    kubeconfig: str = ""
+    context: str = ""
+
+
+class Cluster:
+    def __init__(self, configuration: Any, login: Login) -> None:
+        configuration.connection_pool_maxsize = 0  # Watches hold connections; `_requests` is the limit.
+        self.configuration = configuration
+        self.login = login
+        self.rest = RESTClientObject(configuration)
+        self._requests = asyncio.Semaphore(PARALLEL_REQUESTS)
+
+    @classmethod
+    async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Cluster":
+        """Use the given kubeconfig, else $KUBECONFIG, else the pod's account, else ~/.kube/config."""
+        configuration = Configuration()
+        path = kubeconfig or os.environ.get("KUBECONFIG")
+        if not path and "KUBERNETES_SERVICE_HOST" in os.environ:
+            config.load_incluster_config(configuration)
+            return cls(configuration, Login())
+        path = path or str(Path.home() / ".kube" / "config")
+        files = [str(Path(each).expanduser().resolve()) for each in path.split(os.pathsep) if each]
+        if not any(Path(each).is_file() for each in files):
+            raise ProvisionerError(f"There is no kubeconfig at {path}; name one with --kubeconfig.")
+        path = os.pathsep.join(files)
+        try:
+            loader = await config.load_kube_config(path, context, configuration, persist_config=False)
+            return cls(configuration, Login(path, loader.current_context["name"]))
+        except config.ConfigException as error:
+            raise ProvisionerError(f"Cannot use the kubeconfig {path}: {error}") from error
+        except Exception as error:  # A parser's message would quote the file, credentials included.
+            raise ProvisionerError(
+                f"Cannot use the kubeconfig {path}: it is damaged ({type(error).__name__})."
+            ) from None
+
+    async def close(self) -> None:
+        await self.rest.close()
+
+    async def credentials(self) -> dict[str, str]:
+        """Asked for on every request, because a pod's token is rotated."""
+        token = await self.configuration.get_api_key_with_prefix("BearerToken")
+        return {"Authorization": token.strip()} if token else {}
+
+    async def get(self, path: str, *, accept: str = JSON) -> Object | None:
+        try:
+            return await self.request("GET", path, accept=accept)
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
+        return list((await self.request("GET", path, query=query, accept=accept)).get("items") or [])
+
+    async def delete(self, path: str, uid: str) -> None:
+        """Delete the object that we looked at, and not a newer one of its name."""
+        try:
+            await self.request("DELETE", path, {"preconditions": {"uid": uid}, "propagationPolicy": "Background"})
+        except ApiError as error:
+            if error.code not in (404, 409):
+                raise
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+    ) -> Object:
+        headers = {"Content-Type": content_type, "Accept": accept}
+        async with self._requests, self.open(method, path, query, headers, body) as response:
+            answer: Object = json.loads(await response.read())
+            return answer
+
+    @asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None,
+        headers: Mapping[str, str],
+        body: object = None,
+        timeout: float = REQUEST_TIMEOUT,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response whose body is still to be read."""
+        url = self.configuration.host.rstrip("/") + path + (f"?{urlencode(query)}" if query else "")
+        all_headers = {"User-Agent": "bundle-provisioner", **headers, **await self.credentials()}
+        limit = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
+        try:
+            reply = await self.rest.request(method, url, all_headers, body, _request_timeout=limit)
+            async with reply.response as response:
+                if response.status >= 400:
+                    raise ApiError(response.status, _message(await response.read()))
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            cause = str(error) or "it did not answer in time"
+            raise ApiError(0, f"Cannot reach the API server at {self.configuration.host}: {cause}") from error
+
+
+def _message(body: bytes) -> str:
+    try:
+        return str(json.loads(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        return body[:500].decode(errors="replace").strip()

@@ -1,0 +1,71 @@
+"""From a kind to its place in the API."""
+
+from dataclasses import dataclass, replace
+from urllib.parse import quote
+
+from provisioner.api.manifests import Ref
+from provisioner.api.names import Object
+from provisioner.cluster.client import ApiError, Cluster
+
+
+@dataclass(frozen=True)
+class Resource:
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool
+    verbs: frozenset[str]
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and self.namespaced else ""
+        return f"{_root(self.api_version)}{scope}/{self.plural}" + (f"/{quote(name, safe='')}" if name else "")
+
+    def place(self, ref: Ref, default_namespace: str) -> Ref:
+        """The reference with the namespace that the object really has."""
+        return replace(ref, namespace=(ref.namespace or default_namespace) if self.namespaced else "")
+
+
+class Discovery:
+    """Remembers what it found, and asks again for what it did not: a CRD may arrive at any time."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._known: dict[str, dict[str, Resource]] = {}
+
+    async def find(self, api_version: str, kind: str, *, fresh: bool = False) -> Resource | None:
+        if fresh or kind not in self._known.get(api_version, {}):
+            await self._load(api_version)
+        return self._known[api_version].get(kind)
+
+    async def everything(self) -> list[Resource]:
+        groups = (await self._cluster.request("GET", "/apis"))["groups"]
+        found: dict[tuple[str, str], Resource] = {}
+        core: Object = {"name": "", "versions": [{"groupVersion": "v1"}]}
+        for group in [core, *groups]:
+            for version in group["versions"]:  # The preferred one comes first.
+                try:
+                    for resource in await self._load(version["groupVersion"]):
+                        found.setdefault((group["name"], resource.kind), resource)
+                except ApiError as error:
+                    if error.code != 503:  # An aggregated API that is down must not block the rest.
+                        raise
+        return list(found.values())
+
+    async def _load(self, api_version: str) -> list[Resource]:
+        listing = await self._cluster.get(_root(api_version)) or {}
+        self._known[api_version] = {
+            each["kind"]: Resource(
+                api_version,
+                each["kind"],
+                each["name"],
+                each["namespaced"],
+                frozenset(each.get("verbs") or ()),
+            )
+            for each in listing.get("resources") or []
+            if "/" not in each["name"]
+        }
+        return list(self._known[api_version].values())
+
+
+def _root(api_version: str) -> str:
+    return f"/{'apis' if '/' in api_version else 'api'}/{quote(api_version)}"

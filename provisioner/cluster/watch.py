@@ -1,0 +1,106 @@
+"""Watches of metadata, for the kinds that only become known at run time. kopf's are fixed at start.
+
+A watch only says that something changed. Whoever is told reads the object itself, so no decision rests on
+a stale copy, and no Secret's content is held here.
+"""
+
+import asyncio
+import contextvars
+import json
+import random
+import time
+from collections.abc import Callable
+
+import structlog
+
+from provisioner.api.backoff import Backoff
+from provisioner.api.names import Object
+from provisioner.cluster.client import METADATA, METADATA_LIST, ApiError, Cluster
+
+log = structlog.get_logger()
+
+Listener = Callable[[Object, bool], None]  # An object's metadata, and whether it is gone.
+_KEPT = ("name", "namespace", "uid", "resourceVersion", "labels")
+
+
+class Watches:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
+
+    def ensure(self, path: str, selector: str, listener: Listener) -> None:
+        """Report every matching object once, and then each change. Ends if the kind is removed."""
+        task = self._tasks.get((path, selector))
+        if task is None or task.done():
+            watch = _Watch(self._cluster, path, selector, listener)
+            self._tasks[path, selector] = asyncio.create_task(watch.run(), context=contextvars.Context())
+
+    async def close(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+
+class _Watch:
+    def __init__(self, cluster: Cluster, path: str, selector: str, listener: Listener) -> None:
+        self._cluster = cluster
+        self._path = path
+        self._query = {"labelSelector": selector}
+        self._listener = listener
+        self._seen: dict[str, Object] = {}
+
+    async def run(self) -> None:
+        backoff = Backoff(first=0.25, longest=5)
+        while True:
+            try:
+                version = await self._list()
+                while version:
+                    version = await self._follow(version)
+                    backoff.reset()
+            except Exception as error:  # Whatever went wrong, a watch must not end in silence.
+                if isinstance(error, ApiError) and error.code == 404:
+                    self._replace([])
+                    return
+                if not backoff.has_failed():
+                    log.warning("A watch failed; retrying", path=self._path, error=str(error))
+                await asyncio.sleep(backoff.failed(time.monotonic()))
+
+    async def _list(self) -> str:
+        listing = await self._cluster.request("GET", self._path, query=self._query, accept=METADATA_LIST)
+        self._replace([each["metadata"] for each in listing.get("items") or []])
+        return str(listing["metadata"]["resourceVersion"])
+
+    def _replace(self, present: list[Object]) -> None:
+        for uid in self._seen.keys() - {each["uid"] for each in present}:  # Deleted while we were away.
+            self._report(self._seen[uid], gone=True)
+        for each in present:
+            if self._seen.get(each["uid"], {}).get("resourceVersion") != each["resourceVersion"]:
+                self._report(each, gone=False)
+
+    async def _follow(self, version: str) -> str:
+        """Return the version to resume from, or "" if the server no longer has it."""
+        seconds = random.randint(240, 360)
+        query = {
+            **self._query,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "timeoutSeconds": str(seconds),
+        }
+        async with self._cluster.open("GET", self._path, query, {"Accept": METADATA}, timeout=seconds + 15) as response:
+            async for line in response.content:
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    await asyncio.sleep(0.25)
+                    return ""
+                version = event["object"]["metadata"]["resourceVersion"]
+                if event["type"] != "BOOKMARK":
+                    self._report(event["object"]["metadata"], gone=event["type"] == "DELETED")
+        return version
+
+    def _report(self, metadata: Object, *, gone: bool) -> None:
+        if gone:
+            self._seen.pop(metadata["uid"], None)
+        else:
+            self._seen[metadata["uid"]] = {key: metadata[key] for key in _KEPT if key in metadata}
+        self._listener(metadata, gone)

@@ -1,0 +1,173 @@
+"""Step: make the release match the chart and values. Sets Installed, and never uninstalls."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+
+from provisioner.api import manifests
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import OWNER_NAME, owner_labels
+from provisioner.api.plan import Action, plan, wanted_digest
+from provisioner.api.release import DIGEST, FORMAT, FORMAT_VERSION, HELM_VERSION, REVISION, Release, Versions
+from provisioner.api.status import HELM_LOG, INSTALLED
+from provisioner.api.values import Layer, inline_layers
+from provisioner.cluster import namespaces, objects
+from provisioner.cluster.client import ApiError
+from provisioner.controller.action import HelmAction, failure_reason, report_failure, report_lock
+from provisioner.controller.run import Run
+from provisioner.controller.unpack import Unpacked
+from provisioner.helm.command import Deployment, HelmCommand
+
+_HELM_ACTIONS = (Action.INSTALL, Action.REINSTALL, Action.UPGRADE)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    unpacked: Unpacked
+    values: list[Layer]
+    digest: str
+    versions: Versions
+
+
+async def deploy(run: Run, unpacked: Unpacked) -> None:
+    versions = replace(unpacked.chart.versions, helm_version=run.tools.helm.version)
+    try:
+        values = inline_layers(run.spec.config.values)
+        await _converge(run, Wanted(unpacked, values, wanted_digest(unpacked.digest, values), versions))
+    except ProvisionerError as error:
+        if isinstance(error, ApiError) and error.transient:
+            raise
+        report_failure(run, failure_reason(await run.release()), str(error), versions)
+
+
+async def _converge(run: Run, wanted: Wanted) -> None:
+    def decide(release: Release | None) -> Action:
+        return plan(wanted.digest, release, run.spec.timeout, time.time())
+
+    release = await run.release()
+    if release and decide(release) is Action.UNLOCK:
+        await run.records.unlock(release.latest)
+        message = f"Revision {release.latest.number} was left {release.latest.status}; marked it as failed"
+        await run.announce("Unlocked", message, warning=True)
+        release = await run.release(fresh=True)
+
+    action = decide(release)
+    if action in _HELM_ACTIONS:
+        await _act(run, wanted, release, action)
+    elif release and action is Action.WAIT:
+        report_lock(run, release, "Upgrading" if release.ever_deployed else "Installing")
+    elif release and action is Action.NONE:
+        await _report_installed(run, release)
+    elif action is Action.REFUSE:
+        raise ProvisionerError(
+            f'A Helm release "{run.name}" already exists in the namespace {run.spec.install_namespace}, and no '
+            "BundleDeployment made it, so it is left untouched; choose another name, or uninstall that release."
+        )
+
+
+async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action) -> None:
+    backoff, attempt = run.memory.action_backoff, (run.bundle.generation, wanted.digest)
+    installed = run.status.current(INSTALLED)
+    retrying = backoff.has_failed(attempt) and installed is not None and installed.status is False
+    if retrying and (remaining := backoff.remaining(time.monotonic(), attempt)):
+        run.come_back_in(remaining)
+        return
+    await namespaces.require(run.cluster, run.spec.install_namespace, create=run.spec.create_namespace)
+
+    name = "Upgrade" if action is Action.UPGRADE else "Install"
+    versions = replace(wanted.versions, revision=release.latest.number + 1 if release else 1)
+    helm_action = HelmAction(run, name, versions)
+    with run.tools.fetcher.context.cache.use(wanted.unpacked.digest) as root:
+        deployment = Deployment(
+            name=run.name,
+            spec=run.spec,
+            chart=root / wanted.unpacked.chart.folder,
+            values=wanted.values,
+            labels=_record_labels(run, wanted, versions),
+            transform=partial(_inspect_and_label, run),
+        )
+        async with helm_action.turn(retrying=retrying):
+            # The wait for a slot can be long. Whatever changed meanwhile has queued another reconcile.
+            if run.superseded or await run.release(fresh=True) != release:
+                run.come_back_in(0)
+                return
+            if release and release.deployed:
+                await run.record(release.deployed)  # Helm's errors may quote the old secrets.
+            cause = await helm_action.perform(partial(_call_helm, deployment, action))
+
+    release = await run.release(fresh=True)
+    if cause is None and not (release and release.matches(wanted.digest)):
+        cause = "Helm succeeded, but its record does not show this revision as deployed"
+    if not release or release.latest.number != versions.revision:
+        versions = wanted.versions  # It failed before it made a revision.
+    run.status.add_history(name, versions, cause, time.time())
+    if cause is None and release:
+        backoff.reset()
+        await _report_installed(run, release)
+    else:
+        run.come_back_in(backoff.failed(time.monotonic(), attempt))
+        report_failure(run, f"{name}Failed", cause or "", versions)
+    await _announce(run, name, cause)
+    if release and action is Action.REINSTALL:
+        await _trim_history(run, release)
+
+
+async def _call_helm(deployment: Deployment, action: Action, helm: HelmCommand) -> None:
+    if action is Action.UPGRADE:
+        await helm.upgrade(deployment)
+    else:
+        await helm.install(deployment, replace=action is Action.REINSTALL)
+
+
+def _record_labels(run: Run, wanted: Wanted, versions: Versions) -> dict[str, str]:
+    return {
+        OWNER_NAME: run.name,
+        FORMAT: FORMAT_VERSION,
+        DIGEST: wanted.digest,
+        REVISION: str(versions.revision),
+        HELM_VERSION: versions.helm_version,
+    }
+
+
+async def _inspect_and_label(run: Run, rendered: str) -> str:
+    """Runs between Helm's rendering and its first change, so no error can quote a secret that we do not know."""
+    documents = await asyncio.to_thread(manifests.split, rendered)
+    for document in documents:
+        run.memory.redactor.learn(document.secrets())
+        for ref in document.refs():
+            if ref.kind == "Secret" and ref.name:
+                live = await objects.read_data(
+                    run.cluster, "Secret", ref.namespace or run.spec.install_namespace, ref.name
+                )
+                run.memory.redactor.learn(value.decode(errors="replace") for value in (live or {}).values())
+    labels = owner_labels(run.name)
+    return await asyncio.to_thread(lambda: manifests.join([each.labelled(labels) for each in documents]))
+
+
+async def _report_installed(run: Run, release: Release) -> None:
+    record = await run.record(release.latest)
+    if record is None:  # Deleted just now, and the watch will say so.
+        return
+    message = f"Instantiated bundle {run.name} successfully: {record.versions}"
+    run.status.set(INSTALLED, True, "InstallationSucceeded", public=message)
+    helm_log = run.status.get(HELM_LOG)
+    if helm_log is None or helm_log.status is None:
+        action = helm_log.reason if helm_log else "Upgrade" if release.revisions[1:] else "Install"
+        note = f"[Revision {release.latest.number} is deployed; the rest of its log was not recorded.]"
+        run.status.set(HELM_LOG, True, action, f"{helm_log.message}\n{note}" if helm_log else note)
+
+
+async def _announce(run: Run, action: str, cause: str | None) -> None:
+    if installed := run.status.get(INSTALLED):
+        await run.announce(action + ("Failed" if cause else "Succeeded"), installed.message, warning=bool(cause))
+    if unknown := sorted(run.spec.config.model_extra or ()):  # rukpak accepted them, so they cannot be an error.
+        message = f"spec.config.{unknown[0]} has no effect; chart values go under spec.config.values"
+        await run.announce("UnknownConfig", message, warning=True)
+
+
+async def _trim_history(run: Run, release: Release) -> None:
+    """`helm install --replace` has no --history-max, so retries would pile up records."""
+    if limit := run.spec.helm.history_limit:
+        for revision in release.revisions[:-limit]:
+            await run.records.delete(revision)

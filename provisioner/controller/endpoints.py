@@ -1,0 +1,31 @@
+"""The HTTP endpoints of `--listen`."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from provisioner.api.errors import ProvisionerError
+
+
+@asynccontextmanager
+async def serve(address: tuple[str, int], is_ready: Callable[[], bool]) -> AsyncIterator[None]:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n") if is_ready() else web.Response(status=503, text="not watching yet\n")
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    host, port = address
+    try:
+        try:
+            await web.TCPSite(runner, host or None, port).start()
+        except OSError as error:
+            raise ProvisionerError(f"--listen: cannot listen on {host}:{port}: {error.strerror}.") from error
+        yield
+    finally:
+        await runner.cleanup()

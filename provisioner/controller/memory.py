@@ -1,0 +1,34 @@
+"""What the controller remembers about a bundle between reconciles. Losing it costs only reads."""
+
+from dataclasses import dataclass, field
+
+from provisioner.api.backoff import Backoff
+from provisioner.api.names import Object
+from provisioner.api.redaction import Redactor
+from provisioner.api.release import Record, Release
+from provisioner.formats.chart import Chart
+from provisioner.sources.follower import Follower
+
+
+@dataclass
+class Memory:
+    uid: str
+    namespace: str
+    follower: Follower
+    redactor: Redactor = field(default_factory=Redactor)
+    action_backoff: Backoff = field(default_factory=Backoff)
+    newest_generation: int = 0  # As the watch saw it, which may be ahead of a running reconcile.
+    chart: tuple[str, Chart] | None = None  # By the source's digest.
+    release: Release | None = None  # Dropped when the watch reports a change.
+    release_changes: int = 0
+    record: tuple[str, Record] | None = None  # By the resourceVersion of its Secret.
+    unsent_status: Object | None = None  # Keeps an action's log through an outage of the API server.
+
+    def release_changed(self, resource_version: str, gone: bool) -> bool:
+        """Take note of a watch event, and say whether it was news."""
+        known = self.release.revisions if self.release else ()
+        if not gone and any(each.resource_version == resource_version for each in known):
+            return False
+        self.release = None
+        self.release_changes += 1
+        return True

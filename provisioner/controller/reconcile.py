@@ -1,0 +1,90 @@
+"""The path that every trigger leads to. It is level-triggered, so a restart at any line is safe."""
+
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+
+from provisioner import logs
+from provisioner.api.backoff import Backoff
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import COLLECTION, FINALIZER
+from provisioner.api.spec import Bundle
+from provisioner.api.status import INSTALLED
+from provisioner.cluster.client import ApiError
+from provisioner.controller.deploy import deploy
+from provisioner.controller.memory import Memory
+from provisioner.controller.observe import observe
+from provisioner.controller.remove import remove
+from provisioner.controller.run import Run, Tools
+from provisioner.controller.unpack import unpack
+from provisioner.sources.cache import Evicted
+from provisioner.sources.follower import Follower
+
+log = structlog.get_logger()
+
+
+async def _steps(run: Run) -> None:
+    if run.bundle.deleting:
+        await remove(run)
+        return
+    run.come_back_in(run.spec.interval)  # Also catches a deletion that the watch missed.
+    if FINALIZER not in run.bundle.finalizers:
+        await run.set_finalizers([*run.bundle.finalizers, FINALIZER])
+    if run.spec.suspend:
+        run.status.hold("Suspended", "spec.suspend is true; nothing is fetched, installed or upgraded")
+    elif unpacked := await unpack(run):
+        await deploy(run, unpacked)
+    await observe(run)
+
+
+class Reconciler:
+    def __init__(self, tools: Tools, memories: dict[str, Memory], wake: Callable[[str], None]) -> None:
+        self._tools = tools
+        self._memories = memories
+        self._wake = wake
+        self._backoffs: defaultdict[str, Backoff] = defaultdict(lambda: Backoff(first=0.25, longest=15))
+
+    async def reconcile(self, name: str) -> float | None:
+        """Return the seconds after which to run again."""
+        structlog.contextvars.bind_contextvars(bundledeployment=name, reconcile_id=uuid.uuid4().hex[:12])
+        try:
+            delay = await self._reconcile(name)
+        except Exception as error:
+            delay = self._backoffs[name].failed(time.monotonic())
+            expected = isinstance(error, ProvisionerError)
+            log.warning("Reconcile failed", error=str(error), retry_in=delay, exc_info=not expected)
+        else:
+            self._backoffs.pop(name, None)
+        return delay
+
+    async def _reconcile(self, name: str) -> float | None:
+        body = await self._tools.cluster.get(f"{COLLECTION}/{name}")
+        if body is None or not (bundle := Bundle(body)).is_ours:
+            self._memories.pop(name, None)
+            return None
+        run = Run(self._tools, bundle, self._memory(bundle))
+        logs.redactor.set(run.memory.redactor)
+        try:
+            await _steps(run)
+        except Evicted:
+            run.memory.follower.invalidate()
+            return 0
+        except Exception as error:
+            if not (isinstance(error, ApiError) and error.transient):
+                cause = str(error) if isinstance(error, ProvisionerError) else f"Internal error: {error!r}"
+                run.status.set(INSTALLED, False, "UninstallFailed" if bundle.deleting else "ReconcileFailed", cause)
+                await run.write_status()
+            raise
+        await run.write_status()
+        return run.delay
+
+    def _memory(self, bundle: Bundle) -> Memory:
+        memory = self._memories.get(bundle.name)
+        if memory is None or memory.uid != bundle.uid:
+            follower = Follower(self._tools.fetcher, partial(self._wake, bundle.name))
+            memory = self._memories[bundle.name] = Memory(bundle.uid, bundle.body["spec"]["installNamespace"], follower)
+        return memory

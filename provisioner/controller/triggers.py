@@ -1,0 +1,142 @@
+"""Everything that can change a bundle's fate ends here, as a name on the queue.
+
+kopf's `on.event` is the only handler in use. Its change handlers copy the spec into an annotation, and hold
+back a newer spec while they run.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import aiohttp
+import kopf
+
+from provisioner.api.names import GROUP, KIND, OWNER_KIND, OWNER_NAME, PLURAL, VERSION, Object
+from provisioner.cluster.client import Cluster
+from provisioner.cluster.discovery import Resource
+from provisioner.cluster.watch import Watches
+from provisioner.controller.memory import Memory
+from provisioner.sources.fetcher import Fetcher
+
+
+class Triggers:
+    def __init__(
+        self, cluster: Cluster, fetcher: Fetcher, memories: dict[str, Memory], wake: Callable[[str], None]
+    ) -> None:
+        self._cluster = cluster
+        self._fetcher = fetcher
+        self._memories = memories
+        self._wake = wake
+        self._watches = Watches(cluster)
+        self._tasks: list[asyncio.Task[Any]] = []
+        self._seen: dict[str, tuple[object, ...]] = {}
+
+    async def start(self) -> list[asyncio.Task[Any]]:
+        """Return kopf's tasks, of which one ends only if kopf gives up. kopf takes over SIGINT and SIGTERM."""
+        self._watches.ensure("/api/v1/secrets", "owner=helm", self._release_changed)
+        registry, settings = self._registry(), self._settings()
+        self._tasks = list(
+            await kopf.spawn_tasks(registry=registry, settings=settings, clusterwide=True, standalone=True)
+        )
+        return self._tasks
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, self._watches.close(), return_exceptions=True)
+
+    def watch_installed(self, resource: Resource) -> None:
+        self._watches.ensure(resource.path(), f"{OWNER_KIND}={KIND}", self._installed_changed)
+
+    def _bundle_changed(self, metadata: Object, gone: bool) -> None:
+        name = metadata["name"]
+        # Our own writes, to the status and the finalizers, change none of these.
+        essence = (metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata)
+        if gone:
+            self._seen.pop(name, None)
+        elif self._seen.get(name) == essence:
+            return
+        else:
+            self._seen[name] = essence
+        if (memory := self._memories.get(name)) and memory.uid == metadata["uid"]:
+            memory.newest_generation = metadata["generation"]
+        self._wake(name)
+
+    def _reference_changed(self, kind: str, name: str) -> None:
+        self._fetcher.forget((kind, name))
+        for bundle, memory in self._memories.items():
+            if memory.follower.reads((kind, name)):
+                memory.follower.invalidate()
+                self._wake(bundle)
+
+    def _namespace_changed(self, name: str) -> None:
+        for bundle, memory in self._memories.items():
+            if memory.namespace == name:
+                self._wake(bundle)
+
+    def _release_changed(self, metadata: Object, gone: bool) -> None:
+        name = metadata["labels"].get("name", "")
+        memory = self._memories.get(name)
+        if (
+            memory
+            and memory.namespace == metadata["namespace"]
+            and memory.release_changed(metadata["resourceVersion"], gone)
+        ):
+            self._wake(name)
+
+    def _installed_changed(self, metadata: Object, _gone: bool) -> None:
+        if (name := metadata.get("labels", {}).get(OWNER_NAME)) in self._memories:
+            self._wake(name)
+
+    def _registry(self) -> kopf.OperatorRegistry:
+        registry = kopf.OperatorRegistry()
+
+        @kopf.on.login(registry=registry)
+        async def login(**_: Any) -> kopf.AiohttpSession:
+            return kopf.AiohttpSession(server=self._cluster.configuration.host, aiohttp_session=self._session())
+
+        @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
+        async def bundle(event: Any, **_: Any) -> None:
+            self._bundle_changed(event["object"]["metadata"], event["type"] == "DELETED")
+
+        @kopf.on.event("", "v1", "secrets", registry=registry)
+        @kopf.on.event("", "v1", "configmaps", registry=registry)
+        async def reference(resource: Any, name: Any, **_: Any) -> None:
+            self._reference_changed(resource.kind, name)
+
+        @kopf.on.event("", "v1", "namespaces", registry=registry)
+        async def namespace(name: Any, **_: Any) -> None:
+            self._namespace_changed(name)
+
+        return registry
+
+    def _settings(self) -> kopf.OperatorSettings:
+        settings = kopf.OperatorSettings()
+        settings.posting.enabled = False
+        settings.scanning.disabled = True
+        settings.process.ultimate_exiting_timeout = None
+        settings.networking.error_backoffs = itertools.repeat(1.0)  # By default it exits after a minute's outage.
+        settings.networking.connect_timeout = 10
+        settings.queueing.idle_timeout = 0.5
+        for plural in ("secrets", "configmaps"):
+            settings.watching.field_selectors["", "v1", plural] = (
+                f"metadata.namespace={self._fetcher.context.system_namespace}"
+            )
+        return settings
+
+    def _session(self) -> aiohttp.ClientSession:
+        """kopf gets the same credentials as everything else, renewed in the same way."""
+        configuration = self._cluster.configuration
+
+        async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+            request.headers.update(await self._cluster.credentials())
+            request.server_hostname = configuration.tls_server_name
+            return await send(request)
+
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._cluster.rest.ssl_context),
+            middlewares=[authorize],
+            proxy=configuration.proxy,
+            trust_env=True,
+        )

@@ -1,0 +1,1 @@
+"""Helm: its processes, its output and its release records."""

@@ -1,0 +1,216 @@
+"""Runs the real Helm. pyhelm3's `Client` is avoided on purpose: it uninstalls a pending release."""
+
+import asyncio
+import os
+import re
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pyhelm3 import Command
+
+from provisioner import binaries
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.spec import Spec
+from provisioner.api.values import Layer
+from provisioner.cluster.client import Login
+from provisioner.helm import postrender
+from provisioner.helm.output import Output
+from provisioner.processes import Guard
+
+OLDEST = (3, 17)
+STOP_GRACE = 10.0
+
+LineListener = Callable[[str], Awaitable[None]]
+
+
+class HelmError(ProvisionerError):
+    """Helm's own words, which may hold secrets."""
+
+
+@dataclass(frozen=True)
+class Helm:
+    """The Helm program, and the surroundings in which it runs."""
+
+    path: Path
+    home: Path
+    login: Login
+    version: str = ""
+    guard: Guard = field(default_factory=Guard)
+
+    @classmethod
+    async def find(cls, given: str | None, home: Path, login: Login) -> "Helm":
+        path = shutil.which(given or "helm")
+        if given and not path:
+            raise ProvisionerError(f"--helm: {given} is not an executable file.")
+        helm = cls(Path(path).absolute() if path else await asyncio.to_thread(binaries.helm), home, login)
+        try:
+            answer = await HelmCommand(helm, home).version()
+        except HelmError as error:
+            raise ProvisionerError(f"`{helm.path} version` failed: {error}") from error
+        match = re.search(r"v?(\d+)\.(\d+)(\.\d+)?", answer)
+        if not match or (int(match[1]), int(match[2])) < OLDEST:
+            raise ProvisionerError(
+                f"{helm.path} reports the version {answer.strip()[:60]!r}; "
+                f"name Helm {OLDEST[0]}.{OLDEST[1]} or later with --helm."
+            )
+        return replace(helm, version="v" + match[0].removeprefix("v"))
+
+    @property
+    def major(self) -> int:
+        return int(self.version[1:].partition(".")[0] or 0)
+
+    def environment(self) -> dict[str, str]:
+        # The user's HELM_* settings could point Helm at another cluster or another store.
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith("HELM_")}
+        return {
+            **inherited,
+            "KUBECONFIG": self.login.kubeconfig,
+            "HELM_KUBECONTEXT": self.login.context,  # Pinned, in case someone runs `kubectl config use-context`.
+            "HELM_DRIVER": "secret",
+            "HELM_CACHE_HOME": f"{self.home}/cache",
+            "HELM_CONFIG_HOME": f"{self.home}/config",
+            "HELM_DATA_HOME": f"{self.home}/data",
+            "KUBECACHEDIR": f"{self.home}/discovery",
+            **({"HELM_PLUGINS": str(postrender.PLUGINS)} if self.major >= 4 else {}),
+            # Helm is short-lived, and several run at once: less collecting and scheduling saves CPU.
+            "GOGC": "400",
+            "GOMAXPROCS": "1",
+        }
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """What an install or an upgrade is given."""
+
+    name: str
+    spec: Spec
+    chart: Path
+    values: Sequence[Layer]
+    labels: Mapping[str, str]
+    transform: postrender.Transform
+
+
+class HelmCommand(Command):  # type: ignore[misc]
+    """One action. Its log goes to `on_line` as Helm writes it."""
+
+    def __init__(self, helm: Helm, scratch: Path, on_line: LineListener | None = None) -> None:
+        super().__init__(executable=str(helm.path))
+        self._helm = helm
+        self._scratch = scratch
+        self._on_line = on_line
+
+    async def install(self, deployment: Deployment, *, replace: bool) -> None:
+        """`replace` follows a failed install: it keeps the objects, and runs the install hooks again."""
+        await self._deploy("install", deployment, ["--replace"] if replace else [])
+
+    async def upgrade(self, deployment: Deployment) -> None:
+        limit = deployment.spec.helm.history_limit
+        await self._deploy("upgrade", deployment, ["--reset-values", f"--history-max={limit}"])
+
+    async def remove(self, name: str, spec: Spec) -> None:
+        await self.uninstall(
+            name,
+            debug=True,
+            namespace=spec.install_namespace,
+            no_hooks=spec.helm.disable_hooks,
+            timeout=f"{spec.timeout:.3f}s",
+            wait=spec.helm.wait,
+        )
+
+    async def run(self, command: list[str], input: bytes | None = None) -> bytes:
+        """Replaces pyhelm3's, which goes through a shell, cannot stop Helm and drops the log."""
+        return await self._execute(command, None)
+
+    async def _deploy(self, verb: str, deployment: Deployment, flags: list[str]) -> None:
+        spec = deployment.spec
+        command = [verb, deployment.name, str(deployment.chart), *flags, "--debug", "--output=json"]
+        command += [f"--namespace={spec.install_namespace}", f"--timeout={spec.timeout:.3f}s"]
+        command += [f"--labels={key}={value}" for key, value in deployment.labels.items()]
+        command += postrender.flags(self._helm.major)
+        for layer in deployment.values:
+            (self._scratch / layer.name).write_bytes(layer.text.encode())
+            command.append(f"--values={layer.name}")
+        if spec.helm.wait:
+            command += ["--wait", "--wait-for-jobs"]
+        if spec.helm.disable_hooks:
+            command.append("--no-hooks")
+        if self._helm.major >= 4:
+            # The server rejects unknown fields by itself, so Helm's costly check of them adds nothing.
+            command += ["--server-side=true", "--force-conflicts", "--disable-openapi-validation"]
+        async with postrender.PostRenderer(self._scratch, deployment.transform) as renderer:
+            try:
+                await self._execute(command, renderer)
+            except HelmError as error:
+                raise renderer.error or _with_position(error, deployment.values) from None
+
+    async def _execute(self, command: list[str], renderer: postrender.PostRenderer | None) -> bytes:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                self._helm.path,
+                *map(str, command),
+                stdin=asyncio.subprocess.DEVNULL,
+                # A deployment's result is read from its record: the output holds the values, and may not be JSON.
+                stdout=asyncio.subprocess.DEVNULL if renderer else asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                cwd=self._scratch,
+                env={**self._helm.environment(), **(renderer.environment if renderer else {})},
+                pass_fds=renderer.descriptors if renderer else (),
+                process_group=self._helm.guard.group,
+            )
+        except OSError as error:
+            raise HelmError(f"Cannot run {self._helm.path}: {error.strerror}") from error
+        output = Output()
+        finished = asyncio.create_task(self._collect(process, output))
+        try:
+            stdout = await asyncio.shield(finished)
+        except BaseException:
+            await _stop(process, finished)
+            raise
+        if code := process.returncode:
+            raise HelmError(output.error or f"Helm {'was killed by signal' if code < 0 else 'exited with'} {abs(code)}")
+        return stdout
+
+    async def _collect(self, process: asyncio.subprocess.Process, output: Output) -> bytes:
+        assert process.stderr
+        stdout = asyncio.create_task(process.stdout.read()) if process.stdout else None
+        async for raw in _lines(process.stderr):
+            if (line := output.add(raw)) and self._on_line:
+                await self._on_line(line)
+        await process.wait()
+        return await stdout if stdout else b""
+
+
+async def _lines(stream: asyncio.StreamReader) -> AsyncIterator[str]:
+    """Whole lines of any length: cutting one could split a secret and hide it from the redactor."""
+    rest = b""
+    while chunk := await stream.read(1 << 16):
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            yield line.decode(errors="replace")
+    yield rest.decode(errors="replace")
+
+
+async def _stop(process: asyncio.subprocess.Process, finished: asyncio.Task[bytes]) -> None:
+    """On SIGTERM Helm records the release as failed, but only if its standard error is still being read."""
+    try:
+        with suppress(ProcessLookupError):
+            process.terminate()
+        await asyncio.wait([finished], timeout=STOP_GRACE)
+    finally:
+        finished.cancel()
+        with suppress(ProcessLookupError):
+            process.kill()
+
+
+def _with_position(error: HelmError, values: Sequence[Layer]) -> HelmError:
+    for layer in values:
+        if f"failed to parse {layer.name}:" in str(error):
+            cause = re.sub(r"^.*(?:yaml: (?:line \d+: )?|while decoding JSON: json: )", "", str(error), flags=re.DOTALL)
+            if position := layer.syntax_error_position():
+                return HelmError(f"{layer.name} is not valid YAML at {position}: {cause}")
+            if "into Go value of type map" in cause:
+                return HelmError(f"{layer.name} must be a YAML mapping, such as `replicaCount: 2`: {cause}")
+    return error

@@ -1,0 +1,54 @@
+"""Helm's standard error, as a log for people and as the cause of a failure."""
+
+import re
+
+from provisioner.api.text import one_line
+
+# Helm 3 starts each line with its source position and the time.
+_HELM_3_PREFIX = re.compile(r"^\w+\.go:\d+: (?:\S+ \S+ \S+ \S+ m=\S+ )?\[debug\] ")
+_HELM_3_STACK_TRACE = re.compile(r"^helm\.go:\d+: ")
+_ERROR = re.compile(r"^Error: (?:(?:INSTALLATION|UPGRADE) FAILED: )?")
+_SCHEMA = re.compile(
+    r"values don't meet the specifications of the schema\(s\) in the following chart\(s\):\s+(\S+):\s+-"
+)
+_WAITING = re.compile(r"waiting for resources|Watching for changes to|beginning wait for")
+
+
+class Output:
+    def __init__(self) -> None:
+        self._error: list[str] = []
+        self._last = ""
+        self._in_stack_trace = False
+
+    def add(self, raw: str) -> str | None:
+        """Return the line to show, if it is worth showing."""
+        if self._error and _HELM_3_STACK_TRACE.match(raw):
+            self._in_stack_trace = True
+        line = _HELM_3_PREFIX.sub("", raw).rstrip()
+        if self._in_stack_trace or not line or line == self._last:
+            return None
+        if _ERROR.match(line) or (self._error and not line.startswith("level=")):
+            self._error.append(_ERROR.sub("", line))
+        self._last = line
+        return line
+
+    @property
+    def error(self) -> str:
+        return "\n".join(self._error)
+
+
+def is_waiting(line: str) -> bool:
+    return bool(_WAITING.search(line))
+
+
+def explain(error: str) -> str:
+    """One line, with the way out where Helm's words do not show it."""
+    error = one_line(_SCHEMA.sub(r"The values break the schema of the chart \1:", error))
+    if ("sh.helm.release.v1" in error and "Too long" in error) or (
+        "create: failed to create" in error and "too large" in error
+    ):
+        return (
+            "The release record is over the limit of 1 MiB, compressed, that Kubernetes sets for a Secret; "
+            f"remove large files from the chart, or split it. Helm said: {error}"
+        )
+    return error

@@ -1,0 +1,51 @@
+"""One JSON object per line on standard output, for our own lines and every library's."""
+
+import logging
+import sys
+from contextvars import ContextVar
+
+import structlog
+from structlog.typing import EventDict, Processor, WrappedLogger
+
+from provisioner.api.redaction import Redactor
+
+# Each reconcile runs in a task of its own, and sets its bundle's redactor here.
+redactor: ContextVar[Redactor | None] = ContextVar("redactor", default=None)
+
+
+def configure(level: str) -> None:
+    shared: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+        _redact,
+    ]
+    structlog.configure(
+        processors=[*shared, structlog.processors.JSONRenderer()],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stdout),
+        cache_logger_on_first_use=True,
+    )
+    handler = logging.StreamHandler(sys.stdout)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[structlog.stdlib.add_logger_name, *shared],
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                structlog.processors.JSONRenderer(),
+            ],
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
+    logging.captureWarnings(True)
+    # These two say only that a handler of ours ran, once for every watch event.
+    for name in ("kopf.objects", "kopf.activities"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
+def _redact(_logger: WrappedLogger, _method: str, entry: EventDict) -> EventDict:
+    if redact := redactor.get():
+        for key in entry.keys() & {"event", "error", "exception", "message"}:
+            entry[key] = redact(str(entry[key]))
+    return entry

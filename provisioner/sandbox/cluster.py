@@ -1,0 +1,141 @@
+"""A sandbox from `up` to `down`. All that it writes is in one folder, apart from the download cache."""
+
+import http.client
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from provisioner import assets, binaries
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import SYSTEM_NAMESPACE
+from provisioner.sandbox.control_plane import ControlPlane
+from provisioner.sandbox.services import Services, free_ports
+
+KUBERNETES_VERSION = "1.34.3"
+ETCD_VERSION = "3.4.16"
+FORMAT_VERSION = "1"
+
+
+class Sandbox:
+    def __init__(self, folder: Path, say: Callable[[str], None] | None = None) -> None:
+        self.folder = folder.resolve()
+        self.kubeconfig = self.folder / "kubeconfig"
+        self.bin = self.folder / "bin"
+        self.logs = self.folder / "logs"
+        self.state = self.folder / "state"
+        self.controller_kubeconfig = self.state / "provisioner.kubeconfig"
+        self.services = Services(self.state / "services", self.logs)
+        self._marker = self.state / "sandbox-format"
+        self._say = say or (lambda _: None)
+        self._progress = say is not None
+
+    @property
+    def exists(self) -> bool:
+        return self._marker.exists()
+
+    def up(self, *, controller: bool = True, attached: bool = False) -> None:
+        """Return when the cluster is ready. An attached sandbox stops when the calling process ends."""
+        self._claim_folder()
+        try:
+            self._link_programs()
+            self.services.launch(attached=attached)
+            self._start_control_plane()
+            self._install_crd()
+            if controller:
+                self._start_controller()
+        except BaseException:
+            self.down()
+            raise
+
+    def down(self) -> None:
+        """Stop every process and remove what `up` made. Other files in the folder stay."""
+        if not self.exists:
+            return
+        self.services.shut_down()
+        self.kubeconfig.unlink(missing_ok=True)
+        for folder in (self.bin, self.logs, self.state):
+            if folder.exists():
+                shutil.rmtree(folder)
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def kubectl(self, *arguments: str, stdin: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
+        argv = [f"{self.bin}/kubectl", f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.state}/kubectl"]
+        result = subprocess.run([*argv, *arguments], input=stdin, capture_output=True, text=True)
+        if check and result.returncode:
+            raise ProvisionerError(f"kubectl {' '.join(arguments)}: {result.stderr.strip()}")
+        return result
+
+    def answers(self, path: str) -> bool:
+        return self.kubectl("get", "--request-timeout=2s", "--raw", path, check=False).returncode == 0
+
+    def _claim_folder(self) -> None:
+        if self.services.supervisor_pid():
+            raise ProvisionerError(
+                f"A sandbox is already running in {self.folder}; "
+                f"use it, or remove it with `provisioner sandbox down --dir {self.folder}`."
+            )
+        self.down()  # What a crash or a reboot left.
+        for path in (self.kubeconfig, self.bin, self.logs, self.state):
+            if path.exists():
+                raise ProvisionerError(f"{path} exists and is not a sandbox's; choose an empty folder.")
+        try:
+            self.state.mkdir(mode=0o700, parents=True)
+        except OSError as error:
+            raise ProvisionerError(f"Cannot create {self.state}: {error.strerror}.") from error
+        self._marker.write_text(FORMAT_VERSION)
+        self.bin.mkdir()
+        self.logs.mkdir()
+
+    def _link_programs(self) -> None:
+        version = KUBERNETES_VERSION
+        self._say(f"Getting Kubernetes {version} and Helm {binaries.HELM_VERSION} (135 MB, the first time only)")
+        packages = [f"kubernetes-server={version}", f"kubernetes-client={version}", f"etcd={ETCD_VERSION}"]
+        prefix = binaries.install(f"kubernetes-{version}", packages, progress=self._progress)
+        (self.state / "programs").symlink_to(prefix / "bin")
+        (self.bin / "kubectl").symlink_to(prefix / "bin" / "kubectl")
+        (self.bin / "helm").symlink_to(binaries.helm(progress=self._progress))
+
+    def _start_control_plane(self) -> None:
+        self._say("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler")
+        api_port, etcd_port, peer_port = free_ports(3)
+        plane = ControlPlane(self.state, self.state / "programs", self.logs, api_port, etcd_port, peer_port)
+        plane.write_files()
+        plane.write_kubeconfig(self.kubeconfig, "admin")
+        plane.write_kubeconfig(self.controller_kubeconfig, "provisioner")
+        self.services.start("etcd", plane.etcd())
+        self.services.start("kube-apiserver", plane.api_server())
+        self.services.wait("kube-apiserver", lambda: self.answers("/readyz"))
+        self.services.start("kube-controller-manager", plane.controller_manager())
+        self.services.start("kube-scheduler", plane.scheduler())
+
+    def _install_crd(self) -> None:
+        self.kubectl("apply", "-f", str(assets.CRD))
+        self.kubectl("create", "namespace", SYSTEM_NAMESPACE)
+        self.services.wait("kube-apiserver", lambda: self.answers("/apis/core.rukpak.io/v1alpha2/bundledeployments"))
+        account = f"/api/v1/namespaces/{SYSTEM_NAMESPACE}/serviceaccounts/default"
+        self.services.wait("kube-controller-manager", lambda: self.answers(account))
+
+    def _start_controller(self) -> None:
+        self._say("Starting the controller")
+        [port] = free_ports(1)
+        flags = [
+            f"--kubeconfig={self.controller_kubeconfig}",
+            f"--helm={self.bin}/helm",
+            f"--listen=127.0.0.1:{port}",
+        ]
+        # Its temporary files stay in the sandbox, where `down` finds them.
+        self.services.start(
+            "controller", ["env", f"TMPDIR={self.state}", sys.executable, "-m", "provisioner", "run", *flags]
+        )
+        self.services.wait("controller", lambda: controller_is_ready(port))
+
+
+def controller_is_ready(port: int) -> bool:
+    with suppress(OSError), closing(http.client.HTTPConnection("127.0.0.1", port, timeout=2)) as connection:
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == 200
+    return False

@@ -1,0 +1,1 @@
+"""From `spec.source` to files on disk and their digest."""

@@ -1,0 +1,70 @@
+"""Follows one bundle's source over time: when to look again, and what was last seen."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from provisioner.api.backoff import Backoff
+from provisioner.api.errors import ProvisionerError, SourceError
+from provisioner.api.spec import Source
+from provisioner.sources.context import Snapshot
+from provisioner.sources.fetcher import Fetcher, Look
+
+SHARED_FOR = 30.0  # Another bundle's look is good enough if it is this recent.
+PATIENCE = 1.0  # A slower fetch goes on in the background, so that it delays neither health nor a newer spec.
+
+
+class Follower:
+    def __init__(self, fetcher: Fetcher, wake: Callable[[], None]) -> None:
+        self.snapshot: Snapshot | None = None  # The last good one. It outlives an outage of the source.
+        self.error: SourceError | None = None
+        self.settled = False  # Whether the two above reflect the current spec.
+        self._fetcher = fetcher
+        self._wake = wake
+        self._source: Source | None = None
+        self._generation = 0
+        self._look: Look | None = None
+        self._pending = False
+        self._newer_than = float("-inf")
+        self._due = 0.0
+        self._backoff = Backoff()
+
+    def invalidate(self) -> None:
+        """Look again at once, and wait for the result before any action."""
+        self._due, self._pending, self.settled = 0.0, False, False
+        self._backoff.reset()
+
+    def reads(self, reference: tuple[str, str]) -> bool:
+        return self._source is not None and reference in self._source.references
+
+    async def poll(self, source: Source, generation: int, interval: float) -> float:
+        """Bring the attributes up to date, and return the seconds until the next look."""
+        if source != self._source:
+            self.snapshot, self.error, self._newer_than = None, None, float("-inf")
+        if (source, generation) != (self._source, self._generation):
+            self._source, self._generation = source, generation
+            self.invalidate()
+        now = time.monotonic()
+        if not self._pending and now >= self._due:
+            newer_than = max(self._newer_than, now - min(interval, SHARED_FOR))
+            self._look, self._pending = self._fetcher.look(source, newer_than, self.snapshot), True
+            self._newer_than = self._look.started
+            done, _ = await asyncio.wait([self._look.task], timeout=PATIENCE)
+            if not done:
+                wake = self._wake  # The callback must not keep the look alive.
+                self._look.task.add_done_callback(lambda _: wake())
+        if self._pending and self._look and self._look.task.done():
+            self._take(self._look.task.result(), interval)
+        return interval if self._pending else max(0.0, self._due - time.monotonic())
+
+    def _take(self, result: Snapshot | ProvisionerError, interval: float) -> None:
+        self._pending = False
+        now = time.monotonic()
+        if isinstance(result, Snapshot):
+            self.snapshot, self.error, self._due = result, None, now + interval
+            self._backoff.reset()
+        elif isinstance(result, SourceError):
+            self.error, self._due = result, now + min(interval, self._backoff.failed(now))
+        else:
+            raise result
+        self.settled = True

@@ -1,7 +1,6 @@
 """Running one Helm action for a bundle: its slot, its deadline, and its log in the status as it grows."""
 
 import asyncio
-import re
 import tempfile
 import time
 from collections import deque
@@ -27,7 +26,6 @@ log = structlog.get_logger()
 PROGRESS_INTERVAL = 1.0  # A quicker action writes its status only once, at the end.
 DEADLINE_GRACE = 5.0  # Helm's own timeout should fire first: it says what it waited for.
 LONGEST_LINE = 8192
-_TROUBLE = re.compile("error|fail|warn|invalid", re.IGNORECASE)
 _IN_PROGRESS = {"Install": "Installing", "Upgrade": "Upgrading", "Uninstall": "Uninstalling"}
 
 
@@ -58,7 +56,7 @@ class HelmAction:
         self._versions = versions
         self._lines: deque[str] = deque()
         self._size = 0
-        self._knows_hooks = False
+        self._knows_hooks = run.tools.helm.major >= 4
         self._step_aside: Callable[[], None] = lambda: None
 
     @asynccontextmanager
@@ -111,7 +109,7 @@ class HelmAction:
     async def _on_line(self, line: str) -> None:
         if is_waiting(line):
             self._step_aside()
-        if not self._knows_hooks and _TROUBLE.search(line):
+        if not self._knows_hooks:
             await self._learn_hook_secrets()
         line = keep_head(self._run.memory.redactor(line), LONGEST_LINE)
         log.info(line, logger="helm")

@@ -2,11 +2,14 @@
 
 import http.client
 import shutil
+import ssl
 import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
+
+import yaml
 
 from provisioner import assets, binaries
 from provisioner.api.errors import ProvisionerError
@@ -70,7 +73,12 @@ class Sandbox:
         return result
 
     def answers(self, path: str) -> bool:
-        return self.kubectl("get", "--request-timeout=2s", "--raw", path, check=False).returncode == 0
+        """Whether the API server has this path. Polling with kubectl would slow down what we wait for."""
+        config = yaml.safe_load(self.kubeconfig.read_text())
+        server = config["clusters"][0]["cluster"]["server"].removeprefix("https://")
+        tls = ssl.create_default_context(cafile=self.state / "pki" / "ca.crt")
+        headers = {"Authorization": f"Bearer {config['users'][0]['user']['token']}"}
+        return _is_ok(http.client.HTTPSConnection(server, timeout=2, context=tls), path, headers)
 
     def _claim_folder(self) -> None:
         if self.services.supervisor_pid():
@@ -135,7 +143,11 @@ class Sandbox:
 
 
 def controller_is_ready(port: int) -> bool:
-    with suppress(OSError), closing(http.client.HTTPConnection("127.0.0.1", port, timeout=2)) as connection:
-        connection.request("GET", "/readyz")
+    return _is_ok(http.client.HTTPConnection("127.0.0.1", port, timeout=2), "/readyz", {})
+
+
+def _is_ok(connection: http.client.HTTPConnection, path: str, headers: dict[str, str]) -> bool:
+    with suppress(OSError, http.client.HTTPException), closing(connection):
+        connection.request("GET", path, headers=headers)
         return connection.getresponse().status == 200
     return False

@@ -85,4 +85,4 @@ class Services:
                 raise ProvisionerError(
                     "\n".join([f"{name} did not {to} within {START_TIMEOUT:.0f}s. Its log ends:", *tail])
                 )
-            time.sleep(0.05)
+            time.sleep(0.1)

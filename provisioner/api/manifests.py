@@ -16,6 +16,8 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 _SEPARATOR = re.compile(r"^---(?:[ \t]+|\r?$\n?)", re.MULTILINE)
 _LEADING_COMMENTS = re.compile(r"(?:#.*\n)*")
+# Helm 4 rewrites the YAML for a post-renderer, and adds a line break before the indented lines of a folded text.
+_EXTRA_BREAK = re.compile(r"^(\S.*\n)\n(?=\n*[ \t])", re.MULTILINE)
 _STRING, _MAP = "tag:yaml.org,2002:str", "tag:yaml.org,2002:map"
 
 
@@ -52,7 +54,7 @@ class Document:
                 for encoded in _leaves(_child(each, "data")):
                     yield from with_decoded(encoded)
 
-    def labelled(self, labels: Mapping[str, str]) -> str:
+    def labelled(self, labels: Mapping[str, str], *, from_helm_4: bool) -> str:
         objects = list(_objects(self._root))
         if self._root is None or not objects:
             return self.text
@@ -62,7 +64,7 @@ class Document:
             if target is not None:
                 for key, value in labels.items():
                     _put(target, key, ScalarNode(_STRING, value, style='"'))
-        _make_safe_to_emit(self._root, set())
+        _make_safe_to_emit(self._root, set(), from_helm_4)
         comments = _LEADING_COMMENTS.match(self.text)
         body: str = yaml.serialize(self._root, Dumper=yaml.CSafeDumper, width=2**30, allow_unicode=True)
         return (comments[0] if comments else "") + body.removesuffix("\n...\n").removesuffix("\n") + "\n"
@@ -146,14 +148,16 @@ def _own_mapping(node: MappingNode, key: str) -> MappingNode | None:
     return copy
 
 
-def _make_safe_to_emit(node: Node, seen: set[int]) -> None:
+def _make_safe_to_emit(node: Node, seen: set[int], from_helm_4: bool) -> None:
     """In flow style the emitter quotes some plain scalars, and it may refold folded ones."""
     if isinstance(node, ScalarNode):
         if node.style == ">":
             node.style = '"'
+            if from_helm_4:
+                node.value = _EXTRA_BREAK.sub(r"\1", node.value)
     elif isinstance(node, MappingNode | SequenceNode) and id(node) not in seen:
         seen.add(id(node))
         node.flow_style = False
         for item in node.value:
             for child in item if isinstance(item, tuple) else (item,):
-                _make_safe_to_emit(child, seen)
+                _make_safe_to_emit(child, seen, from_helm_4)

@@ -141,8 +141,8 @@ async def _inspect_and_label(run: Run, rendered: str) -> str:
                     run.cluster, "Secret", ref.namespace or run.spec.install_namespace, ref.name
                 )
                 run.memory.redactor.learn(value.decode(errors="replace") for value in (live or {}).values())
-    labels = owner_labels(run.name)
-    return await asyncio.to_thread(lambda: manifests.join([each.labelled(labels) for each in documents]))
+    label = partial(manifests.Document.labelled, labels=owner_labels(run.name), from_helm_4=run.tools.helm.major >= 4)
+    return await asyncio.to_thread(lambda: manifests.join([label(each) for each in documents]))
 
 
 async def _report_installed(run: Run, release: Release) -> None:

@@ -28,13 +28,14 @@ def sandbox() -> None:
 
 @sandbox.command()
 @_FOLDER
+@click.option("--node", is_flag=True, help="Add a node, so that pods run. Needs root on Debian 12 or 13.")
 @click.option("--controller/--no-controller", default=True, help="Leave the controller out, to run it yourself.")
-def up(folder: Path, controller: bool) -> None:
+def up(folder: Path, node: bool, controller: bool) -> None:
     """Start a cluster with the CRD and the controller, and return when it is ready."""
     from provisioner.sandbox.cluster import Sandbox
 
     box = Sandbox(folder, _say)
-    box.up(controller=controller)
+    box.up(node=node, controller=controller)
     click.echo(f"The sandbox is ready, and its logs are in {box.logs}. To use it:\n")
     click.echo(f'  export KUBECONFIG={shlex.quote(str(box.kubeconfig))} PATH={shlex.quote(str(box.bin))}:"$PATH"')
 

@@ -1,6 +1,7 @@
 """A sandbox from `up` to `down`. All that it writes is in one folder, apart from the download cache."""
 
 import http.client
+import json
 import shutil
 import ssl
 import subprocess
@@ -15,9 +16,12 @@ from provisioner import assets, binaries
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import SYSTEM_NAMESPACE
 from provisioner.sandbox.control_plane import ControlPlane
+from provisioner.sandbox.layout import NODE_NAME
+from provisioner.sandbox.node import Node, obstacle
+from provisioner.sandbox.node_config import PROXY_HEALTH_PORT
+from provisioner.sandbox.release import Release
 from provisioner.sandbox.services import Services, free_ports
 
-KUBERNETES_VERSION = "1.34.3"
 ETCD_VERSION = "3.4.16"
 FORMAT_VERSION = "1"
 
@@ -31,6 +35,12 @@ class Sandbox:
         self.state = self.folder / "state"
         self.controller_kubeconfig = self.state / "provisioner.kubeconfig"
         self.services = Services(self.state / "services", self.logs)
+        self.release = Release()
+        self.node = Node(self.folder, self.state / "node", self.logs)
+        self.node_services = self.node.services
+        self.kubelet_root = self.node.files.var_lib / "kubelet"
+        self.kubelet_config = self.node.files.kubelet_config
+        self.containerd_config = self.node.files.containerd_config
         self._marker = self.state / "sandbox-format"
         self._say = say or (lambda _: None)
         self._progress = say is not None
@@ -39,16 +49,28 @@ class Sandbox:
     def exists(self) -> bool:
         return self._marker.exists()
 
-    def up(self, *, controller: bool = True, attached: bool = False) -> None:
+    @property
+    def plane_services(self) -> Services:
+        """Where etcd and the Kubernetes servers run: inside the node, if there is one."""
+        return self.node_services if self.node.exists else self.services
+
+    def up(self, *, node: bool = False, controller: bool = True, attached: bool = False) -> None:
         """Return when the cluster is ready. An attached sandbox stops when the calling process ends."""
+        if node and (reason := obstacle()):
+            raise ProvisionerError(reason)
         self._claim_folder()
         try:
             self._link_programs()
+            if node:
+                self._say("Getting containerd and building the images (slow the first time only)")
+                self.node.prepare(progress=self._progress)
             self.services.launch(attached=attached)
-            self._start_control_plane()
+            self._start_kubernetes()
             self._install_crd()
             if controller:
                 self._start_controller()
+            if node:
+                self._wait_for_node()
         except BaseException:
             self.down()
             raise
@@ -58,6 +80,7 @@ class Sandbox:
         if not self.exists:
             return
         self.services.shut_down()
+        self.node.remove_cgroups()
         self.kubeconfig.unlink(missing_ok=True)
         for folder in (self.bin, self.logs, self.state):
             if folder.exists():
@@ -74,11 +97,14 @@ class Sandbox:
 
     def answers(self, path: str) -> bool:
         """Whether the API server has this path. Polling with kubectl would slow down what we wait for."""
+        return self._get(path) is not None
+
+    def _get(self, path: str) -> bytes | None:
         config = yaml.safe_load(self.kubeconfig.read_text())
         server = config["clusters"][0]["cluster"]["server"].removeprefix("https://")
         tls = ssl.create_default_context(cafile=self.state / "pki" / "ca.crt")
         headers = {"Authorization": f"Bearer {config['users'][0]['user']['token']}"}
-        return _is_ok(http.client.HTTPSConnection(server, timeout=2, context=tls), path, headers)
+        return _body(http.client.HTTPSConnection(server, timeout=2, context=tls), path, headers)
 
     def _claim_folder(self) -> None:
         if self.services.supervisor_pid():
@@ -99,7 +125,7 @@ class Sandbox:
         self.logs.mkdir()
 
     def _link_programs(self) -> None:
-        version = KUBERNETES_VERSION
+        version = self.release.version
         self._say(f"Getting Kubernetes {version} and Helm {binaries.HELM_VERSION} (135 MB, the first time only)")
         packages = [f"kubernetes-server={version}", f"kubernetes-client={version}", f"etcd={ETCD_VERSION}"]
         prefix = binaries.install(f"kubernetes-{version}", packages, progress=self._progress)
@@ -107,18 +133,44 @@ class Sandbox:
         (self.bin / "kubectl").symlink_to(prefix / "bin" / "kubectl")
         (self.bin / "helm").symlink_to(binaries.helm(progress=self._progress))
 
-    def _start_control_plane(self) -> None:
+    def _start_kubernetes(self) -> None:
         self._say("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler")
         api_port, etcd_port, peer_port = free_ports(3)
-        plane = ControlPlane(self.state, self.state / "programs", self.logs, api_port, etcd_port, peer_port)
+        in_node = self.node.exists
+        plane = ControlPlane(
+            self.state, self.state / "programs", self.logs, api_port, etcd_port, peer_port, self.release, in_node
+        )
         plane.write_files()
         plane.write_kubeconfig(self.kubeconfig, "admin")
         plane.write_kubeconfig(self.controller_kubeconfig, "provisioner")
-        self.services.start("etcd", plane.etcd())
-        self.services.start("kube-apiserver", plane.api_server())
-        self.services.wait("kube-apiserver", lambda: self.answers("/readyz"))
-        self.services.start("kube-controller-manager", plane.controller_manager())
-        self.services.start("kube-scheduler", plane.scheduler())
+        if in_node:
+            self.node.boot(self.services, plane)
+        services = self.plane_services
+        services.start("etcd", plane.etcd())
+        services.start("kube-apiserver", plane.api_server())
+        if in_node:
+            self._say("Starting containerd, the kubelet and kube-proxy")
+            self.node.start_containerd()
+        services.wait("kube-apiserver", lambda: self.answers("/readyz"))
+        services.start("kube-controller-manager", plane.controller_manager())
+        services.start("kube-scheduler", plane.scheduler())
+        if in_node:
+            self.node.start_kubelet(plane)
+            services.wait("kubelet", lambda: self.answers(f"/api/v1/nodes/{NODE_NAME}"))
+            self.node.start_proxy(plane)
+
+    def _wait_for_node(self) -> None:
+        def takes_pods() -> bool:
+            node = json.loads(self._get(f"/api/v1/nodes/{NODE_NAME}") or "{}")
+            conditions = {each["type"]: each["status"] for each in node.get("status", {}).get("conditions", [])}
+            return conditions.get("Ready") == "True" and not node["spec"].get("taints")
+
+        self.node_services.wait("kubelet", takes_pods)
+        health = f"/api/v1/nodes/http:{NODE_NAME}:{PROXY_HEALTH_PORT}/proxy/healthz"
+        self.node_services.wait("kube-proxy", lambda: self.answers(health))
+        self.node_services.wait(
+            "kube-controller-manager", lambda: self.answers("/api/v1/namespaces/default/serviceaccounts/default")
+        )
 
     def _install_crd(self) -> None:
         self.kubectl("apply", "-f", str(assets.CRD))
@@ -143,11 +195,12 @@ class Sandbox:
 
 
 def controller_is_ready(port: int) -> bool:
-    return _is_ok(http.client.HTTPConnection("127.0.0.1", port, timeout=2), "/readyz", {})
+    return _body(http.client.HTTPConnection("127.0.0.1", port, timeout=2), "/readyz", {}) is not None
 
 
-def _is_ok(connection: http.client.HTTPConnection, path: str, headers: dict[str, str]) -> bool:
+def _body(connection: http.client.HTTPConnection, path: str, headers: dict[str, str]) -> bytes | None:
     with suppress(OSError, http.client.HTTPException), closing(connection):
         connection.request("GET", path, headers=headers)
-        return connection.getresponse().status == 200
-    return False
+        response = connection.getresponse()
+        return response.read() if response.status == 200 else None
+    return None

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import yaml
 
+from provisioner.sandbox.layout import API_SERVICE_ADDRESS, NODE_ADDRESS, NODE_NAME, SERVICE_RANGE
 from provisioner.sandbox.pki import Authority, write_key
+from provisioner.sandbox.release import Release
 
-SERVICE_RANGE = "10.96.0.0/16"
-FEATURE_GATES = "--feature-gates=DRAConsumableCapacity=true"
+KUBELET_USER = f"system:node:{NODE_NAME}"
+_GROUPS = {**dict.fromkeys(("admin", "provisioner", "kubernetes"), "system:masters"), KUBELET_USER: "system:nodes"}
 
 # logs/audit.log shows what the controller and its Helm processes wrote.
 _AUDIT_POLICY = {
@@ -29,18 +31,20 @@ class ControlPlane:
     api_port: int
     etcd_port: int
     peer_port: int
-    tokens: dict[str, str] = field(
-        default_factory=lambda: {user: secrets.token_hex(24) for user in ("admin", "provisioner", "kubernetes")}
-    )
+    release: Release
+    in_node: bool
+    tokens: dict[str, str] = field(default_factory=lambda: {user: secrets.token_hex(24) for user in _GROUPS})
 
     @property
     def pki(self) -> Path:
         return self.state / "pki"
 
     def write_files(self) -> None:
-        Authority(self.pki).issue("server", ["127.0.0.1", "localhost"])
+        Authority(self.pki).issue(
+            "server", ["127.0.0.1", "localhost", NODE_ADDRESS, API_SERVICE_ADDRESS, "kubernetes.default.svc"]
+        )
         write_key(self.pki / "accounts.key")
-        rows = [f"{token},{user},{user},system:masters\n" for user, token in self.tokens.items()]
+        rows = [f"{token},{user},{user},{_GROUPS[user]}\n" for user, token in self.tokens.items()]
         (self.pki / "tokens.csv").write_text("".join(rows))
         (self.state / "audit.yaml").write_text(yaml.safe_dump(_AUDIT_POLICY))
         self.write_kubeconfig(self.state / "kubernetes.kubeconfig", "kubernetes")
@@ -102,14 +106,12 @@ class ControlPlane:
             f"--service-account-signing-key-file={self.pki}/accounts.key",
             f"--service-cluster-ip-range={SERVICE_RANGE}",
             f"--secure-port={self.api_port}",
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",
+            *self._network(),
             "--enable-aggregator-routing",  # So that it never dials a ClusterIP on the host's network.
             "--allow-privileged",
             f"--audit-policy-file={self.state}/audit.yaml",
             f"--audit-log-path={self.logs}/audit.log",
-            FEATURE_GATES,
+            self.release.gates_flag,
         ]
 
     def controller_manager(self) -> list[str]:
@@ -123,6 +125,17 @@ class ControlPlane:
     def scheduler(self) -> list[str]:
         return self._client("kube-scheduler")
 
+    def _network(self) -> list[str]:
+        if not self.in_node:
+            return ["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]
+        return [
+            "--bind-address=0.0.0.0",  # The node's loopback and its bridge; it has nothing else.
+            f"--advertise-address={NODE_ADDRESS}",
+            "--kubelet-preferred-address-types=InternalIP",
+            f"--kubelet-client-certificate={self.pki}/server.crt",
+            f"--kubelet-client-key={self.pki}/server.key",
+        ]
+
     def _client(self, program: str) -> list[str]:
         return [
             f"{self.programs}/{program}",
@@ -131,5 +144,5 @@ class ControlPlane:
             "--secure-port=0",
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
-            FEATURE_GATES,
+            self.release.gates_flag,
         ]

@@ -64,7 +64,7 @@ class Supervisor:
         (self._folder / f"{name}.pid").unlink(missing_ok=True)
 
 
-def supervise(folder: Path, *, attached: bool) -> None:
+def supervise(folder: Path, *, attached: bool, nested: bool) -> None:
     """Run until SIGTERM, until the folder is removed or, if `attached`, until the parent ends."""
     parent = os.getppid()
     stop = threading.Event()
@@ -72,7 +72,8 @@ def supervise(folder: Path, *, attached: bool) -> None:
     supervisor = Supervisor(folder)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        print(os.getpid(), file=lock, flush=True)
+        if not nested:  # On the host, an id from the node's namespace names some other process.
+            print(os.getpid(), file=lock, flush=True)
         try:
             while not stop.wait(0.1) and folder.exists() and not (attached and os.getppid() != parent):
                 supervisor.step()
@@ -81,4 +82,4 @@ def supervise(folder: Path, *, attached: bool) -> None:
 
 
 if __name__ == "__main__":
-    supervise(Path(sys.argv[1]), attached="--attached" in sys.argv)
+    supervise(Path(sys.argv[1]), attached="--attached" in sys.argv, nested="--nested" in sys.argv)

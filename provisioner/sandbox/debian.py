@@ -1,0 +1,115 @@
+"""Debian packages, unpacked into the cache. apt runs on private state, so the host's packages and lists stay."""
+
+import os
+import platform
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from provisioner.api.errors import ProvisionerError
+from provisioner.sandbox.cache import cached
+
+RELEASES = ("bookworm", "trixie")
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+
+_TOOLS = ["runc", "containernetworking-plugins", "nftables", "iptables", "busybox-static"]
+_C_LIBRARIES = ["libc6", "libgcc-s1", "libstdc++6"]
+# Debian 12's own containerd has neither CDI nor NRI, and this one runs there unchanged.
+_CONTAINERD_RELEASE = "trixie"
+
+
+def release() -> str:
+    try:
+        return platform.freedesktop_os_release().get("VERSION_CODENAME", "")
+    except OSError:
+        return ""
+
+
+def packages() -> Path:
+    """A folder with `tools`, which run on the host's C library, and `libc`, which is for images."""
+    return cached("debian", (release(), platform.machine(), _TOOLS, _C_LIBRARIES, _CONTAINERD_RELEASE), _download)
+
+
+def busybox(tools: Path) -> Path:
+    return next(path for path in (tools / "usr/bin/busybox", tools / "bin/busybox") if path.exists())
+
+
+def _download(target: Path) -> None:
+    with TemporaryDirectory(dir=target) as work:
+        own = _Apt(Path(work) / release(), release())
+        libraries = [name for name in own.closure(_TOOLS) if name.startswith("lib") and name not in _C_LIBRARIES]
+        own.unpack([*_TOOLS, *libraries], target / "tools")
+        own.unpack(_C_LIBRARIES, target / "libc")
+        newer = own if release() == _CONTAINERD_RELEASE else _Apt(Path(work) / "newer", _CONTAINERD_RELEASE)
+        newer.unpack(["containerd"], target / "tools")
+    for name in ("iptables", "ip6tables"):  # The package's install script would make these.
+        (target / "tools/usr/sbin" / name).symlink_to("xtables-nft-multi")
+
+
+class _Apt:
+    def __init__(self, folder: Path, suite: str) -> None:
+        self._folder = folder
+        for name in ("lists/partial", "archives/partial", "empty"):
+            (folder / name).mkdir(parents=True)
+        (folder / "status").touch()
+        settings = {
+            "Dir::State": folder,
+            "Dir::State::lists": folder / "lists",
+            "Dir::State::status": folder / "status",
+            "Dir::Cache": folder,
+            "Dir::Log": folder,
+            "Dir::Etc::sourcelist": folder / "sources.list",
+            "Dir::Etc::sourceparts": folder / "empty",
+            "Dir::Etc::preferences": folder / "status",
+            "Dir::Etc::preferencesparts": folder / "empty",
+            "APT::Default-Release": "",
+            "APT::Sandbox::User": "root",  # apt's own user cannot write to the cache.
+            "Acquire::Languages": "none",
+            "Acquire::IndexTargets::deb::DEP-11::DefaultEnabled": "false",
+        }
+        # The host's proxy and credentials still apply, but not its hooks, which write to the host.
+        lines = [f"#clear APT::Update::{hook};" for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")]
+        lines += [f'{key} "{value}";' for key, value in settings.items()]
+        (folder / "apt.conf").write_text("\n".join(lines) + "\n")
+        self._update(suite)
+
+    def closure(self, names: list[str]) -> list[str]:
+        plan = self._get("install", "--simulate", "--no-install-recommends", *names)
+        return [line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")]
+
+    def unpack(self, names: list[str], target: Path) -> None:
+        self._get("download", *names)
+        for package in self._folder.glob("*.deb"):
+            _run("dpkg-deb", "--extract", str(package), str(target))
+            package.unlink()
+
+    def _update(self, suite: str) -> None:
+        problem = ProvisionerError(f"apt has no source for Debian {release()} main; add one under /etc/apt.")
+        for mirror in _mirrors():  # Another vendor's source may use the same suite name; the keyring tells.
+            (self._folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror} {suite} main\n")
+            try:
+                self._get("update", "--error-on=any")
+                return
+            except ProvisionerError as error:
+                problem = error
+        raise problem
+
+    def _get(self, *arguments: str) -> str:
+        return _run("apt-get", "-c", str(self._folder / "apt.conf"), *arguments, cwd=self._folder)
+
+
+def _mirrors() -> list[str]:
+    listing = _run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)")
+    rows = [line.split() for line in listing.splitlines()]
+    suites = (release(), "stable", "oldstable")
+    return list(dict.fromkeys(row[0] for suite in suites for row in rows if row[1:] == [suite, "main"]))
+
+
+def _run(*argv: str, cwd: Path | None = None) -> str:
+    result = subprocess.run(argv, cwd=cwd, env={**os.environ, "LC_ALL": "C"}, capture_output=True, text=True)
+    if result.returncode:
+        raise ProvisionerError(
+            f"Cannot get the node's Debian packages: {argv[0]} says: {result.stderr.strip()}\n"
+            "Check that `apt-get update` works, and that debian-archive-keyring is up to date."
+        )
+    return result.stdout

@@ -37,7 +37,13 @@ def arrange(sandbox: Path, files: NodeFiles, hierarchies: list[cgroups.Hierarchy
 
 
 def _files(sandbox: Path, files: NodeFiles) -> None:
-    programs = [sys.prefix, sys.base_prefix, *sys.path, Path(__file__).parents[2], binaries.cache_dir()]
+    programs: list[str | Path] = [
+        sys.prefix,
+        sys.base_prefix,
+        *sys.path,
+        Path(__file__).parents[2],
+        binaries.cache_dir(),
+    ]
     needed = {path for each in programs for path in (Path(each).absolute(), Path(each).resolve()) if path.is_dir()}
     # Opened now, because the mounts below may hide them.
     handles = {path: os.open(path, os.O_PATH) for path in (*needed, sandbox, files.tools)}

@@ -14,6 +14,8 @@ KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 _TOOLS = ["runc", "containernetworking-plugins", "nftables", "iptables", "busybox-static"]
 _C_LIBRARIES = ["libc6", "libgcc-s1", "libstdc++6"]
+# The install script of iptables would make these.
+_LINKS = [f"{name}{suffix}" for name in ("iptables", "ip6tables") for suffix in ("", "-save", "-restore")]
 # Debian 12's own containerd has neither CDI nor NRI, and this one runs there unchanged.
 _CONTAINERD_RELEASE = "trixie"
 
@@ -27,7 +29,8 @@ def release() -> str:
 
 def packages() -> Path:
     """A folder with `tools`, which run on the host's C library, and `libc`, which is for images."""
-    return cached("debian", (release(), platform.machine(), _TOOLS, _C_LIBRARIES, _CONTAINERD_RELEASE), _download)
+    inputs = (release(), platform.machine(), _TOOLS, _C_LIBRARIES, _LINKS, _CONTAINERD_RELEASE)
+    return cached("debian", inputs, _download)
 
 
 def busybox(tools: Path) -> Path:
@@ -42,7 +45,7 @@ def _download(target: Path) -> None:
         own.unpack(_C_LIBRARIES, target / "libc")
         newer = own if release() == _CONTAINERD_RELEASE else _Apt(Path(work) / "newer", _CONTAINERD_RELEASE)
         newer.unpack(["containerd"], target / "tools")
-    for name in ("iptables", "ip6tables"):  # The package's install script would make these.
+    for name in _LINKS:
         (target / "tools/usr/sbin" / name).symlink_to("xtables-nft-multi")
 
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test quick lint install pins
+.PHONY: demo test quick lint install benchmark pins protos
 
 demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway cluster
 	@$(BIN)/provisioner sandbox demo
@@ -27,6 +27,12 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[sandbox,dev]'
 	@touch $@
+
+benchmark: $(INSTALLED) ## Measure, on real clusters; ONLY=driver picks one part
+	$(BIN)/python -m tests.benchmark $(ONLY)
+
+protos: $(INSTALLED) ## Regenerate the driver's protobuf stubs
+	$(BIN)/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. driver/protos/*.proto
 
 pins: ## Resolve the dependencies afresh and rewrite constraints.txt
 	$(PYTHON) -m venv --clear build/pins

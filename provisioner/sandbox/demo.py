@@ -10,26 +10,40 @@ from pathlib import Path
 import click
 
 from provisioner import assets
+from provisioner.sandbox import node
 from provisioner.sandbox.cluster import Sandbox
 
 _KEEP = """
 This cluster is now removed. To keep one and explore:
 
-  .venv/bin/provisioner sandbox up --dir .sandbox
+  .venv/bin/provisioner sandbox up --dir .sandbox{node}
   export KUBECONFIG=$PWD/.sandbox/kubeconfig PATH=$PWD/.sandbox/bin:$PATH
   kubectl apply -f config/samples/dra-driver-cpu.yaml
   .venv/bin/provisioner sandbox down --dir .sandbox"""
 
 
 def run(say: Callable[[str], None]) -> None:
+    obstacle = node.obstacle()
     with tempfile.TemporaryDirectory(prefix="bundle-demo-") as folder:
         box = Sandbox(Path(folder) / "sandbox", say)
-        box.up(attached=True)
+        box.up(node=obstacle is None, attached=True)
         try:
             _bundles(box)
+            if obstacle is None:
+                _pinning(box)
         finally:
             box.down()
-    click.echo(_KEEP)
+    if obstacle:
+        click.echo(f"\nLeft out: the node, so no pod ran and none was pinned. {obstacle}")
+    click.echo(_KEEP.format(node="" if obstacle else " --node"))
+
+
+def _pinning(box: Sandbox) -> None:
+    _show(box, "run", "ordinary", "--image=localhost/busybox:1", "--", "sleep", "3600")
+    _show(box, "apply", "-f", f"{assets.SAMPLES}/pinned-pod.yaml")
+    box.kubectl("wait", "pod/pinned", "pod/ordinary", "--for=condition=Ready", "--timeout=2m")
+    _show(box, "logs", "pinned")
+    _show(box, "exec", "ordinary", "--", "grep", "Cpus_allowed_list", "/proc/1/status")
 
 
 def _bundles(box: Sandbox) -> None:

@@ -52,6 +52,7 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: spec.nodeName
+        terminationMessagePolicy: FallbackToLogsOnError
         ports:
         - name: http
           containerPort: {{ .Values.healthzPort }}
@@ -79,6 +80,7 @@ spec:
         volumeMounts:
         - {name: plugin, mountPath: {{ printf "%s/plugins/dra.cpu" $root | quote }}}
         - {name: registry, mountPath: {{ printf "%s/plugins_registry" $root | quote }}}
+        - {name: cpu-manager, mountPath: {{ printf "%s/cpu_manager_state" $root | quote }}, readOnly: true}
         - {name: cdi, mountPath: /var/run/cdi}
         - {name: nri, mountPath: /var/run/nri}
       volumes:
@@ -86,6 +88,8 @@ spec:
         hostPath: {path: {{ printf "%s/plugins/dra.cpu" $root | quote }}, type: DirectoryOrCreate}
       - name: registry
         hostPath: {path: {{ printf "%s/plugins_registry" $root | quote }}, type: Directory}
+      - name: cpu-manager
+        hostPath: {path: {{ printf "%s/cpu_manager_state" $root | quote }}, type: File}
       - name: cdi
         hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}
       - name: nri

@@ -17,9 +17,10 @@ rules:
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get]
+# The list is read only to rebuild a lost state file.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
-  verbs: [get]
+  verbs: [get, list]
 - apiGroups: [resource.k8s.io]
   resources: [resourceslices]
   verbs: [list, watch, create, update, delete]

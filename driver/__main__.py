@@ -1,0 +1,3 @@
+from driver.cli import main
+
+main(prog_name="cpu-driver")

@@ -1,0 +1,95 @@
+"""From the scheduler's allocation of a claim to actual CPUs. Pure."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from driver import allocate, cpuset, parameters
+from driver.base import DriverError
+from driver.cpuset import CpuSet
+from driver.devices import Device
+from driver.parameters import Parameters
+from driver.resource_api import Allocation, Result
+from driver.topology import Topology
+
+
+def assign(allocation: Allocation, topology: Topology, devices: Mapping[str, Device], free: CpuSet) -> CpuSet:
+    requests: dict[str, list[Result]] = defaultdict(list)
+    for result in allocation.results:
+        if not result.admin_access:  # It is for monitoring, and the scheduler sets nothing aside for it.
+            requests[result.request].append(result)
+    chosen = {request: _parameters(allocation, request) for request in requests}
+    taken: CpuSet = frozenset()
+    for request in sorted(requests, key=lambda each: chosen[each].cpus is None):  # Named CPUs have no alternative.
+        try:
+            taken |= _serve(_counts(requests[request], devices), chosen[request], topology, devices, free - taken)
+        except DriverError as error:
+            raise DriverError(f'request "{request}": {error}') from error
+    if taken and taken == free:
+        raise DriverError(
+            f"it would take the last shared CPUs ({cpuset.show(free)}), and the node's other containers need at "
+            "least one; ask for fewer, or release another claim"
+        )
+    return taken
+
+
+def _parameters(allocation: Allocation, request: str) -> Parameters:
+    """The last entry that applies wins, and the claim's come after the class's."""
+    chosen = Parameters()
+    for config in sorted(allocation.configs, key=lambda each: not each.from_class):
+        parsed = parameters.parse(config.parameters, config.path, from_class=config.from_class)
+        if not config.requests or {request, request.partition("/")[0]} & set(config.requests):
+            chosen = parsed
+    return chosen
+
+
+def _counts(results: list[Result], devices: Mapping[str, Device]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for result in results:
+        if result.device not in devices:
+            raise DriverError(f"this node no longer has the device {result.device}; recreate the pod")
+        count = len(devices[result.device].cpus) if result.cpus is None else result.cpus
+        if count < 1 or count % 1:
+            raise DriverError(f"it asks for {float(count):g} CPUs; ask for a whole number, at least 1")
+        counts[result.device] += int(count)
+    return counts
+
+
+def _serve(
+    counts: Counter[str], chosen: Parameters, topology: Topology, devices: Mapping[str, Device], free: CpuSet
+) -> CpuSet:
+    if chosen.cpus is not None:
+        _check_named(chosen.cpus, counts, topology, devices, free)
+        return chosen.cpus
+    taken: CpuSet = frozenset()
+    for name, count in counts.items():
+        device = devices[name]
+        if not device.grouped and not device.cpus <= free:
+            raise DriverError(f"CPU {cpuset.show(device.cpus)} ({name}) is held by another claim")
+        taken |= allocate.pick(topology, device.cpus & free, count, chosen.policy) if device.grouped else device.cpus
+    if not allocate.follows(topology, taken, chosen.policy):
+        raise DriverError(
+            f"the scheduler chose the CPUs {cpuset.show(taken)}, which break the policy {chosen.policy}; "
+            "use grouped mode, where the driver chooses, or add constraints to the claim"
+        )
+    return taken
+
+
+def _check_named(
+    cpus: CpuSet, counts: Counter[str], topology: Topology, devices: Mapping[str, Device], free: CpuSet
+) -> None:
+    offered = frozenset().union(*(each.cpus for each in devices.values()))
+    for wrong, cause in (
+        (cpus - topology.online, f"not online here, where the CPUs are {cpuset.show(topology.online)}"),
+        (cpus - offered, "in reservedCPUs"),
+        (cpus - free, "held by another claim or request"),
+    ):
+        if wrong:
+            raise DriverError(f"cpuConfig.cpuset names {cpuset.show(wrong)}: {cause}")
+    if len(cpus) != counts.total():
+        raise DriverError(f"cpuConfig.cpuset names {len(cpus)} CPUs, but the request is for {counts.total()}")
+    for name, count in counts.items():  # Otherwise the scheduler's books would be wrong.
+        if len(cpus & devices[name].cpus) != count:
+            raise DriverError(
+                f"cpuConfig.cpuset ({cpuset.show(cpus)}) does not match the allocated device {name} "
+                f"({cpuset.show(devices[name].cpus)}); select the device that holds those CPUs"
+            )

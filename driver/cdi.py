@@ -1,0 +1,64 @@
+"""CDI files, through which the runtime tells a container, and so our NRI plugin, of its claims."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from driver import cpuset, files
+from driver.base import DriverError
+from driver.cpuset import CpuSet
+
+KIND = "dra.k8s.io/cpu"
+VARIABLE = "DRA_CPUSET_"
+CDI_VERSION = "0.6.0"  # containerd 1.7 refuses 1.0.0.
+
+
+def device_id(uid: str) -> str:
+    return f"{KIND}=claim-{uid}"
+
+
+def hinted_claims(environment: Iterable[str]) -> frozenset[str]:
+    """The UIDs that a container's variables name. Only a hint: any pod can set them."""
+    return frozenset(each[len(VARIABLE) :].partition("=")[0] for each in environment if each.startswith(VARIABLE))
+
+
+class CdiFolder:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+
+    def write(self, uid: str, cpus: CpuSet) -> None:
+        device = {"name": f"claim-{uid}", "containerEdits": {"env": [f"{VARIABLE}{uid}={cpuset.show(cpus)}"]}}
+        spec = {"cdiVersion": CDI_VERSION, "kind": KIND, "devices": [device]}
+        files.replace(self._path(uid), json.dumps(spec), durable=False)
+
+    def remove(self, uid: str) -> None:
+        self._path(uid).unlink(missing_ok=True)
+
+    def claims(self) -> dict[str, CpuSet]:
+        """What the files say, whether we or kubernetes-sigs/dra-driver-cpu wrote them."""
+        return {uid: cpus for _, found in self._scan() for uid, cpus in found.items()}
+
+    def keep_only(self, claims: dict[str, CpuSet]) -> None:
+        """A reboot empties the folder, and two files that define one device make the runtime refuse both."""
+        for uid, cpus in claims.items():
+            self.write(uid, cpus)
+        ours = set(map(self._path, claims))
+        for path, _ in self._scan():
+            if path not in ours:
+                path.unlink()
+
+    def _scan(self) -> Iterator[tuple[Path, dict[str, CpuSet]]]:
+        for path in [*self._folder.glob("*.json"), *self._folder.glob("*.yaml")]:
+            with suppress(OSError, yaml.YAMLError, KeyError, TypeError, ValueError, DriverError):  # Another vendor's.
+                spec = yaml.load(path.read_bytes(), yaml.CSafeLoader)
+                if spec["kind"] == KIND:
+                    variables = [each for device in spec["devices"] or [] for each in device["containerEdits"]["env"]]
+                    pairs = [each.removeprefix(VARIABLE).split("=") for each in variables if each.startswith(VARIABLE)]
+                    yield path, {uid: cpuset.parse(text) for uid, text in pairs}
+
+    def _path(self, uid: str) -> Path:
+        return self._folder / f"dra.k8s.io-cpu_{uid}.json"

@@ -1,0 +1,104 @@
+"""The few requests that the driver makes of the API server."""
+
+import json
+import os
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import aiohttp
+
+from driver import resource_api
+from driver.base import DriverError, Object
+
+_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+WATCH_SECONDS = 300
+
+Authorization = Callable[[], Awaitable[str | None]]
+
+
+class ApiError(DriverError):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Kube:
+    def __init__(
+        self, server: str, tls: ssl.SSLContext, authorization: Authorization, server_name: str | None = None
+    ) -> None:
+        self._server = server.rstrip("/")
+        self._server_name = server_name
+        self._authorization = authorization
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls), trust_env=True)
+
+    @classmethod
+    async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Kube":
+        kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
+        if kubeconfig or "KUBERNETES_SERVICE_HOST" not in os.environ:
+            return await cls._from_kubeconfig(kubeconfig, context)
+
+        async def token() -> str:  # Read each time, because the kubelet rotates it.
+            return "Bearer " + (_ACCOUNT / "token").read_text().strip()
+
+        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+        tls = ssl.create_default_context(cafile=_ACCOUNT / "ca.crt")
+        return cls(f"https://{f'[{host}]' if ':' in host else host}:{port}", tls, token)
+
+    @classmethod
+    async def _from_kubeconfig(cls, path: str | None, context: str | None) -> "Kube":
+        # Imported here to spare every node's plugin two seconds and tens of megabytes.
+        from kubernetes.aio import client, config
+        from kubernetes.aio.client.rest import RESTClientObject
+
+        settings = client.Configuration()
+        try:
+            await config.load_kube_config(path, context, settings, persist_config=False)
+        except Exception as error:  # A parser's message would quote the file, credentials included.
+            cause = error if isinstance(error, config.ConfigException) else "it is missing or damaged"
+            raise DriverError(f"Cannot use the kubeconfig {path or '~/.kube/config'}: {cause}") from None
+        tls = RESTClientObject(settings).ssl_context
+        return cls(
+            settings.host, tls, lambda: settings.get_api_key_with_prefix("BearerToken"), settings.tls_server_name
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def resource_version(self) -> str:
+        return resource_api.VERSION
+
+    async def request(self, method: str, path: str, body: Object | None = None, **query: str) -> Object:
+        async with self._open(method, path, body, query, timeout=20) as response:
+            answer: Object = json.loads(await response.read())
+            return answer
+
+    async def wait_for_change(self, path: str, since: str, **query: str) -> None:
+        """Return at the first change after the resourceVersion `since`, or after some minutes without one."""
+        query |= {"watch": "true", "resourceVersion": since, "timeoutSeconds": str(WATCH_SECONDS)}
+        async with self._open("GET", path, None, query, timeout=WATCH_SECONDS + 15) as response:
+            await response.content.readany()
+
+    @asynccontextmanager
+    async def _open(
+        self, method: str, path: str, body: Object | None, query: dict[str, str], timeout: float
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        authorization = await self._authorization()
+        try:
+            async with self._session.request(
+                method,
+                self._server + path,
+                json=body,
+                params=query,
+                headers={"User-Agent": "cpu-driver", **({"Authorization": authorization} if authorization else {})},
+                server_hostname=self._server_name,
+                timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=5),
+            ) as response:
+                if response.status >= 400:
+                    is_status = response.content_type == "application/json"
+                    message = (await response.json()).get("message") if is_status else await response.text()
+                    raise ApiError(response.status, f"{method} {path}: {str(message).strip()}")
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ApiError(0, f"Cannot reach the API server at {self._server}: {str(error) or 'timed out'}") from error

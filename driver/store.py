@@ -1,0 +1,99 @@
+"""The durable record of which claim holds which CPUs."""
+
+import fcntl
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from driver import cpuset, files
+from driver.base import DriverError, Object
+from driver.cpuset import CpuSet
+from driver.devices import GROUPINGS, INDIVIDUAL, Layout
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Held:
+    """A prepared claim."""
+
+    namespace: str
+    name: str
+    cpus: CpuSet
+    pods: frozenset[str]  # The UIDs of the pods that it is reserved for.
+
+    @cached_property
+    def stored(self) -> Object:
+        return {
+            "namespace": self.namespace,
+            "name": self.name,
+            "cpus": cpuset.show(self.cpus),
+            "pods": sorted(self.pods),
+        }
+
+
+@dataclass(frozen=True)
+class State:
+    layout: Layout | None = None
+    claims: Mapping[str, Held] = field(default_factory=dict)
+
+    @cached_property
+    def held(self) -> CpuSet:
+        return frozenset().union(*(each.cpus for each in self.claims.values()))
+
+    def check(self) -> "State":
+        if len(self.held) < sum(len(each.cpus) for each in self.claims.values()):
+            raise DriverError("two claims hold the same CPU")
+        return self
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.path = folder / "state.json"
+        self._lock = (folder / "state.lock").open("w")
+
+    def lock(self) -> None:
+        """Held until the process ends, so that two plugins on one node never both hand out CPUs."""
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise DriverError(f"Another cpu-driver on this node holds {self._lock.name}; run only one.") from None
+
+    def load(self) -> State | None:
+        try:
+            stored = json.loads(self.path.read_bytes())
+            version = stored["formatVersion"]
+            state = _state(stored).check() if version == FORMAT_VERSION else None
+        except FileNotFoundError:
+            return None
+        except (ValueError, KeyError, TypeError, AttributeError, DriverError) as error:
+            raise DriverError(
+                f"The state file {self.path} is damaged ({type(error).__name__}: {error}). No CPUs are handed out "
+                "until you delete it; the driver then rebuilds it from its CDI files and the cluster's claims."
+            ) from error
+        if state is None:
+            raise DriverError(
+                f"The state file {self.path} has format {version}, and this driver reads {FORMAT_VERSION}; "
+                "run the newer driver that wrote it."
+            )
+        return state
+
+    def save(self, state: State) -> None:
+        layout = state.layout and {"grouping": state.layout.grouping, "reserved": cpuset.show(state.layout.reserved)}
+        claims = {uid: each.stored for uid, each in state.claims.items()}
+        stored = {"formatVersion": FORMAT_VERSION, "layout": layout, "claims": claims}
+        files.replace(self.path, json.dumps(stored) + "\n", durable=True)
+
+
+def _state(stored: Object) -> State:
+    layout = stored["layout"] and Layout(stored["layout"]["grouping"], cpuset.parse(stored["layout"]["reserved"]))
+    if layout and layout.grouping not in (*GROUPINGS, INDIVIDUAL):
+        raise ValueError(f"unknown grouping {layout.grouping}")
+    claims = {
+        uid: Held(each["namespace"], each["name"], cpuset.parse(each["cpus"]), frozenset(each["pods"]))
+        for uid, each in stored["claims"].items()
+    }
+    return State(layout or None, claims)

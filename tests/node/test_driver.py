@@ -1,0 +1,212 @@
+"""The driver, installed by its BundleDeployment, under a real kubelet and containerd."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+import yaml
+
+from tests.support.bundles import Bundle
+from tests.support.pods import DRIVER_SOURCE, EVERY_CPU, REPORT, Pods, check_pinning, container, plugin_pods
+from tests.support.waiting import eventually
+
+
+class Driver(Bundle):
+    def configure(self, ready=True, **values):
+        self.apply(source=DRIVER_SOURCE, values={"groupBy": "machine", **values})
+        self.wait("Ready" if ready else "Installed", timeout=120)
+        return self
+
+    def pod(self):
+        def only():
+            pods = plugin_pods(self.api)
+            return len(pods) == 1 and "deletionTimestamp" not in (pods[0].body() or {}).get("metadata", {}) and pods[0]
+
+        return eventually(only)
+
+    def restart(self, ready=True):
+        self.pod().delete()
+        if ready:
+            eventually(self.is_ready)
+
+    def is_ready(self):
+        return any(each["ready"] for each in self.pod().body()["status"].get("containerStatuses", []))
+
+    def get_text(self, path):
+        return self.api.request(
+            "GET", self.api.path("Pod", f"{self.pod().name}:8080", "kube-system") + f"/proxy{path}"
+        ).text
+
+    def devices(self):
+        return [device["name"] for each in self.api.list("ResourceSlice") for device in each["spec"]["devices"]]
+
+
+@pytest.fixture(scope="module")
+def installed(api):
+    driver = Driver(api, None, "dra-driver-cpu", "kube-system")
+    yield driver
+    driver.delete().gone()
+    eventually(lambda: not plugin_pods(api))
+
+
+@pytest.fixture(scope="module", params=["grouped", "individual"])
+def mode(request):
+    return request.param
+
+
+@pytest.fixture
+def driver(installed):
+    installed.configure()
+    eventually(installed.is_ready)
+    return installed
+
+
+@pytest.fixture
+def pods(api, driver):
+    with Pods(api) as pods:
+        yield pods
+
+
+@pytest.fixture
+def pods_in_mode(api, installed, mode):
+    installed.configure(**({"cpuDeviceMode": mode} if mode == "individual" else {}))
+    eventually(lambda: ("cpudev000" in installed.devices()) == (mode == "individual"))
+    with Pods(api, mode) as pods:
+        yield pods
+
+
+def restart(api, service):
+    api.sandbox.node_services.stop(service)
+    api.sandbox.node_services.resume(service)
+
+
+def test_a_claim_has_its_cpus_alone_until_it_is_released(pods_in_mode):
+    check_pinning(pods_in_mode)
+
+
+def test_claims_cannot_take_every_cpu(pods_in_mode):
+    ordinary = pods_in_mode.start().running()
+    greedy = pods_in_mode.start(pods_in_mode.claim(len(EVERY_CPU)))
+    eventually(lambda: "it would take the last shared CPUs" in greedy.events())
+    assert ordinary.cpus() == EVERY_CPU
+
+
+def test_a_crashed_container_gets_the_same_cpus_and_a_forged_variable_gets_none(api, driver, pods):
+    own = frozenset([max(EVERY_CPU)])
+    claim = pods.claim(cpuset=str(max(own)))
+    crashing = container(script=f"{REPORT}; until rm /dev/shm/crash 2>/dev/null; do sleep 0.1; done; exit 1")
+    pinned = pods.start(claim, crashing).running()
+    assert pinned.first_cpus() == own
+    variables = [{"name": f"DRA_CPUSET_{uid}", "value": str(max(own))} for uid in (claim["uid"], "made-up")]
+    assert pods.start(main=container(env=variables)).running().first_cpus() == EVERY_CPU - own
+    assert pods.start(claim).running().first_cpus() == own, "a second pod that really has the claim"
+
+    pinned.run("touch /dev/shm/crash")
+    eventually(lambda: pinned.restarts() == 1)
+    assert pinned.running().first_cpus() == own
+    assert 'cpu_driver_cpus{pool="exclusive"} 1.0' in driver.get_text("/metrics")
+    assert all({"timestamp", "level", "event"} <= json.loads(each).keys() for each in driver.pod().log().splitlines())
+
+
+def test_a_restart_between_prepare_and_start_gives_nothing_away(driver, pods):
+    gate = container("gate", "until [ -e /dev/shm/go ]; do sleep 0.1; done")
+    waiting = pods.start(pods.claim(cpuset="0"), initContainers=[gate]).running("initContainerStatuses")
+    driver.restart()
+    assert pods.start().running().first_cpus() == waiting.cpus("gate") == EVERY_CPU - {0}
+    rival = pods.start(pods.claim(cpuset="0"))
+    eventually(lambda: "held by another claim" in rival.events())
+    waiting.api.kubectl("exec", waiting.name, "-c", "gate", "--", "touch", "/dev/shm/go", check=False)
+    assert waiting.running().first_cpus() == {0}
+
+
+def test_a_container_that_starts_while_the_driver_is_down_is_put_right(api, driver, pods):
+    pinned = pods.start(pods.claim()).running()
+    driver.configure(nodeSelector={"no": "node"})
+    eventually(lambda: not plugin_pods(api))
+    stray = pods.start().running()
+    assert stray.first_cpus() == EVERY_CPU
+    driver.configure()
+    eventually(lambda: stray.cpus() == EVERY_CPU - pinned.first_cpus())
+    assert pinned.cpus() == pinned.first_cpus()
+
+
+def test_an_upgrade_leaves_a_pinned_pod_alone_and_the_mode_waits_for_it(driver, pods):
+    pinned, old = pods.start(pods.claim()).running(), driver.pod().name
+    driver.configure(cpuDeviceMode="individual")
+    assert driver.pod().name != old
+    assert (pinned.restarts(), pinned.cpus()) == (0, pinned.first_cpus())
+    assert driver.devices() == ["cpudevmachine"]
+    pinned.delete()
+    eventually(lambda: "cpudev000" in driver.devices())
+
+
+def test_it_goes_on_after_restarts_of_the_kubelet_and_containerd_and_lost_slices(api, driver, pods):
+    pinned = pods.start(pods.claim()).running()
+    for disturb in (
+        lambda: api.kubectl("delete", "resourceslices", "--all", "--wait=false"),
+        lambda: restart(api, "kubelet"),
+    ):
+        old = {each["metadata"]["uid"] for each in api.list("ResourceSlice")}
+        disturb()
+        eventually(lambda old=old: {each["metadata"]["uid"] for each in api.list("ResourceSlice")} - old)
+    restart(api, "containerd")
+    eventually(lambda: driver.pod().log().count("Synchronized with the runtime") == 2)
+    assert (pinned.restarts(), pinned.cpus()) == (0, pinned.first_cpus())
+    pinned.delete()
+    check_pinning(pods)
+
+
+def test_a_damaged_state_file_stops_the_driver_until_it_is_deleted(api, driver, pods):
+    pinned = pods.start(pods.claim(cpuset="0")).running()
+    state = api.sandbox.kubelet_root / "plugins/dra.cpu/state.json"
+    state.write_text(state.read_text()[:40])
+    driver.restart(ready=False)
+    eventually(lambda: "state.json is damaged" in driver.get_text("/readyz"))
+    assert not driver.is_ready()
+
+    state.unlink()
+    eventually(driver.is_ready)
+    rival = pods.start(pods.claim(cpuset="0"))
+    eventually(lambda: "held by another claim" in rival.events())
+    assert pinned.cpus() == {0}
+
+
+def test_bad_reserved_cpus_are_named(installed):
+    installed.configure(ready=False, reservedCPUs="4000")
+    eventually(lambda: "reservedCPUs names 4000, but this node's online CPUs are" in installed.pod().log())
+
+
+@contextmanager
+def edited(path, text, apply):
+    original = path.read_text()
+    try:
+        path.write_text(text)
+        apply()
+        yield
+    finally:
+        path.write_text(original)
+        apply()
+
+
+def test_without_nri_the_pod_is_not_ready_and_says_why(api, driver):
+    config = api.sandbox.containerd_config
+    with edited(
+        config, config.read_text().replace("disable = false", "disable = true"), lambda: restart(api, "containerd")
+    ):
+        eventually(lambda: "with NRI enabled" in driver.get_text("/readyz"))
+        eventually(lambda: not driver.is_ready())
+    eventually(driver.is_ready)
+
+
+def test_with_the_static_cpu_manager_the_pod_is_not_ready_and_says_why(api, driver):
+    def switch():
+        api.sandbox.node_services.stop("kubelet")
+        (api.sandbox.kubelet_root / "cpu_manager_state").unlink()
+        api.sandbox.node_services.resume("kubelet")
+
+    config = api.sandbox.kubelet_config
+    static = {**yaml.safe_load(config.read_text()), "cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}
+    with edited(config, yaml.safe_dump(static), switch):
+        eventually(lambda: "cpuManagerPolicy is static" in driver.get_text("/readyz"), timeout=120)
+        eventually(lambda: not driver.is_ready())
+    eventually(driver.is_ready, timeout=120)

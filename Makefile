@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test quick lint install benchmark pins protos
+.PHONY: demo test test-versions quick lint install benchmark pins protos
 
 demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway cluster
 	@$(BIN)/provisioner sandbox demo
@@ -12,6 +12,9 @@ test: lint ## Every check and test
 
 quick: lint ## The checks and the tests that need no cluster
 	$(BIN)/pytest -q tests/unit
+
+test-versions: $(INSTALLED) ## The driver on a real node of every supported Kubernetes version
+	ALL_VERSIONS=1 $(BIN)/pytest -v tests/node/test_versions.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

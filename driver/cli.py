@@ -4,6 +4,7 @@ import asyncio
 import json
 import sys
 from collections.abc import Coroutine, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,53 @@ def plugin(log_level: str, **options: Any) -> None:
     _serve(plugin.run(plugin.Options(**options)), log_level)
 
 
+@main.command()
+@click.option("--tls-cert-file", type=_PATH, required=True, help="Read again whenever it changes.")
+@click.option("--tls-private-key-file", type=_PATH, required=True)
+@click.option("--listen", type=address, default=":8443", metavar="HOST:PORT")
+@_LOG_LEVEL
+def webhook(tls_cert_file: Path, tls_private_key_file: Path, listen: tuple[str, int], log_level: str) -> None:
+    """Run the admission webhook, which checks our parameters in claims, templates and classes."""
+    from driver import webhook
+
+    _serve(webhook.run(listen, tls_cert_file, tls_private_key_file), log_level)
+
+
+@main.command()
+@click.option("-n", "--namespace", default="", help="Default: all.")
+@click.option(
+    "--legacy-claim-names",
+    is_flag=True,
+    envvar="CPU_DRIVER_LEGACY_CLAIM_NAMES",
+    show_envvar=True,
+    help="Take a template's claim to be named POD-ENTRY, as up to Kubernetes 1.27.",
+)
+@_KUBECONFIG
+@click.option("--context", help="The kubeconfig's context.")
+@_OUTPUT
+def claims(namespace: str, legacy_claim_names: bool, kubeconfig: str | None, context: str | None, output: str) -> None:
+    """List pods, their claims, and the CPUs that they hold or why they wait."""
+    from driver import holders
+    from driver.kube import Kube
+
+    async def read() -> holders.View:
+        kube = await Kube.connect(kubeconfig, context)
+        try:
+            warn = partial(click.echo, err=True)
+            return await holders.read(kube, namespace, force_fixed_names=legacy_claim_names, warn=warn)
+        finally:
+            await kube.close()
+
+    try:
+        rows = holders.rows(asyncio.run(read()))
+    except DriverError as error:
+        raise click.ClickException(str(error)) from error
+    if rows or output == "json":
+        _print(rows, holders.COLUMNS, output)
+    else:
+        click.echo(f"No pod claims CPUs{f' in the namespace {namespace}' if namespace else ''}.", err=True)
+
+
 @main.command("topology")
 @_SYSFS
 @_OUTPUT
@@ -75,10 +123,15 @@ def _print(rows: list[Object], columns: Sequence[str], output: str) -> None:
         click.echo(json.dumps(rows, indent=2))
         return
     headings = ["".join(f" {letter}" if letter.isupper() else letter for letter in each).upper() for each in columns]
-    lines = [headings, *([str(row[each]) for each in columns] for row in rows)]
+    lines = [headings, *([_cell(row[each]) for each in columns] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         click.echo("   ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    """Events hold other programs' text, which must not steer the terminal."""
+    return "".join(each if each.isprintable() else " " for each in str(value)) or "-"
 
 
 def _serve(server: Coroutine[None, None, None], log_level: str) -> None:

@@ -31,6 +31,7 @@ class Kube:
         self._server = server.rstrip("/")
         self._server_name = server_name
         self._authorization = authorization
+        self._version: str | None = None
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls), trust_env=True)
 
     @classmethod
@@ -67,7 +68,14 @@ class Kube:
         await self._session.close()
 
     async def resource_version(self) -> str:
-        return resource_api.VERSION
+        self._version = self._version or resource_api.choose_version(await self.served_versions())
+        return self._version
+
+    async def served_versions(self) -> list[str]:
+        groups = (await self.request("GET", "/apis"))["groups"]
+        return [
+            each["version"] for group in groups if group["name"] == resource_api.GROUP for each in group["versions"]
+        ]
 
     async def request(self, method: str, path: str, body: Object | None = None, **query: str) -> Object:
         async with self._open(method, path, body, query, timeout=20) as response:
@@ -95,6 +103,8 @@ class Kube:
                 server_hostname=self._server_name,
                 timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=5),
             ) as response:
+                if response.status == 404:
+                    self._version = None  # A cluster upgrade may have removed it.
                 if response.status >= 400:
                     is_status = response.content_type == "application/json"
                     message = (await response.json()).get("message") if is_status else await response.text()

@@ -11,7 +11,7 @@ import prometheus_client
 import structlog
 from aiohttp import web
 
-from driver import devices, metrics, serving, topology
+from driver import cpuset, devices, metrics, serving, topology
 from driver.base import DRIVER, DriverError
 from driver.cdi import CdiFolder
 from driver.claims import Claims
@@ -155,6 +155,10 @@ class _Plugin:
             headers = {"Content-Type": prometheus_client.CONTENT_TYPE_LATEST}
             return web.Response(body=prometheus_client.generate_latest(), headers=headers)
 
+        async def held(_: web.Request) -> web.Response:
+            return web.json_response({uid: cpuset.show(each.cpus) for uid, each in self._claims.state.claims.items()})
+
         app = web.Application()
+        app.router.add_get("/claims", held)
         app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
         return app

@@ -1,18 +1,32 @@
 """The shapes of resource.k8s.io. All that differs between Kubernetes versions is here."""
 
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from driver.base import CAPACITY, DRIVER, DriverError, Object
 from driver.devices import Device
 
 GROUP = "resource.k8s.io"
-VERSION = "v1"
+VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha3")  # Best first. Today's allocation model begins with the last.
+OLDER_VERSIONS = ("v1alpha2", "v1alpha1")
 
-KUBELET_SERVICES = ("k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin",)
-KUBELET_VERSIONS = ("v1.DRAPlugin",)
+# The three services share their messages. Each kubelet picks the registration string that it knows.
+KUBELET_SERVICES = (
+    "k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin",
+    "k8s.io.kubelet.pkg.apis.dra.v1beta1.DRAPlugin",
+    "v1alpha3.Node",
+)
+KUBELET_VERSIONS = ("v1.DRAPlugin", "v1beta1.DRAPlugin", "1.0.0")
 
+LAST_MINOR_WITH_FIXED_CLAIM_NAMES = 27
+_CONFIG_PATHS = {
+    "ResourceClaim": "spec.devices.config",
+    "ResourceClaimTemplate": "spec.spec.devices.config",
+    "DeviceClass": "spec.config",
+}
 _SUFFIXES = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9}
 
 
@@ -39,6 +53,67 @@ class Allocation:
 
     results: tuple[Result, ...]
     configs: tuple[Config, ...] = ()
+
+
+@dataclass(frozen=True)
+class PodClaim:
+    """One entry of a pod's `resourceClaims`."""
+
+    entry: str
+    template: str
+    name: str | None  # None until a claim is made from the template.
+
+
+def choose_version(served: Collection[str], usable: Sequence[str] = VERSIONS) -> str:
+    if found := next((each for each in usable if each in served), None):
+        return found
+    if served:
+        raise DriverError(f"The cluster serves only {GROUP}/{', '.join(served)}; upgrade to Kubernetes 1.31 or later.")
+    raise DriverError(
+        f"The cluster does not serve {GROUP}. Use Kubernetes 1.34 or later; on 1.31 to 1.33, turn on the feature gate "
+        "DynamicResourceAllocation, and that API with kube-apiserver's --runtime-config."
+    )
+
+
+def server_minor(version: Object) -> int:
+    """From /version. Providers write `28+` or `v1.33.4+k3s1`, and some builds leave one of the fields empty."""
+    match = re.match(r"v?1\.(\d+)", version.get("gitVersion", "")) or re.match(r"(\d+)", version.get("minor", ""))
+    if not match:
+        raise DriverError(f"Cannot read the server's version from {version.get('gitVersion')!r}.")
+    return int(match[1])
+
+
+def pod_claims(pod: Object, *, fixed_names: bool) -> list[PodClaim]:
+    statuses = {each["name"]: each for each in pod.get("status", {}).get("resourceClaimStatuses") or []}
+    found = []
+    for entry in pod["spec"].get("resourceClaims") or []:
+        source = entry.get("source", entry)  # Wrapped up to 1.30.
+        name, template = source.get("resourceClaimName"), source.get("resourceClaimTemplateName", "")
+        if not name and fixed_names:
+            name = f"{pod['metadata']['name']}-{entry['name']}"
+        elif not name and entry["name"] in statuses:
+            name = statuses[entry["name"]].get("resourceClaimName")
+            if not name:  # The control plane found that the pod needs none.
+                continue
+        found.append(PodClaim(entry["name"], template, name))
+    return found
+
+
+def requested_classes(claim_spec: Object) -> set[str]:
+    requests = claim_spec.get("devices", {}).get("requests") or []
+    options = [option for each in requests for option in each.get("firstAvailable") or [each.get("exactly", each)]]
+    return {each.get("deviceClassName", "") for each in options} | {claim_spec.get("resourceClassName", "")}
+
+
+def spec_configs(kind: str, body: Object) -> list[Config]:
+    """Our parameters in a claim, a template or a class. The body may have any shape."""
+    where = _CONFIG_PATHS.get(kind, "")
+    entries = _dig(body, where)
+    return [
+        Config(f"{where}[{index}].opaque.parameters", _dig(each, "opaque.parameters"), from_class=kind == "DeviceClass")
+        for index, each in enumerate(entries if isinstance(entries, list) else [])
+        if _dig(each, "opaque.driver") == DRIVER
+    ]
 
 
 def path(version: str, plural: str, namespace: str = "", name: str = "") -> str:
@@ -99,8 +174,15 @@ def _device(version: str, device: Device) -> Object:
     if device.grouped:
         count = len(device.cpus)
         quantity = str(count) if count % 1000 else f"{count // 1000}k"  # As the server will return it.
-        body |= {"capacity": {CAPACITY: {"value": quantity}}, "allowMultipleAllocations": True}
-    return {"name": device.name, **body}
+        capacity = quantity if version == "v1alpha3" else {"value": quantity}
+        body |= {"capacity": {CAPACITY: capacity}, "allowMultipleAllocations": True}
+    return {"name": device.name, **({"basic": body} if version in ("v1alpha3", "v1beta1") else body)}
+
+
+def _dig(value: Any, where: str) -> Any:
+    for key in where.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def _quantity(text: str) -> Decimal:

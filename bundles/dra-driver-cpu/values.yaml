@@ -25,3 +25,21 @@ tolerations:
 affinity: {}
 podAnnotations: {}
 podLabels: {}
+
+webhook:
+  enabled: true
+  replicas: 1
+  failurePolicy: Fail
+  certificateGeneration: 1
+  certManager:
+    enabled: false
+    issuerRef: {}
+  resources:
+    requests:
+      cpu: 10m
+      memory: 64Mi
+  priorityClassName: ""
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}

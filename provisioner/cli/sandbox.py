@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from provisioner.sandbox.release import KUBERNETES_VERSION, Release
+
 _FOLDER = click.option(
     "--dir",
     "folder",
@@ -30,12 +32,13 @@ def sandbox() -> None:
 @_FOLDER
 @click.option("--node", is_flag=True, help="Add a node, so that pods run. Needs root on Debian 12 or 13.")
 @click.option("--controller/--no-controller", default=True, help="Leave the controller out, to run it yourself.")
-def up(folder: Path, node: bool, controller: bool) -> None:
+@click.option("--kubernetes", metavar="VERSION", default=KUBERNETES_VERSION, show_default=True, help="1.30 or later.")
+def up(folder: Path, node: bool, controller: bool, kubernetes: str) -> None:
     """Start a cluster with the CRD and the controller, and return when it is ready."""
     from provisioner.sandbox.cluster import Sandbox
 
     box = Sandbox(folder, _say)
-    box.up(node=node, controller=controller)
+    box.up(node=node, controller=controller, release=Release.parse(kubernetes))
     click.echo(f"The sandbox is ready, and its logs are in {box.logs}. To use it:\n")
     click.echo(f'  export KUBECONFIG={shlex.quote(str(box.kubeconfig))} PATH={shlex.quote(str(box.bin))}:"$PATH"')
 

@@ -9,7 +9,7 @@ from provisioner.api import manifests
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import OWNER_NAME, owner_labels
 from provisioner.api.plan import Action, plan, wanted_digest
-from provisioner.api.release import DIGEST, FORMAT, FORMAT_VERSION, HELM_VERSION, REVISION, Release, Versions
+from provisioner.api.release import DIGEST, FORMAT, FORMAT_VERSION, HELM_VERSION, REVISION, Release, Revision, Versions
 from provisioner.api.status import HELM_LOG, INSTALLED
 from provisioner.api.values import Layer, inline_layers
 from provisioner.cluster import namespaces, objects
@@ -94,6 +94,7 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
                 return
             if release and release.deployed:
                 await run.record(release.deployed)  # Helm's errors may quote the old secrets.
+                await _forget_removed_apis(run, release.deployed, fresh=retrying)
             cause = await helm_action.perform(partial(_call_helm, deployment, action))
 
     release = await run.release(fresh=True)
@@ -111,6 +112,14 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
     await _announce(run, name, cause)
     if release and action is Action.REINSTALL:
         await _trim_history(run, release)
+
+
+async def _forget_removed_apis(run: Run, deployed: Revision, *, fresh: bool) -> None:
+    """Helm refuses to upgrade from a record that names an API version which the cluster has since dropped."""
+    record = await run.record(deployed)
+    kinds = {(ref.api_version, ref.kind) for ref in record.objects} if record else set()
+    if gone := {kind for kind in kinds if not await run.tools.discovery.find(*kind, fresh=fresh)}:
+        await run.records.forget_kinds(deployed, gone)
 
 
 async def _call_helm(deployment: Deployment, action: Action, helm: HelmCommand) -> None:

@@ -11,6 +11,7 @@ _ERROR = re.compile(r"^Error: (?:(?:INSTALLATION|UPGRADE) FAILED: )?")
 _SCHEMA = re.compile(
     r"values don't meet the specifications of the schema\(s\) in the following chart\(s\):\s+(\S+):\s+-"
 )
+_REFUSAL = re.compile(r"^execution error at \((\S+)\): (.*?)\.?$")  # From a template's `fail` or `required`.
 _WAITING = re.compile(r"waiting for resources|Watching for changes to|beginning wait for")
 
 
@@ -44,6 +45,7 @@ def is_waiting(line: str) -> bool:
 def explain(error: str) -> str:
     """One line, with the way out where Helm's words do not show it."""
     error = one_line(_SCHEMA.sub(r"The values break the schema of the chart \1:", error))
+    error = _REFUSAL.sub(r"\2 (from \1)", error)
     if ("sh.helm.release.v1" in error and "Too long" in error) or (
         "create: failed to create" in error and "too large" in error
     ):

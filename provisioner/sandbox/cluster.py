@@ -54,10 +54,13 @@ class Sandbox:
         """Where etcd and the Kubernetes servers run: inside the node, if there is one."""
         return self.node_services if self.node.exists else self.services
 
-    def up(self, *, node: bool = False, controller: bool = True, attached: bool = False) -> None:
+    def up(
+        self, *, node: bool = False, controller: bool = True, attached: bool = False, release: Release | None = None
+    ) -> None:
         """Return when the cluster is ready. An attached sandbox stops when the calling process ends."""
         if node and (reason := obstacle()):
             raise ProvisionerError(reason)
+        self.release = release or Release()
         self._claim_folder()
         try:
             self._link_programs()

@@ -111,6 +111,7 @@ class ControlPlane:
             "--allow-privileged",
             f"--audit-policy-file={self.state}/audit.yaml",
             f"--audit-log-path={self.logs}/audit.log",
+            *self.release.api_flags,
             self.release.gates_flag,
         ]
 

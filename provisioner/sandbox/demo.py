@@ -28,13 +28,13 @@ def run(say: Callable[[str], None]) -> None:
         box = Sandbox(Path(folder) / "sandbox", say)
         box.up(node=obstacle is None, attached=True)
         try:
-            _bundles(box)
+            _bundles(box, "Installed" if obstacle else "Ready")
             if obstacle is None:
                 _pinning(box)
         finally:
             box.down()
     if obstacle:
-        click.echo(f"\nLeft out: the node, so no pod ran and none was pinned. {obstacle}")
+        click.echo(f"\nLeft out: the node, so the driver is installed but not Ready, and no pod was pinned. {obstacle}")
     click.echo(_KEEP.format(node="" if obstacle else " --node"))
 
 
@@ -46,9 +46,9 @@ def _pinning(box: Sandbox) -> None:
     _show(box, "exec", "ordinary", "--", "grep", "Cpus_allowed_list", "/proc/1/status")
 
 
-def _bundles(box: Sandbox) -> None:
+def _bundles(box: Sandbox, goal: str) -> None:
     _show(box, "apply", "-f", f"{assets.SAMPLES}/dra-driver-cpu.yaml", "-f", f"{assets.SAMPLES}/broken.yaml")
-    box.kubectl("wait", "bd/dra-driver-cpu", "--for=condition=Ready", "--timeout=2m")
+    box.kubectl("wait", "bd/dra-driver-cpu", f"--for=condition={goal}", "--timeout=2m")
     box.kubectl("wait", "bd/broken", "--for=condition=Stalled", "--timeout=2m")
     _show(box, "get", "bd")
     for name in ("dra-driver-cpu", "broken"):

@@ -3,8 +3,19 @@
 import pytest
 
 from tests.support.api import Api
+from tests.support.driver import Driver
+from tests.support.pods import plugin_pods
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="session")
 def api(start_sandbox):
     return Api(start_sandbox(node=True))
+
+
+@pytest.fixture(scope="module")
+def installed(api):
+    driver = Driver(api)
+    yield driver
+    driver.delete().gone()
+    eventually(lambda: not plugin_pods(api))

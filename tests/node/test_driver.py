@@ -6,47 +6,8 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from tests.support.bundles import Bundle
-from tests.support.pods import DRIVER_SOURCE, EVERY_CPU, REPORT, Pods, check_pinning, container, plugin_pods
+from tests.support.pods import EVERY_CPU, REPORT, Pods, check_pinning, claims_table, container, plugin_pods
 from tests.support.waiting import eventually
-
-
-class Driver(Bundle):
-    def configure(self, ready=True, **values):
-        self.apply(source=DRIVER_SOURCE, values={"groupBy": "machine", **values})
-        self.wait("Ready" if ready else "Installed", timeout=120)
-        return self
-
-    def pod(self):
-        def only():
-            pods = plugin_pods(self.api)
-            return len(pods) == 1 and "deletionTimestamp" not in (pods[0].body() or {}).get("metadata", {}) and pods[0]
-
-        return eventually(only)
-
-    def restart(self, ready=True):
-        self.pod().delete()
-        if ready:
-            eventually(self.is_ready)
-
-    def is_ready(self):
-        return any(each["ready"] for each in self.pod().body()["status"].get("containerStatuses", []))
-
-    def get_text(self, path):
-        return self.api.request(
-            "GET", self.api.path("Pod", f"{self.pod().name}:8080", "kube-system") + f"/proxy{path}"
-        ).text
-
-    def devices(self):
-        return [device["name"] for each in self.api.list("ResourceSlice") for device in each["spec"]["devices"]]
-
-
-@pytest.fixture(scope="module")
-def installed(api):
-    driver = Driver(api, None, "dra-driver-cpu", "kube-system")
-    yield driver
-    driver.delete().gone()
-    eventually(lambda: not plugin_pods(api))
 
 
 @pytest.fixture(scope="module", params=["grouped", "individual"])
@@ -89,6 +50,7 @@ def test_claims_cannot_take_every_cpu(pods_in_mode):
     greedy = pods_in_mode.start(pods_in_mode.claim(len(EVERY_CPU)))
     eventually(lambda: "it would take the last shared CPUs" in greedy.events())
     assert ordinary.cpus() == EVERY_CPU
+    assert "Waiting: " in (state := claims_table(ordinary.api)[greedy.name]["state"]) and "last shared CPUs" in state
 
 
 def test_a_crashed_container_gets_the_same_cpus_and_a_forged_variable_gets_none(api, driver, pods):

@@ -1,6 +1,9 @@
 """Pods on the sandbox's node, and the CPUs that they really have."""
 
+import json
 import os
+import subprocess
+import sys
 import uuid
 
 from driver import cpuset
@@ -122,3 +125,11 @@ def check_pinning(pods):
     assert after.first_cpus() == EVERY_CPU - own
     pinned.delete()
     eventually(lambda: before.cpus() == after.cpus() == EVERY_CPU)
+
+
+def claims_table(api, *flags, **environment):
+    """The rows of `cpu-driver claims`, by pod."""
+    argv = [sys.executable, "-m", "driver", "claims", f"--kubeconfig={api.sandbox.kubeconfig}", "-ojson", *flags]
+    result = subprocess.run(argv, capture_output=True, text=True, env={**os.environ, **environment})
+    assert (result.returncode, result.stderr) == (0, "")
+    return {each["pod"]: each for each in json.loads(result.stdout)}

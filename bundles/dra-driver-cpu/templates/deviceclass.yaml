@@ -1,4 +1,4 @@
-apiVersion: resource.k8s.io/v1
+apiVersion: {{ include "driver.resourceApi" . }}
 kind: DeviceClass
 metadata:
   name: dra.cpu

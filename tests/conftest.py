@@ -1,14 +1,12 @@
 """Fixtures for tests on a real cluster. Each folder says which sandbox its `api` is."""
 
 import os
-import uuid
 
 import pytest
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.sandbox.cluster import Sandbox
-from tests.support.bundles import Bundle
-from tests.support.waiting import eventually
+from tests.support.bundles import Bundle, named
 from tests.support.web import Web
 
 
@@ -42,10 +40,9 @@ def new_bundle(api, web):
     made = []
 
     def make(name=None, namespace=None, make_namespace=True):
-        bundle = Bundle(api, web, name or f"t{uuid.uuid4().hex[:8]}", namespace)
+        bundle = Bundle(api, web, name or named(), namespace)
         if make_namespace:
-            api.apply({"kind": "Namespace", "metadata": {"name": bundle.namespace}})
-            eventually(lambda: bundle.get("ServiceAccount", "default"))
+            bundle.make_namespace()
         made.append(bundle)
         return bundle
 

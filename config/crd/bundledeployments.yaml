@@ -161,6 +161,10 @@ spec:
                 description: On deletion, Delete (the default) uninstalls the release and Orphan keeps everything.
                 type: string
                 enum: [Delete, Orphan]
+              onFailure:
+                description: After a failed upgrade, Retry (the default) tries again and Rollback goes back once.
+                type: string
+                enum: [Retry, Rollback]
               hideNotes:
                 description: Keep the chart's NOTES.txt out of the status.
                 type: boolean
@@ -170,6 +174,9 @@ spec:
                 properties:
                   wait:
                     description: Make Helm wait for readiness before its post-install and post-upgrade hooks.
+                    type: boolean
+                  test:
+                    description: Run the chart's tests when a revision is healthy. Ready waits for them.
                     type: boolean
                   disableHooks:
                     description: Skip the chart's hooks.
@@ -210,6 +217,21 @@ spec:
                   appVersion: {type: string}
                   revision: {type: integer}
                   helmVersion: {type: string}
+              lastHealthyRevision:
+                description: The latest revision that was seen healthy. A rollback goes there.
+                type: integer
+              lastRetry:
+                description: The last value of the annotation core.rukpak.io/retry that was acted on.
+                type: string
+              rollback:
+                description: The spec that failed and was rolled back. It is not tried again by itself.
+                type: object
+                properties:
+                  digest: {type: string}
+                  generation: {type: integer, format: int64}
+                  failedRevision: {type: integer}
+                  toRevision: {type: integer}
+                  cause: {type: string}
               history:
                 description: The last ten actions, newest first.
                 type: array

@@ -18,6 +18,10 @@ _SEPARATOR = re.compile(r"^---(?:[ \t]+|\r?$\n?)", re.MULTILINE)
 _LEADING_COMMENTS = re.compile(r"(?:#.*\n)*")
 # Helm 4 rewrites the YAML for a post-renderer, and adds a line break before the indented lines of a folded text.
 _EXTRA_BREAK = re.compile(r"^(\S.*\n)\n(?=\n*[ \t])", re.MULTILINE)
+_HOLD_DATA = {
+    *(("", kind) for kind in ("PersistentVolumeClaim", "PersistentVolume", "Namespace")),
+    ("apiextensions.k8s.io", "CustomResourceDefinition"),
+}
 _STRING, _MAP = "tag:yaml.org,2002:str", "tag:yaml.org,2002:map"
 
 
@@ -31,6 +35,11 @@ class Ref:
     @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
+
+    @property
+    def holds_data(self) -> bool:
+        """Deleting one of these destroys what no chart can bring back."""
+        return (self.group, self.kind) in _HOLD_DATA
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"

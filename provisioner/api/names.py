@@ -14,6 +14,7 @@ COLLECTION = f"/apis/{API_VERSION}/{PLURAL}"
 HELM_CLASS = "core-rukpak-io-helm"
 SYSTEM_NAMESPACE = "rukpak-system"
 FINALIZER = f"{GROUP}/uninstall"
+RETRY = f"{GROUP}/retry"  # An annotation. Each new value asks for another try at once.
 
 OWNER_KIND = f"{GROUP}/owner-kind"
 OWNER_NAME = f"{GROUP}/owner-name"

@@ -11,6 +11,7 @@ SHORTEST_INSIDE_A_WORD = 8
 
 # The API server quotes a value that it could not decode, in its own spelling (1.2e+11), or the whole live Secret.
 _QUOTED_VALUE = re.compile(r"(valueUnstructured\{Value:).*\}|(Invalid value: )\"\{(?:[^\"\\]|\\.)*\}\"")
+_TOKEN = re.compile(r"eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*")  # A JWT. A pod's own token is in no Secret.
 
 
 class Redactor:
@@ -25,6 +26,8 @@ class Redactor:
     def __call__(self, text: str) -> str:
         if "Secret" in text:
             text = _QUOTED_VALUE.sub(lambda match: f"{match[1]}{MASK}}}" if match[1] else match[2] + MASK, text)
+        if ".eyJ" in text:
+            text = _TOKEN.sub(MASK, text)
         spans = sorted(span for form in self._forms if form in text for span in _spans(form, text))
         pieces, position = [], 0
         for start, end in spans:  # Overlapping secrets merge, so that no part of either remains.

@@ -1,5 +1,6 @@
 """A Helm release, as its records in the cluster describe it."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -92,6 +93,13 @@ class Versions:
 
 
 @dataclass(frozen=True)
+class Hook:
+    ref: Ref
+    events: frozenset[str]
+    phase: str  # Of its last run: Running, Succeeded, Failed, or empty.
+
+
+@dataclass(frozen=True)
 class Record:
     """What we use of one revision's content."""
 
@@ -100,3 +108,9 @@ class Record:
     notes: str
     objects: tuple[Ref, ...]
     secrets: frozenset[str]
+    hooks: tuple[Hook, ...]
+    packed_manifest: bytes  # One record is held for every bundle.
+
+    @property
+    def manifest(self) -> str:
+        return zlib.decompress(self.packed_manifest).decode()

@@ -75,6 +75,7 @@ class Config(Model):
 
 class HelmOptions(Model):
     wait: bool = False
+    test: bool = False
     disable_hooks: bool = False
     history_limit: int = 5
 
@@ -89,6 +90,7 @@ class Spec(Model):
     interval: Seconds = 600.0
     suspend: bool = False
     deletion_policy: Literal["Delete", "Orphan"] = "Delete"
+    on_failure: Literal["Retry", "Rollback"] = "Retry"
     hide_notes: bool = False
     helm: HelmOptions = HelmOptions()
 

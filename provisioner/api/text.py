@@ -1,6 +1,16 @@
 """Fitting text into a limit, and times as Kubernetes writes them."""
 
+import re
 from datetime import UTC, datetime
+
+_TERMINAL_CODES = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+
+
+def printable(text: str) -> str:
+    """Without colour codes and control characters, which would steer the terminal of whoever reads it."""
+    return _TERMINAL_CODES.sub("", text)
 
 
 def keep_head(text: str, limit: int) -> str:
@@ -18,6 +28,10 @@ def keep_tail(text: str, limit: int) -> str:
         return data.decode()
     mark = "[cut: earlier lines are in the controller's log]\n"
     return mark + data[len(mark) - limit :].decode(errors="ignore")
+
+
+def first_line(text: str) -> str:
+    return text.partition("\n")[0]
 
 
 def one_line(text: str) -> str:

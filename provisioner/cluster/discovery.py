@@ -37,6 +37,12 @@ class Discovery:
             await self._load(api_version)
         return self._known[api_version].get(kind)
 
+    async def preferred(self, group: str, kind: str) -> Resource | None:
+        for version in (await self._cluster.get(f"/apis/{quote(group)}") or {}).get("versions", []):
+            if resource := await self.find(version["groupVersion"], kind):
+                return resource
+        return None
+
     async def everything(self) -> list[Resource]:
         groups = (await self._cluster.request("GET", "/apis"))["groups"]
         found: dict[tuple[str, str], Resource] = {}

@@ -21,10 +21,32 @@ class Verdict:
 
 
 HEALTHY = Verdict(State.HEALTHY)
+UNSEEN = Verdict(State.PROGRESSING, "its controller has not seen the latest spec")
+
+# Each with .k8s.io. Other groups under that domain, such as Gateway API's, come from CRDs.
+_BUILT_IN_GROUPS = frozenset(
+    {
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination", "discovery"),
+        *(
+            "events",
+            "flowcontrol.apiserver",
+            "networking",
+            "node",
+            "rbac.authorization",
+            "resource",
+            "scheduling",
+            "storage",
+        ),
+    }
+)
 
 
 def has_health(ref: Ref) -> bool:
-    return (ref.group, ref.kind) in _JUDGES
+    return (ref.group, ref.kind) in _JUDGES or is_custom(ref)
+
+
+def is_custom(ref: Ref) -> bool:
+    return "." in ref.group and ref.group.removesuffix(".k8s.io") not in _BUILT_IN_GROUPS
 
 
 def judge(ref: Ref, live: Object | None) -> Verdict:
@@ -33,15 +55,29 @@ def judge(ref: Ref, live: Object | None) -> Verdict:
         return HEALTHY if ref.kind == "Job" else Verdict(State.UNHEALTHY, "it does not exist")
     if "deletionTimestamp" in live["metadata"]:
         return _progressing("it is being deleted")
-    status = live.get("status") or {}
+    status = found if isinstance(found := live.get("status"), dict) else {}  # A custom resource may hold anything.
     generation = live["metadata"].get("generation", 0)
-    if status.get("observedGeneration", 0 if ref.group == "apps" else generation) < generation:
-        return _progressing("its controller has not seen the latest spec")
-    return _JUDGES[ref.group, ref.kind](live.get("spec") or {}, status)
+    observed = status.get("observedGeneration", 0 if ref.group == "apps" else generation)
+    if isinstance(observed, int) and observed < generation:
+        return UNSEEN
+    if is_custom(ref):
+        return _custom(status, generation)
+    judge_kind = _JUDGES.get((ref.group, ref.kind))
+    return judge_kind(live.get("spec") or {}, status) if judge_kind else HEALTHY
+
+
+def conditions(status: Object) -> list[Object]:
+    found = status.get("conditions") if isinstance(status, dict) else None
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
 def condition(status: Object, kind: str) -> Object:
-    return next((each for each in status.get("conditions") or [] if each.get("type") == kind), {})
+    return next((each for each in conditions(status) if each.get("type") == kind), {})
+
+
+def words(source: Object) -> str:
+    """The reason and message of a condition, a container's state or a pod's status."""
+    return ": ".join(str(source[key]) for key in ("reason", "message") if source.get(key))
 
 
 def _progressing(detail: str) -> Verdict:
@@ -49,7 +85,7 @@ def _progressing(detail: str) -> Verdict:
 
 
 def _failed(cause: Object) -> Verdict:
-    return Verdict(State.UNHEALTHY, ": ".join(filter(None, (cause.get("reason"), cause.get("message")))) or "it failed")
+    return Verdict(State.UNHEALTHY, words(cause) or "it failed")
 
 
 def _counted(status: Object, wanted: int, **fields: str) -> Verdict | None:
@@ -116,6 +152,27 @@ def _volume_claim(_spec: Object, status: Object) -> Verdict:
     return HEALTHY if status.get("phase") == "Bound" else _progressing("it is not bound")
 
 
+def _definition(_spec: Object, status: Object) -> Verdict:
+    if condition(status, "NamesAccepted").get("status") == "False":
+        return _failed(condition(status, "NamesAccepted"))
+    return (
+        HEALTHY if condition(status, "Established").get("status") == "True" else _progressing("it is not established")
+    )
+
+
+def _custom(status: Object, generation: int) -> Verdict:
+    """As kstatus does: with none of its conditions, an object counts as healthy."""
+    for kind, good in (("Stalled", "False"), ("Reconciling", "False"), ("Ready", "True")):
+        found = condition(status, kind)
+        observed = found.get("observedGeneration")
+        if kind == "Ready" and isinstance(observed, int) and 0 < observed < generation:
+            return UNSEEN
+        if found and found.get("status") != good and (kind == "Ready" or found.get("status") == "True"):
+            detail = f"{kind} is {found.get('status')}" + (f": {words(found)}" if words(found) else "")
+            return Verdict(State.UNHEALTHY if kind == "Stalled" else State.PROGRESSING, detail)
+    return HEALTHY
+
+
 _JUDGES: dict[tuple[str, str], Callable[[Object, Object], Verdict]] = {
     ("apps", "Deployment"): _deployment,
     ("apps", "StatefulSet"): _stateful_set,
@@ -124,5 +181,6 @@ _JUDGES: dict[tuple[str, str], Callable[[Object, Object], Verdict]] = {
     ("", "ReplicationController"): _replica_set,
     ("batch", "Job"): _job,
     ("", "Pod"): _pod,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): _definition,
     ("", "PersistentVolumeClaim"): _volume_claim,
 }

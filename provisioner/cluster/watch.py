@@ -35,6 +35,16 @@ class Watches:
             watch = _Watch(self._cluster, path, selector, listener)
             self._tasks[path, selector] = asyncio.create_task(watch.run(), context=contextvars.Context())
 
+    def follow(self, path: str, listener: Listener, missed: Callable[[], None]) -> None:
+        """Report changes from now on, and remember nothing. `missed` is called when there may have been others."""
+        if (path, "") not in self._tasks:
+            stream = _Stream(self._cluster, path, listener, missed)
+            self._tasks[path, ""] = asyncio.create_task(stream.run(), context=contextvars.Context())
+
+    def unfollow(self, path: str) -> None:
+        if task := self._tasks.pop((path, ""), None):
+            task.cancel()
+
     async def close(self) -> None:
         for task in self._tasks.values():
             task.cancel()
@@ -103,4 +113,20 @@ class _Watch:
             self._seen.pop(metadata["uid"], None)
         else:
             self._seen[metadata["uid"]] = {key: metadata[key] for key in _KEPT if key in metadata}
+        self._listener(metadata, gone)
+
+
+class _Stream(_Watch):
+    """For pods and Events, of which a cluster has too many to list or to hold."""
+
+    def __init__(self, cluster: Cluster, path: str, listener: Listener, missed: Callable[[], None]) -> None:
+        super().__init__(cluster, path, "", listener)
+        self._missed = missed
+
+    async def _list(self) -> str:
+        listing = await self._cluster.request("GET", self._path, query={"limit": "1"}, accept=METADATA_LIST)
+        self._missed()
+        return str(listing["metadata"]["resourceVersion"])
+
+    def _report(self, metadata: Object, *, gone: bool) -> None:
         self._listener(metadata, gone)

@@ -15,8 +15,9 @@ from provisioner.api.plan import lock_remaining
 from provisioner.api.release import Release, Versions
 from provisioner.api.spec import format_duration
 from provisioner.api.status import HEALTHY, HELM_LOG, INSTALLED, MESSAGE_LIMIT
-from provisioner.api.text import keep_head, timestamp
+from provisioner.api.text import first_line, keep_head, timestamp
 from provisioner.cluster.client import ApiError
+from provisioner.controller.hooks import HookWatch
 from provisioner.controller.run import Run
 from provisioner.helm.command import HelmCommand
 from provisioner.helm.output import explain, is_waiting
@@ -25,8 +26,9 @@ log = structlog.get_logger()
 
 PROGRESS_INTERVAL = 1.0  # A quicker action writes its status only once, at the end.
 DEADLINE_GRACE = 5.0  # Helm's own timeout should fire first: it says what it waited for.
+FIRST_LOOK = 0.2  # Many waits end at once, such as that for a hook which is a ConfigMap.
 LONGEST_LINE = 8192
-_IN_PROGRESS = {"Install": "Installing", "Upgrade": "Upgrading", "Uninstall": "Uninstalling"}
+_IN_PROGRESS = {"Install": "Installing", "Upgrade": "Upgrading", "Rollback": "Upgrading", "Uninstall": "Uninstalling"}
 
 
 def failure_reason(release: Release | None) -> str:
@@ -48,7 +50,7 @@ def report_lock(run: Run, release: Release, reason: str) -> None:
 
 
 class HelmAction:
-    """`name` is Install, Upgrade or Uninstall. `versions` are those that the action works toward."""
+    """`name` is Install, Upgrade, Rollback, Uninstall or Test. `versions` are those that the action works toward."""
 
     def __init__(self, run: Run, name: str, versions: Versions) -> None:
         self._run = run
@@ -58,15 +60,15 @@ class HelmAction:
         self._size = 0
         self._knows_hooks = run.tools.helm.major >= 4
         self._step_aside: Callable[[], None] = lambda: None
+        self._hooks = HookWatch(run, name, versions.revision)
+        self._waiting = asyncio.Event()
+        self._retrying = False
 
     @asynccontextmanager
     async def turn(self, *, retrying: bool) -> AsyncIterator[None]:
         """Wait for a slot. On a retry the last failure stays in view, since it is still the best guess."""
-        status = self._run.status
-        if not retrying:
-            verb = _IN_PROGRESS[self._name]
-            status.set(INSTALLED, None, verb, public=f"{verb} {self._versions}")
-            status.set(HEALTHY, None, "Progressing", public=f"{verb} {self._versions}")
+        self._retrying = retrying
+        self._show_state()
         done = asyncio.Event()
         progress = asyncio.create_task(self._show_progress(done))
         try:
@@ -92,23 +94,72 @@ class HelmAction:
             tempfile.TemporaryDirectory(dir=run.tools.scratch) as scratch,
         ):
             log.info(f"{self._name} started", revision=versions.revision)
-            cause = None
-            try:
-                async with asyncio.timeout(run.spec.timeout + DEADLINE_GRACE):
-                    await work(HelmCommand(run.tools.helm, Path(scratch), self._on_line))
-            except TimeoutError:
-                cause = f"Helm did not finish within {format_duration(run.spec.timeout)} (spec.timeout)"
-            except ProvisionerError as error:
-                cause = explain(run.memory.redactor(str(error)))
+            cause = await self._supervise(work(HelmCommand(run.tools.helm, Path(scratch), self._on_line)))
             log.info(f"{self._name} {'failed' if cause else 'succeeded'}", revision=versions.revision)
+        if cause and self._hooks.fault:
+            self._lines.append(fault := run.memory.redactor(self._hooks.fault))
+            log.warning(fault)
+            cause = f"{first_line(fault)}. Helm said: {cause}"
         text, self._lines = "\n".join(self._lines), deque()
         run.status.set(HELM_LOG, cause is None, self._name, text or cause or "Helm logged nothing")
         run.memory.unsent_status = run.status.render(run.stored, time.time())
         return cause
 
+    async def _supervise(self, work: Awaitable[None]) -> str | None:
+        run = self._run
+        helm, watch = asyncio.ensure_future(work), asyncio.create_task(self._watch_hooks())
+        try:
+            done, _ = await asyncio.wait(
+                [helm, watch], timeout=run.spec.timeout + DEADLINE_GRACE, return_when=asyncio.FIRST_COMPLETED
+            )
+        finally:
+            for task in (helm, watch):
+                task.cancel()
+            await asyncio.wait([helm, watch])
+            run.tools.clues.drop(run.name)
+        if helm in done:
+            try:
+                helm.result()
+            except ProvisionerError as error:
+                if self._waiting.is_set():
+                    await self._hooks.look("Failed")
+                return explain(run.memory.redactor(str(error)))
+            return None
+        if watch in done:
+            watch.result()
+            await self._hooks.remove_stuck()
+            return "Stopped for a newer spec or a deletion, since the hook could not start"
+        return f"Helm did not finish within {format_duration(run.spec.timeout)} (spec.timeout)"
+
+    async def _watch_hooks(self) -> None:
+        """Returns only if the action should be given up."""
+        await self._waiting.wait()
+        await asyncio.sleep(FIRST_LOOK)
+        while True:
+            await self._hooks.look()
+            self._show_state()
+            if self._run.superseded and self._hooks.stuck:
+                return
+            await self._hooks.wait_for_news()
+
+    def _show_state(self) -> None:
+        status, diagnosis = self._run.status, self._hooks.waiting_for
+        if self._retrying:
+            return
+        if self._name == "Test":
+            status.set(HEALTHY, False, "Progressing", diagnosis or "Running the chart's tests")
+            return
+        verb = _IN_PROGRESS[self._name]
+        doing = f"{'Rolling back to' if self._name == 'Rollback' else verb} {self._versions}"
+        first = first_line(diagnosis)
+        status.set(INSTALLED, None, verb, first, public=f" ({doing})" if first else doing)
+        status.set(HEALTHY, None, "Progressing", diagnosis, public="" if diagnosis else doing)
+
     async def _on_line(self, line: str) -> None:
         if is_waiting(line):
             self._step_aside()
+            self._waiting.set()
+            self._hooks.stir()
         if not self._knows_hooks:
             await self._learn_hook_secrets()
         line = keep_head(self._run.memory.redactor(line), LONGEST_LINE)

@@ -14,6 +14,7 @@ from provisioner.api.status import HELM_LOG, INSTALLED
 from provisioner.api.values import Layer, inline_layers
 from provisioner.cluster import namespaces, objects
 from provisioner.cluster.client import ApiError
+from provisioner.controller import rollback
 from provisioner.controller.action import HelmAction, failure_reason, report_failure, report_lock
 from provisioner.controller.run import Run
 from provisioner.controller.unpack import Unpacked
@@ -45,6 +46,8 @@ async def _converge(run: Run, wanted: Wanted) -> None:
     def decide(release: Release | None) -> Action:
         return plan(wanted.digest, release, run.spec.timeout, time.time())
 
+    if await rollback.holds(run, wanted.digest):
+        return
     release = await run.release()
     if release and decide(release) is Action.UNLOCK:
         await run.records.unlock(release.latest)
@@ -110,6 +113,8 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
         run.come_back_in(backoff.failed(time.monotonic(), attempt))
         report_failure(run, f"{name}Failed", cause or "", versions)
     await _announce(run, name, cause)
+    if cause and action is Action.UPGRADE and versions.revision and not run.superseded:
+        await rollback.begin(run, wanted.digest)
     if release and action is Action.REINSTALL:
         await _trim_history(run, release)
 
@@ -119,7 +124,7 @@ async def _forget_removed_apis(run: Run, deployed: Revision, *, fresh: bool) -> 
     record = await run.record(deployed)
     kinds = {(ref.api_version, ref.kind) for ref in record.objects} if record else set()
     if gone := {kind for kind in kinds if not await run.tools.discovery.find(*kind, fresh=fresh)}:
-        await run.records.forget_kinds(deployed, gone)
+        await run.records.forget(deployed, lambda ref: (ref.api_version, ref.kind) in gone)
 
 
 async def _call_helm(deployment: Deployment, action: Action, helm: HelmCommand) -> None:

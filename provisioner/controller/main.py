@@ -60,8 +60,18 @@ async def run(options: Options) -> None:
         queue = Queue(lambda name: reconciler.reconcile(name))
         triggers = Triggers(cluster, fetcher, memories, queue.add)
         slots = Slots(options.concurrency)
-        tools = Tools(cluster, Discovery(cluster), fetcher, helm, slots, scratch, triggers.watch_installed)
-        reconciler: Reconciler = Reconciler(tools, memories, queue.add)
+        tools = Tools(
+            cluster,
+            Discovery(cluster),
+            fetcher,
+            helm,
+            slots,
+            scratch,
+            triggers.clues,
+            triggers.watch_installed,
+            queue.add,
+        )
+        reconciler: Reconciler = Reconciler(tools, memories)
         stack.push_async_callback(triggers.close)
         stack.push_async_callback(queue.close)
 

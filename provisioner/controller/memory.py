@@ -6,6 +6,7 @@ from provisioner.api.backoff import Backoff
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Record, Release
+from provisioner.cluster.diagnosis.report import Wording
 from provisioner.formats.chart import Chart
 from provisioner.sources.follower import Follower
 
@@ -17,6 +18,8 @@ class Memory:
     follower: Follower
     redactor: Redactor = field(default_factory=Redactor)
     action_backoff: Backoff = field(default_factory=Backoff)
+    wording: Wording = field(default_factory=Wording)
+    test_failure: str = ""
     newest_generation: int = 0  # As the watch saw it, which may be ahead of a running reconcile.
     chart: tuple[str, Chart] | None = None  # By the source's digest.
     release: Release | None = None  # Dropped when the watch reports a change.

@@ -1,14 +1,16 @@
 """Step: report on the deployed revision. Sets status.release, ReleaseNotes and Healthy."""
 
-import time
+from functools import partial
 
-from provisioner.api.manifests import Ref
-from provisioner.api.release import Record
+from provisioner.api.release import DIGEST, Record
 from provisioner.api.spec import format_duration
 from provisioner.api.status import HEALTHY, INSTALLED, RELEASE_NOTES, false_since
 from provisioner.api.text import plural
 from provisioner.cluster import health
-from provisioner.cluster.health import State, Verdict
+from provisioner.cluster.diagnosis import report
+from provisioner.cluster.diagnosis.examiner import Examiner
+from provisioner.cluster.health import State
+from provisioner.controller import rollback, verify
 from provisioner.controller.run import Run
 
 
@@ -22,9 +24,16 @@ async def observe(run: Run) -> None:
     _report_notes(run, record)
 
     installed = run.status.get(INSTALLED)
-    if record and installed and installed.status:
-        await _report_health(run, record)
-    elif installed and installed.status is not None:
+    if release and record and installed and installed.status:
+        failed = await _check_health(run, record)
+        never_healthy = run.status.fields.get("lastHealthyRevision") != record.versions.revision
+        if failed and never_healthy and run.status.is_true(INSTALLED) and release.latest.made_by_us:
+            await rollback.begin(run, release.latest.labels[DIGEST])
+            if "rollback" in run.status.fields:
+                await observe(run)
+        return
+    run.tools.clues.drop(run.name)
+    if installed and installed.status is not None:
         run.status.set(HEALTHY, False, "InstallationStatusFalse", public="This spec is not installed; see Ready")
     else:
         run.status.set(HEALTHY, None, "Progressing", public="Waiting for the installation")
@@ -44,28 +53,35 @@ def _report_notes(run: Run, record: Record | None) -> None:
         )
 
 
-async def _report_health(run: Run, record: Record) -> None:
-    verdicts = [await _check(run, ref) for ref in record.objects if health.has_health(ref)]
-    faults = sorted((each for each in verdicts if each[1].state), key=lambda each: -each[1].state)
-    if not faults:
-        message = f"{plural(len(verdicts), 'workload')} healthy" if verdicts else "There are no workloads to check"
+async def _check_health(run: Run, record: Record) -> bool:
+    """Set Healthy, and return whether this revision has had its chance and failed."""
+    examiner, before = Examiner(run.cluster, run.tools.discovery, run.memory.redactor), run.status.get(HEALTHY)
+    suspicious = before is not None and before.reason == "Unhealthy"
+    findings = []
+    for ref in filter(health.has_health, record.objects):
+        if resource := await run.tools.discovery.find(ref.api_version, ref.kind):
+            run.tools.watch_installed(resource)
+        findings.append(await examiner.examine(ref, run.spec.install_namespace, deep=suspicious))
+    run.tools.clues.follow(run.name, findings, partial(run.tools.wake, run.name))
+    if (delay := report.next_look(findings, examiner.now)) is not None:
+        run.come_back_in(delay)
+
+    lines = report.lines(findings, examiner.now)
+    if not lines:
+        if not await verify.tests_pass(run, record):
+            return not run.superseded
+        message = f"{plural(len(findings), 'workload')} healthy" if findings else "There are no workloads to check"
         run.status.set(HEALTHY, True, "Healthy", public=message)
-        return
-    lines = [f"{ref}: {verdict.detail}" for ref, verdict in faults]
-    now = time.time()
-    remaining = max(record.deployed_at, false_since(run.stored, HEALTHY) or now) + run.spec.timeout - now
-    failed = faults[0][1].state is State.UNHEALTHY
-    if not failed and remaining <= 0:
-        lines[0] += f" after {format_duration(run.spec.timeout)} (spec.timeout)"
-    elif not failed:
+        run.status.fields["lastHealthyRevision"] = record.versions.revision
+        return False
+    first, newline, rest = (await run.memory.wording.message(lines, examiner.excerpts)).partition("\n")
+    since = max(record.deployed_at, false_since(run.stored, HEALTHY) or examiner.now)
+    remaining, failed = since + run.spec.timeout - examiner.now, lines[0].state is State.UNHEALTHY
+    if remaining > 0:
         run.come_back_in(remaining)
-    run.status.set(HEALTHY, False, "Unhealthy" if failed or remaining <= 0 else "Progressing", "\n".join(lines))
-
-
-async def _check(run: Run, ref: Ref) -> tuple[Ref, Verdict]:
-    resource = await run.tools.discovery.find(ref.api_version, ref.kind)
-    if resource is None:
-        return ref, Verdict(State.UNHEALTHY, f"the cluster no longer serves {ref.api_version} {ref.kind}")
-    run.tools.watch_installed(resource)
-    ref = resource.place(ref, run.spec.install_namespace)
-    return ref, health.judge(ref, await run.cluster.get(resource.path(ref.namespace, ref.name)))
+    elif not failed:
+        first += f" after {format_duration(run.spec.timeout)} (spec.timeout)"
+    if examiner.refusals:
+        first += f"; cannot look deeper: {examiner.refusals[0]}"
+    run.status.set(HEALTHY, False, "Unhealthy" if failed or remaining <= 0 else "Progressing", first + newline + rest)
+    return remaining <= 0

@@ -3,7 +3,6 @@
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
 from functools import partial
 
 import structlog
@@ -11,7 +10,7 @@ import structlog
 from provisioner import logs
 from provisioner.api.backoff import Backoff
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import COLLECTION, FINALIZER
+from provisioner.api.names import COLLECTION, FINALIZER, RETRY
 from provisioner.api.spec import Bundle
 from provisioner.api.status import INSTALLED
 from provisioner.cluster.client import ApiError
@@ -27,7 +26,18 @@ from provisioner.sources.follower import Follower
 log = structlog.get_logger()
 
 
+def _heed_retry(run: Run) -> None:
+    asked = run.bundle.body["metadata"].get("annotations", {}).get(RETRY)
+    if asked and asked != run.status.fields.get("lastRetry"):
+        run.status.fields["lastRetry"] = asked
+        if state := run.status.fields.get("rollback"):
+            run.status.fields["rollback"] = {**state, "digest": ""}
+        run.memory.action_backoff.reset()
+        run.memory.follower.invalidate()
+
+
 async def _steps(run: Run) -> None:
+    _heed_retry(run)
     if run.bundle.deleting:
         await remove(run)
         return
@@ -42,10 +52,9 @@ async def _steps(run: Run) -> None:
 
 
 class Reconciler:
-    def __init__(self, tools: Tools, memories: dict[str, Memory], wake: Callable[[str], None]) -> None:
+    def __init__(self, tools: Tools, memories: dict[str, Memory]) -> None:
         self._tools = tools
         self._memories = memories
-        self._wake = wake
         self._backoffs: defaultdict[str, Backoff] = defaultdict(lambda: Backoff(first=0.25, longest=15))
 
     async def reconcile(self, name: str) -> float | None:
@@ -65,6 +74,7 @@ class Reconciler:
         body = await self._tools.cluster.get(f"{COLLECTION}/{name}")
         if body is None or not (bundle := Bundle(body)).is_ours:
             self._memories.pop(name, None)
+            self._tools.clues.drop(name)
             return None
         run = Run(self._tools, bundle, self._memory(bundle))
         logs.redactor.set(run.memory.redactor)
@@ -85,6 +95,6 @@ class Reconciler:
     def _memory(self, bundle: Bundle) -> Memory:
         memory = self._memories.get(bundle.name)
         if memory is None or memory.uid != bundle.uid:
-            follower = Follower(self._tools.fetcher, partial(self._wake, bundle.name))
+            follower = Follower(self._tools.fetcher, partial(self._tools.wake, bundle.name))
             memory = self._memories[bundle.name] = Memory(bundle.uid, bundle.body["spec"]["installNamespace"], follower)
         return memory

@@ -57,7 +57,9 @@ async def _run_helm(run: Run, release: Release) -> bool:
     kinds = {(ref.api_version, ref.kind) for record in records for ref in record.objects}
     resources = {kind: await run.tools.discovery.find(*kind, fresh=True) for kind in kinds}
     if unserved := {kind for kind, resource in resources.items() if resource is None}:
-        await run.records.forget_kinds(release.latest, unserved)
+        await run.records.forget(
+            release.latest, lambda ref: (ref.api_version, ref.kind) in unserved
+        )  # Or Helm refuses.
 
     versions = replace(records[-1].versions if records else Versions(), helm_version=run.tools.helm.version)
     action = HelmAction(run, "Uninstall", versions)

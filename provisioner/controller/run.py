@@ -15,6 +15,7 @@ from provisioner.api.status import IN_PROGRESS, READY, Status, read_conditions
 from provisioner.cluster import events
 from provisioner.cluster.client import JSON_PATCH, MERGE_PATCH, METADATA, ApiError, Cluster
 from provisioner.cluster.discovery import Discovery, Resource
+from provisioner.controller.clues import Clues
 from provisioner.controller.memory import Memory
 from provisioner.helm.command import Helm
 from provisioner.helm.records import Records
@@ -34,7 +35,9 @@ class Tools:
     helm: Helm
     slots: Slots
     scratch: Path
+    clues: Clues
     watch_installed: Callable[[Resource], None]
+    wake: Callable[[str], None]
 
 
 class Run:

@@ -12,10 +12,11 @@ from typing import Any
 import aiohttp
 import kopf
 
-from provisioner.api.names import GROUP, KIND, OWNER_KIND, OWNER_NAME, PLURAL, VERSION, Object
+from provisioner.api.names import GROUP, KIND, OWNER_KIND, OWNER_NAME, PLURAL, RETRY, VERSION, Object
 from provisioner.cluster.client import Cluster
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.watch import Watches
+from provisioner.controller.clues import Clues
 from provisioner.controller.memory import Memory
 from provisioner.sources.fetcher import Fetcher
 
@@ -29,6 +30,7 @@ class Triggers:
         self._memories = memories
         self._wake = wake
         self._watches = Watches(cluster)
+        self.clues = Clues(self._watches)
         self._tasks: list[asyncio.Task[Any]] = []
         self._seen: dict[str, tuple[object, ...]] = {}
 
@@ -52,7 +54,8 @@ class Triggers:
     def _bundle_changed(self, metadata: Object, gone: bool) -> None:
         name = metadata["name"]
         # Our own writes, to the status and the finalizers, change none of these.
-        essence = (metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata)
+        retry = metadata.get("annotations", {}).get(RETRY)
+        essence = (metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata, retry)
         if gone:
             self._seen.pop(name, None)
         elif self._seen.get(name) == essence:

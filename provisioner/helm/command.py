@@ -120,31 +120,44 @@ class HelmCommand(Command):  # type: ignore[misc]
             wait=spec.helm.wait,
         )
 
+    async def roll_back(self, name: str, spec: Spec, revision: int) -> None:
+        command = ["rollback", name, str(revision), f"--history-max={spec.helm.history_limit}"]
+        await self.run([*command, *self._common_flags(spec), *self._apply_flags(spec)])
+
+    async def run_tests(self, name: str, spec: Spec) -> None:
+        await self.run(["test", name, *self._common_flags(spec)])
+
     async def run(self, command: list[str], input: bytes | None = None) -> bytes:
         """Replaces pyhelm3's, which goes through a shell, cannot stop Helm and drops the log."""
         return await self._execute(command, None)
 
     async def _deploy(self, verb: str, deployment: Deployment, flags: list[str]) -> None:
         spec = deployment.spec
-        command = [verb, deployment.name, str(deployment.chart), *flags, "--debug", "--output=json"]
-        command += [f"--namespace={spec.install_namespace}", f"--timeout={spec.timeout:.3f}s"]
+        command = [verb, deployment.name, str(deployment.chart), *flags, "--output=json"]
+        command += [*self._common_flags(spec), *self._apply_flags(spec)]
         command += [f"--labels={key}={value}" for key, value in deployment.labels.items()]
         command += postrender.flags(self._helm.major)
         for layer in deployment.values:
             (self._scratch / layer.name).write_bytes(layer.text.encode())
             command.append(f"--values={layer.name}")
-        if spec.helm.wait:
-            command += ["--wait", "--wait-for-jobs"]
-        if spec.helm.disable_hooks:
-            command.append("--no-hooks")
         if self._helm.major >= 4:
             # The server rejects unknown fields by itself, so Helm's costly check of them adds nothing.
-            command += ["--server-side=true", "--force-conflicts", "--disable-openapi-validation"]
+            command.append("--disable-openapi-validation")
         async with postrender.PostRenderer(self._scratch, deployment.transform) as renderer:
             try:
                 await self._execute(command, renderer)
             except HelmError as error:
                 raise renderer.error or _with_position(error, deployment.values) from None
+
+    def _common_flags(self, spec: Spec) -> list[str]:
+        return ["--debug", f"--namespace={spec.install_namespace}", f"--timeout={spec.timeout:.3f}s"]
+
+    def _apply_flags(self, spec: Spec) -> list[str]:
+        return [
+            *(["--wait", "--wait-for-jobs"] if spec.helm.wait else []),
+            *(["--no-hooks"] if spec.helm.disable_hooks else []),
+            *(["--server-side=true", "--force-conflicts"] if self._helm.major >= 4 else []),
+        ]
 
     async def _execute(self, command: list[str], renderer: postrender.PostRenderer | None) -> bytes:
         try:

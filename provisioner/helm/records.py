@@ -5,14 +5,15 @@ import base64
 import gzip
 import json
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 
 from provisioner.api import manifests
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
-from provisioner.api.release import HELM_VERSION, Record, Release, Revision, Versions
+from provisioner.api.release import HELM_VERSION, Hook, Record, Release, Revision, Versions
 from provisioner.api.text import epoch
-from provisioner.cluster.client import METADATA, METADATA_LIST, Cluster
+from provisioner.cluster.client import MERGE_PATCH, METADATA, METADATA_LIST, Cluster
 
 
 class Records:
@@ -43,19 +44,25 @@ class Records:
 
         await self._rewrite(revision, fail)
 
-    async def forget_kinds(self, revision: Revision, kinds: Collection[tuple[str, str]]) -> None:
-        """Drop objects of kinds that the cluster no longer serves. Helm refuses a record that names any."""
+    async def forget(self, revision: Revision, unwanted: Callable[[Ref], bool]) -> None:
+        """Drop objects from a record, so that Helm neither looks for them nor deletes them."""
 
         def drop(content: Object) -> None:
             content["manifest"] = manifests.join(
                 [
                     each.text
                     for each in manifests.split(content.get("manifest", ""))
-                    if not any((ref.api_version, ref.kind) in kinds for ref in each.refs())
+                    if not any(map(unwanted, each.refs()))
                 ]
             )
 
         await self._rewrite(revision, drop)
+
+    async def label(self, revision: Revision, labels: Mapping[str, str]) -> None:
+        patch = {"metadata": {"labels": dict(labels)}}
+        await self._cluster.request(
+            "PATCH", self._path(revision.number), patch, content_type=MERGE_PATCH, accept=METADATA
+        )
 
     async def delete(self, revision: Revision) -> None:
         """Delete the record alone, and none of the objects that it lists."""
@@ -110,4 +117,10 @@ def _record(secret: Object) -> Record:
         notes=content["info"].get("notes", ""),
         objects=tuple(ref for each in documents for ref in each.refs()),
         secrets=frozenset(value for each in documents + hooks for value in each.secrets()),
+        hooks=tuple(
+            Hook(ref, frozenset(stored.get("events") or ()), stored.get("last_run", {}).get("phase", ""))
+            for stored, document in zip(content.get("hooks") or [], hooks, strict=True)
+            for ref in document.refs()
+        ),
+        packed_manifest=zlib.compress(content.get("manifest", "").encode(), 1),
     )

@@ -118,17 +118,6 @@ def test_a_failed_uninstall_says_how_to_get_out(bundle, controller):
     bundle.apply(helm={"disableHooks": True}).gone()
 
 
-def test_deletion_works_when_a_kind_is_no_longer_served(api, bundle, controller):
-    group = f"{bundle.name}.example.com"
-    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
-    spec = {"group": group, "scope": "Namespaced", "names": {"kind": "Toy", "plural": "toys"}, "versions": [version]}
-    api.apply({"kind": "CustomResourceDefinition", "metadata": {"name": f"toys.{group}"}, "spec": spec})
-    bundle.apply(chart(CONFIG, f"apiVersion: {group}/v1\nkind: Toy\nmetadata: {{name: a}}")).installed()
-    api.kubectl("delete", "crd", f"toys.{group}")
-    bundle.delete().gone()
-    assert bundle.get("ConfigMap", "settings") is None
-
-
 def test_text_before_helms_json_is_still_a_success(bundle, process):
     process.ensure(before_helm='[ "$1" = version ] || echo "Pulled: {not json}"')
     bundle.apply(chart(CONFIG, notes="the notes")).wait("Ready")

@@ -23,6 +23,12 @@ class Api:
         headers = {"Content-Type": content_type}
         return self._session.request(method, self.server + path, data=data, params=query, headers=headers, timeout=30)
 
+    def watch(self, kind, namespace="", **query):
+        """Each line of a watch, as it arrives."""
+        url, query = self.server + self.path(kind, "", namespace), {"watch": "true", **query}
+        with self._session.get(url, params=query, stream=True, timeout=600) as response:
+            yield from (line.decode() for line in response.iter_lines(chunk_size=None))
+
     def path(self, kind, name="", namespace="", api_version=None):
         api_version = api_version or _VERSIONS.get(kind, "v1")
         root = f"/apis/{api_version}" if "/" in api_version else "/api/v1"

@@ -2,9 +2,14 @@
 
 import hashlib
 import json
+import uuid
 
 from tests.support import charts
 from tests.support.waiting import eventually
+
+
+def named():
+    return f"t{uuid.uuid4().hex[:8]}"
 
 
 def http(url, **auth):
@@ -27,6 +32,11 @@ class Bundle:
         self.namespace = namespace or name
         self.spec = {"provisionerClassName": "core-rukpak-io-helm", "installNamespace": self.namespace}
         self.metadata = {"name": name}
+
+    def make_namespace(self):
+        self.api.apply({"kind": "Namespace", "metadata": {"name": self.namespace}})
+        eventually(lambda: self.get("ServiceAccount", "default"))
+        return self
 
     def manifest(self):
         return {

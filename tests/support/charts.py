@@ -46,7 +46,7 @@ def hook(event, name="hook"):
 apiVersion: v1
 kind: Pod
 metadata: {{name: {name}, annotations: {{helm.sh/hook: "{event}"}}}}
-spec: {{restartPolicy: Never, containers: [{{name: hook, image: "localhost/busybox:1"}}]}}
+spec: {{schedulerName: none, restartPolicy: Never, containers: [{{name: hook, image: "localhost/busybox:1"}}]}}
 """
 
 

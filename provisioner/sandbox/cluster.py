@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import shlex
 import shutil
 import ssl
 import subprocess
@@ -16,7 +17,7 @@ from provisioner import assets, binaries
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import SYSTEM_NAMESPACE
 from provisioner.sandbox.control_plane import ControlPlane
-from provisioner.sandbox.layout import NODE_NAME
+from provisioner.sandbox.layout import CONTROLLER_LOG, EXTENSION, NODE_NAME
 from provisioner.sandbox.node import Node, obstacle
 from provisioner.sandbox.node_config import PROXY_HEALTH_PORT
 from provisioner.sandbox.release import Release
@@ -135,6 +136,10 @@ class Sandbox:
         (self.state / "programs").symlink_to(prefix / "bin")
         (self.bin / "kubectl").symlink_to(prefix / "bin" / "kubectl")
         (self.bin / "helm").symlink_to(binaries.helm(progress=self._progress))
+        # Not a link to the installed script, whose place depends on how the package was installed.
+        plugin = self.bin / "kubectl-bundle"
+        plugin.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m provisioner.cli.bundle "$@"\n')
+        plugin.chmod(0o755)
 
     def _start_kubernetes(self) -> None:
         self._say("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler")
@@ -195,6 +200,10 @@ class Sandbox:
             "controller", ["env", f"TMPDIR={self.state}", sys.executable, "-m", "provisioner", "run", *flags]
         )
         self.services.wait("controller", lambda: controller_is_ready(port))
+        config = yaml.safe_load(self.kubeconfig.read_text())
+        extension = {"name": EXTENSION, "extension": {CONTROLLER_LOG: str(self.services.log("controller"))}}
+        config["contexts"][0]["context"]["extensions"] = [extension]
+        self.kubeconfig.write_text(yaml.safe_dump(config))
 
 
 def controller_is_ready(port: int) -> bool:

@@ -10,6 +10,10 @@ POD_RANGE = "10.244.0.0/22"
 SERVICE_RANGE = "10.96.0.0/16"
 API_SERVICE_ADDRESS = "10.96.0.1"
 
+# The extension of the kubeconfig's context, and its key, through which `kubectl bundle logs` finds the log.
+EXTENSION = "bundle-provisioner"
+CONTROLLER_LOG = "controllerLog"
+
 # Inside the node. They are short and have no spaces, whatever the sandbox's folder is called.
 TOOLS = Path("/run/tools")
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"

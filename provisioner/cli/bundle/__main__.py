@@ -1,0 +1,3 @@
+from provisioner.cli.bundle.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What applying a BundleDeployment would change. It starts in preview.py."""

@@ -1,0 +1,47 @@
+"""Where the controller's log is: a file, a sandbox's file, or the controller's pods."""
+
+import os
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import yaml
+
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import Object
+from provisioner.cli.bundle.lines import from_file
+from provisioner.cli.bundle.session import Session
+from provisioner.sandbox.layout import CONTROLLER_LOG, EXTENSION
+
+
+class NoLog(ProvisionerError):
+    """The controller's log is nowhere to be had."""
+
+
+async def from_cluster(session: Session, namespace: str, *, follow: bool) -> AsyncIterator[bytes]:
+    # Imported here, because `--file` should not wait for the API client.
+    from provisioner.cli.bundle.pod_logs import SELECTOR, PodLogs
+    from provisioner.cluster.client import ApiError
+
+    cluster = await session.cluster()
+    if path := sandbox_log(cluster.login.kubeconfig, cluster.login.context):
+        return from_file(path, follow=follow)
+    pods = PodLogs(cluster, namespace, session.note)
+    try:
+        if not await pods.check():
+            raise NoLog(f"no pod labelled {SELECTOR} has started in the namespace {namespace}")
+    except ApiError as error:
+        if error.code == 0:
+            raise
+        raise NoLog(str(error)) from error
+    return pods.follow() if follow else pods.read()
+
+
+def sandbox_log(kubeconfig: str, context: str) -> str | None:
+    """The file that a sandbox names in its context. As in kubectl, the first file with that context counts."""
+    files = [Path(each) for each in kubeconfig.split(os.pathsep) if Path(each).is_file()]
+    contexts = (each for file in files for each in (yaml.safe_load(file.read_bytes()) or {}).get("contexts") or [])
+    found: Object = next((each["context"] for each in contexts if each["name"] == context), {})
+    for each in found.get("extensions") or []:
+        if each["name"] == EXTENSION and Path(path := each["extension"].get(CONTROLLER_LOG, "")).is_file():
+            return str(path)
+    return None

@@ -1,0 +1,81 @@
+"""What every subcommand shares: kubectl's flags, a session, and exit codes that keep 1 for a verdict."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import SYSTEM_NAMESPACE
+
+ERROR = 2  # Also click's code for wrong usage.
+
+system_namespace_option = click.option(
+    "--system-namespace", default=SYSTEM_NAMESPACE, show_default=True, metavar="NAME", help="The controller's."
+)
+
+
+def shared_options() -> list[click.Parameter]:
+    """They work before and after the subcommand, and the later one wins."""
+
+    def remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+        if value is not None:
+            context.meta.setdefault(__name__, {})[option.name] = value
+
+    shared: dict[str, Any] = {"expose_value": False, "callback": remember}
+    return [
+        click.Option(["--kubeconfig"], metavar="PATH", help="Default: $KUBECONFIG, then ~/.kube/config.", **shared),
+        click.Option(["--context"], metavar="NAME", help="The kubeconfig's context to use.", **shared),
+        click.Option(["-o", "--output"], type=click.Choice(["text", "json"]), help="Default: text.", **shared),
+    ]
+
+
+def command(name: str) -> Callable[[Callable[..., Awaitable[int | None]]], click.Command]:
+    """Make a subcommand of a coroutine function, which is given a Session first and may return an exit code."""
+
+    def decorate(function: Callable[..., Awaitable[int | None]]) -> click.Command:
+        @wraps(function)
+        def call(**arguments: Any) -> None:
+            import asyncio
+
+            from provisioner.cli.bundle.session import Session
+
+            context = click.get_current_context()
+
+            async def run() -> int | None:
+                async with Session(**context.meta.get(__name__, {})) as session:
+                    return await function(session, **arguments)
+
+            context.exit(asyncio.run(run()) or 0)
+
+        made = click.command(name)(call)
+        made.params += shared_options()
+        return made
+
+    return decorate
+
+
+class Plugin(click.Group):
+    """Left to click and Python, all these would exit with 1, which scripts read as "failed" or "differs"."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again at exit.
+            ctx.exit(128 + signal.SIGPIPE)
+        except Exception as error:
+            from provisioner.cli.bundle.screen import Screen
+
+            expected = isinstance(error, ProvisionerError)
+            Screen(sys.stderr).line(("Error: ", "bold red"), str(error) if expected else traceback.format_exc())
+            ctx.exit(ERROR)

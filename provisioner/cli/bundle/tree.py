@@ -1,0 +1,88 @@
+"""A release's objects with their health, read with the user's own rights."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.manifests import Ref
+from provisioner.api.names import Object
+from provisioner.api.redaction import Redactor
+from provisioner.api.release import Record
+from provisioner.cluster.client import ApiError, Cluster
+from provisioner.cluster.diagnosis.examiner import Examiner
+from provisioner.cluster.diagnosis.finding import Finding
+from provisioner.cluster.discovery import Discovery
+from provisioner.helm.records import Records
+
+
+@dataclass
+class Tree:
+    revision: int = 0
+    findings: list[Finding] = field(default_factory=list)  # Redacted, and the worst first.
+    left_out: list[str] = field(default_factory=list)
+
+
+async def examine(cluster: Cluster, body: Object) -> Tree:
+    name, namespace = body["metadata"]["name"], body["spec"]["installNamespace"]
+    redactor = Redactor()
+    try:
+        record = await _record(Records(cluster, namespace, name), redactor)
+    except ProvisionerError as error:
+        return Tree(left_out=[f"the objects, because Helm's record of them cannot be read: {error}"])
+    if record is None:
+        return Tree()
+    examiner = Examiner(cluster, Discovery(cluster), redactor)
+    unread: dict[Ref, ApiError] = {}
+    found = []
+    for ref in record.objects:
+        try:
+            found.append(await examiner.examine(ref, namespace, deep=True))
+        except ApiError as error:
+            if error.code == 0:
+                raise
+            unread[ref] = error
+    findings = sorted((_redacted(each, redactor) for each in found), key=lambda each: -each.state)
+    left_out = [*_left_out(unread), *dict.fromkeys(examiner.refusals)]
+    return Tree(record.versions.revision, findings, [redactor(each) for each in left_out])
+
+
+def fold(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Group pods that say the same, apart from their own names. Every other object is a group of one."""
+    groups: dict[object, list[Finding]] = {}
+    for number, each in enumerate(findings):
+        groups.setdefault(_likeness(each, each.ref.name) if each.ref.kind == "Pod" else number, []).append(each)
+    return list(groups.values())
+
+
+def _likeness(finding: Finding, pod: str) -> object:
+    own_name = re.compile(re.escape(pod) + r"(?![-\w])")
+    children = tuple(_likeness(each, pod) for each in finding.children)
+    return finding.ref.kind, finding.state, own_name.sub("", finding.detail), children
+
+
+async def _record(records: Records, redactor: Redactor) -> Record | None:
+    """The deployed revision, or else the latest. A failed upgrade's pods may print the secrets of either."""
+    release = await records.release()
+    if release is None or not release.is_ours:
+        return None
+    record = None
+    for number in dict.fromkeys([release.latest.number, (release.deployed or release.latest).number]):
+        if record := await records.read(number):
+            redactor.learn(record.secrets)
+    return record
+
+
+def _redacted(finding: Finding, redactor: Redactor) -> Finding:
+    children = tuple(_redacted(each, redactor) for each in finding.children)
+    return replace(finding, summary=redactor(finding.detail), cause=None, children=children)
+
+
+def _left_out(unread: dict[Ref, ApiError]) -> list[str]:
+    by_kind: dict[str, list[Ref]] = {}
+    for ref in sorted(unread):
+        by_kind.setdefault(ref.kind, []).append(ref)
+    return [
+        f"{first}{f' and {len(rest)} more of that kind' if rest else ''}: {unread[first]}"
+        for first, *rest in by_kind.values()
+    ]

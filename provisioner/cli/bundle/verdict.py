@@ -1,0 +1,75 @@
+"""What a BundleDeployment's status amounts to. No I/O."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from provisioner.api.names import HELM_CLASS, RETRY, Object
+from provisioner.api.status import (
+    HAS_VALID_BUNDLE,
+    HEALTHY,
+    INSTALLED,
+    READY,
+    STALLED,
+    UNPACKED,
+    Condition,
+    read_conditions,
+)
+
+
+class Phase(Enum):
+    READY = "Ready"
+    FAILED = "Failed"
+    PROGRESSING = "Progressing"
+    SUSPENDED = "Suspended"
+    DELETING = "Deleting"
+
+    @property
+    def exit_code(self) -> int:
+        return {Phase.READY: 0, Phase.FAILED: 1}.get(self, 3)
+
+    @property
+    def style(self) -> str:
+        return {Phase.READY: "green", Phase.FAILED: "red"}.get(self, "yellow")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    phase: Phase
+    reason: str
+    message: str  # In full, where Ready holds only the first line.
+
+    @property
+    def summary(self) -> str:
+        return self.message.partition("\n")[0]
+
+
+def conditions_of(body: Object) -> dict[str, Condition]:
+    return read_conditions(body.get("status", {}))
+
+
+def judge(body: Object) -> Verdict:
+    """Only conditions of the current generation count, so an old success or failure never answers for a new spec."""
+    metadata, generation = body["metadata"], body["metadata"]["generation"]
+    current = {kind: each for kind, each in conditions_of(body).items() if each.generation == generation}
+    ready, stalled = current.get(READY), current.get(STALLED)
+    if stalled and stalled.status:
+        retry = metadata.get("annotations", {}).get(RETRY)
+        if retry and retry != body["status"].get("lastRetry"):
+            return Verdict(Phase.PROGRESSING, "RetryRequested", "The controller has not finished the requested retry")
+        return Verdict(Phase.FAILED, stalled.reason, _in_full(stalled, current))
+    if "deletionTimestamp" in metadata:
+        return Verdict(Phase.DELETING, "Deleting", ready.message if ready and not ready.status else "Being deleted")
+    if ready is None:
+        message = f"No controller has reported on generation {generation} yet"
+        if (name := body["spec"]["provisionerClassName"]) != HELM_CLASS:
+            message += f"; its provisioner class is {name}"
+        return Verdict(Phase.PROGRESSING, "Pending", message)
+    phase = Phase.READY if ready.status else Phase.SUSPENDED if ready.reason == "Suspended" else Phase.PROGRESSING
+    return Verdict(phase, ready.reason, _in_full(ready, current))
+
+
+def _in_full(summary: Condition, current: dict[str, Condition]) -> str:
+    for each in filter(None, map(current.get, (UNPACKED, HAS_VALID_BUNDLE, INSTALLED, HEALTHY))):
+        if not each.status and each.reason == summary.reason:
+            return each.message
+    return summary.message

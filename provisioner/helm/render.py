@@ -1,0 +1,80 @@
+"""What Helm would apply, from a dry run against the cluster. Nothing is changed."""
+
+import json
+import re
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from provisioner.api import manifests
+from provisioner.api.manifests import Document
+from provisioner.api.redaction import Redactor
+from provisioner.api.release import Hook
+from provisioner.api.values import Layer
+from provisioner.helm.command import Helm, HelmCommand, HelmError
+
+_HOOK = re.compile(r"""helm\.sh/hook["']?\s*:""")
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    namespace: str
+    chart: Path
+    values: Sequence[Layer]
+    upgrade: bool
+
+
+@dataclass(frozen=True)
+class Rendering:
+    documents: list[Document]
+    hooks: list[Hook] = field(default_factory=list)
+    crds: list[Document] = field(default_factory=list)  # From crds/, which only an install applies.
+    offline: bool = False  # Rendered without the cluster, so `lookup` found nothing.
+
+
+async def render(helm: Helm, request: Request, redactor: Redactor) -> Rendering:
+    """Teaches the redactor the rendered secrets, if it can even when it raises HelmError, which may quote them."""
+    with tempfile.TemporaryDirectory(dir=helm.home) as scratch:
+        command = HelmCommand(helm, Path(scratch))
+        arguments = [request.name, str(request.chart), f"--namespace={request.namespace}"]
+        for layer in request.values:
+            (Path(scratch) / layer.name).write_bytes(layer.text.encode())
+            arguments.append(f"--values={layer.name}")
+        crds = [] if request.upgrade else await _crds(command, request.chart)
+        verb = ["upgrade", "--reset-values"] if request.upgrade else ["install", "--replace"]
+        try:
+            answer = await command.run([*verb, *arguments, "--dry-run=server", "--output=json"])
+        except HelmError as error:
+            with suppress(HelmError):
+                documents = _learn(redactor, (await command.run(["template", *arguments])).decode())
+                if crds and "no matches for kind" in str(error):  # A dry run cannot install them first.
+                    return Rendering([each for each in documents if not _is_hook(each)], crds=crds, offline=True)
+            raise
+    release = json.loads(answer)
+    hooks = [
+        Hook(ref, frozenset(hook.get("events") or ()), "")
+        for hook in release.get("hooks") or []
+        for document in _learn(redactor, hook["manifest"])
+        for ref in document.refs()
+    ]
+    return Rendering(_learn(redactor, release.get("manifest", "")), hooks, crds)
+
+
+async def _crds(command: HelmCommand, chart: Path) -> list[Document]:
+    if not any((chart / folder).is_dir() for folder in ("crds", "charts")):
+        return []
+    return manifests.split((await command.run(["show", "crds", str(chart)])).decode())
+
+
+def _learn(redactor: Redactor, manifest: str) -> list[Document]:
+    documents = manifests.split(manifest)
+    for each in documents:
+        redactor.learn(each.secrets())
+    return documents
+
+
+def _is_hook(document: Document) -> bool:
+    return bool(_HOOK.search(document.text))

@@ -33,6 +33,16 @@ def packages() -> Path:
     return cached("debian", inputs, _download)
 
 
+def package(name: str) -> Path:
+    """A folder with the files of one package, without those that it depends on."""
+
+    def download(target: Path) -> None:
+        with TemporaryDirectory(dir=target) as work:
+            _Apt(Path(work) / release(), release()).unpack([name], target)
+
+    return cached(name, (release(), platform.machine()), download)
+
+
 def busybox(tools: Path) -> Path:
     return next(path for path in (tools / "usr/bin/busybox", tools / "bin/busybox") if path.exists())
 
@@ -112,7 +122,7 @@ def _run(*argv: str, cwd: Path | None = None) -> str:
     result = subprocess.run(argv, cwd=cwd, env={**os.environ, "LC_ALL": "C"}, capture_output=True, text=True)
     if result.returncode:
         raise ProvisionerError(
-            f"Cannot get the node's Debian packages: {argv[0]} says: {result.stderr.strip()}\n"
+            f"Cannot get Debian's packages: {argv[0]} says: {result.stderr.strip()}\n"
             "Check that `apt-get update` works, and that debian-archive-keyring is up to date."
         )
     return result.stdout

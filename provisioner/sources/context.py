@@ -1,7 +1,10 @@
 """What every type of source is given, and what it returns."""
 
 import base64
-from dataclasses import dataclass
+from collections.abc import Callable, Coroutine, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from provisioner.api.errors import SourceError
 from provisioner.api.names import Object
@@ -9,7 +12,8 @@ from provisioner.api.spec import Auth
 from provisioner.cluster import objects
 from provisioner.cluster.client import Cluster
 from provisioner.sources.cache import Cache
-from provisioner.sources.limits import Limits
+from provisioner.sources.limits import Limits, Tally
+from provisioner.sources.shared import Shared
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,8 @@ class Snapshot:
     origin: str  # For people, so without credentials.
     pinned: Object | list[Object]  # The source's member in status.resolvedSource.
     marker: str = ""  # Lets the next look see cheaply that nothing changed: an ETag, for example.
+    fetched: "Snapshot | None" = None  # What the source itself held, if a chart's dependencies were added to it.
+    floating: bool = False  # Whether those dependencies follow a range, and so can move while the source does not.
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,23 @@ class Context:
     system_namespace: str
     limits: Limits
     cache: Cache
+    shared: Shared = field(default_factory=Shared)
+
+    @cached_property
+    def tally(self) -> Tally:
+        """Each fetch has its own copy of the context, and so its own tally."""
+        return Tally(self.limits)
+
+    async def files(self, key: Hashable, fetch: Callable[[], Coroutine[Any, Any, str]]) -> str:
+        """The digest of files that never change under `key`. They are fetched once for all bundles.
+
+        A key includes the credentials, so that the cache gives no bundle what its own would not.
+        """
+        digest: str | None = self.shared.recall(key)
+        if digest is None or digest not in self.cache:
+            digest = await self.shared.once(key, fetch)
+            self.shared.remember(key, digest)
+        return digest
 
     async def read(self, kind: str, name: str) -> dict[str, bytes]:
         """The keys of a Secret or ConfigMap in the system namespace."""

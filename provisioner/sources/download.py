@@ -1,5 +1,6 @@
 """One HTTP download, with errors that a person can act on."""
 
+import hashlib
 import os
 import socket
 import ssl
@@ -11,7 +12,7 @@ import aiohttp
 from yarl import URL
 
 from provisioner.api.errors import SourceError
-from provisioner.sources.limits import Limits
+from provisioner.sources.limits import MIB, Tally
 
 CONNECT_TIMEOUT = 10
 SILENCE_TIMEOUT = 20
@@ -33,7 +34,13 @@ def public(url: str) -> str:
 
 @asynccontextmanager
 async def get(
-    url: str, headers: Mapping[str, str], tls: ssl.SSLContext | bool = True
+    url: str,
+    headers: Mapping[str, str],
+    tls: ssl.SSLContext | bool = True,
+    *,
+    method: str = "GET",
+    form: Mapping[str, str] | None = None,
+    if_untrusted: str = "",
 ) -> AsyncIterator[aiohttp.ClientResponse]:
     """Any answer, whatever its status. aiohttp drops Authorization on a redirect to another host or port."""
     timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT, sock_read=SILENCE_TIMEOUT)
@@ -43,11 +50,15 @@ async def get(
         async with (
             # Some servers label a .tgz as gzip-encoded, and the limit is on the bytes that were sent.
             aiohttp.ClientSession(timeout=timeout, auto_decompress=False, trust_env=True) as session,
-            session.get(target, headers=headers, ssl=tls) as response,
+            # A form may hold credentials, which a redirect would take along.
+            session.request(method, target, headers=headers, ssl=tls, data=form, allow_redirects=not form) as response,
         ):
             yield response
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        raise SourceError(f"GET {public(url)} failed: {_cause(error)}.") from error
+        advice = (
+            f"; {if_untrusted}" if if_untrusted and isinstance(error, aiohttp.ClientConnectorCertificateError) else ""
+        )
+        raise SourceError(f"{method} {public(url)} failed: {_cause(error)}{advice}.") from error
 
 
 def require_success(response: aiohttp.ClientResponse, url: str) -> None:
@@ -57,14 +68,26 @@ def require_success(response: aiohttp.ClientResponse, url: str) -> None:
         raise SourceError(f"GET {public(url)}{via} answered {response.status} {response.reason}{advice}.")
 
 
-async def save(response: aiohttp.ClientResponse, path: Path, limits: Limits) -> None:
-    limits.check_download(response.content_length or 0)
-    size = 0
+async def save(response: aiohttp.ClientResponse, path: Path, tally: Tally, algorithm: str = "sha256") -> str:
+    """Return the digest of what was saved."""
+    tally.expect(response.content_length or 0)
+    digest = hashlib.new(algorithm)
     with path.open("wb") as file:
         async for chunk in response.content.iter_any():
-            size += len(chunk)
-            limits.check_download(size)
+            tally.add(len(chunk))
+            digest.update(chunk)
             file.write(chunk)
+    return f"{algorithm}:{digest.hexdigest()}"
+
+
+async def read(response: aiohttp.ClientResponse, most: int) -> bytes:
+    """A small answer, in memory."""
+    content = bytearray()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        if len(content) > most:
+            raise SourceError(f"the answer from {public(str(response.url))} is over the limit of {most / MIB:g} MiB.")
+    return bytes(content)
 
 
 def _cause(error: Exception) -> str:

@@ -19,7 +19,7 @@ async def fetch(source: HttpSource, context: Context, previous: Snapshot | None)
             if previous and response.status == 304:
                 return previous
             download.require_success(response, source.url)
-            await download.save(response, scratch / "archive", context.limits)
+            await download.save(response, scratch / "archive", context.tally)
         try:
             digest = await context.cache.store(partial(archive.unpack, scratch / "archive"))
         except SourceError as error:

@@ -30,3 +30,18 @@ class Limits:
     def check_files(self, count: int) -> None:
         if count > self.files:
             raise SourceError(f"there are more files than the limit of {self.files:,} (--max-files).")
+
+
+class Tally:
+    """Adds up the downloads of one fetch, because the limit is on their sum."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._size = 0
+
+    def expect(self, size: int) -> None:
+        self._limits.check_download(self._size + size)
+
+    def add(self, size: int) -> None:
+        self._size += size
+        self.expect(0)

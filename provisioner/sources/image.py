@@ -1,0 +1,47 @@
+"""The file system of a container image."""
+
+from functools import partial
+
+from provisioner.api.errors import SourceError
+from provisioner.api.spec import ImageSource
+from provisioner.sources import layers
+from provisioner.sources.context import Context, Snapshot
+from provisioner.sources.registry import credentials, manifest, reference
+from provisioner.sources.registry.client import Client
+from provisioner.sources.registry.connection import Access
+
+
+async def fetch(source: ImageSource, context: Context, previous: Snapshot | None) -> Snapshot:
+    image = reference.parse(source.ref)
+    access = await _access(source, image, context)
+    client = Client(image, access, context.tally)
+    digest = image.digest or await client.resolve(image.tag)
+    if previous and previous.marker == digest:
+        return previous
+    pinned = f"{image.name}@{digest}"
+    files = await context.files(("image", pinned, access), partial(_pull, client, digest, context))
+    return Snapshot(files, f"the image {pinned}", {"ref": pinned}, digest)
+
+
+async def _access(source: ImageSource, image: reference.Reference, context: Context) -> Access:
+    found, if_refused = credentials.Credentials(), "name a Docker config Secret in pullSecret"
+    if name := source.pull_secret:
+        found = credentials.find(name, await context.read("Secret", name), image)
+        if_refused = f'{"check the" if found else "add an"} entry for {image.host} in the Secret "{name}"'
+    if_untrusted = "put its authority in certificateData, or set insecureSkipTLSVerify"
+    return Access(found, source.insecure_skip_tls_verify, source.certificate_data, if_refused, if_untrusted)
+
+
+async def _pull(client: Client, digest: str, context: Context) -> str:
+    wanted = [each for each in await client.layers(digest) if each.media_type != manifest.PROVENANCE_LAYER]
+    distinct = {each.digest: each for each in wanted}
+    context.tally.expect(sum(each.size for each in distinct.values()))
+    with context.cache.scratch() as scratch:
+        for layer in distinct.values():
+            await client.save(layer, scratch / layer.digest)
+        try:
+            return await context.cache.store(
+                partial(layers.unpack, [scratch / each.digest for each in wanted], scratch)
+            )
+        except SourceError as error:
+            raise SourceError(f"{client.name}: {error}") from error

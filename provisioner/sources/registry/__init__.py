@@ -1,0 +1,1 @@
+"""Pulls from an OCI registry, for images and for charts."""

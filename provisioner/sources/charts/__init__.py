@@ -1,0 +1,1 @@
+"""Charts from Helm repositories and registries, for the helm source and for dependencies."""

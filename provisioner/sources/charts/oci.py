@@ -1,0 +1,64 @@
+"""Charts in an OCI registry, where a version is a tag with _ for +."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from provisioner.api.errors import SourceError
+from provisioner.sources import archive
+from provisioner.sources.charts import semver
+from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
+from provisioner.sources.context import Context
+from provisioner.sources.registry import manifest, reference
+from provisioner.sources.registry.client import Client, NotFound
+from provisioner.sources.registry.connection import Access
+from provisioner.sources.registry.credentials import Credentials
+
+
+class Chart:
+    def __init__(self, repository: Repository, address: str, context: Context) -> None:
+        # A host without a dot is still a host here, and its credentials must not go to Docker Hub.
+        self.reference = reference.parse(address.removeprefix("oci://"), has_host=True)
+        if_refused = (
+            "check the username and password in auth.secret"
+            if repository.authorization
+            else "name a Secret with username and password in auth.secret"
+        )
+        self._access = Access(Credentials(repository.authorization), repository.insecure, "", if_refused, IF_UNTRUSTED)
+        self._client = Client(self.reference, self._access, context.tally)
+        self._context = context
+
+    async def find(self, wanted: semver.Range) -> tuple[str, str]:
+        """The version, and its manifest's digest."""
+        if semver.is_exact(wanted.text):
+            with suppress(NotFound):  # The tags tell what is near, or hold it with a v or with build metadata.
+                return wanted.text, await self.resolve(wanted.text)
+        versions = [each.replace("_", "+") for each in await self._client.tags()]
+        # A tag such as 1 or 20240131 is no chart's version, though it would parse as one.
+        versions = [each for each in versions if semver.is_exact(each)]
+        version = await asyncio.to_thread(wanted.choose, versions, self.reference.name)
+        return version, await self.resolve(version)
+
+    async def resolve(self, version: str) -> str:
+        return await self._client.resolve(version.replace("+", "_"))
+
+    async def files(self, digest: str, listed: str = "") -> str:
+        """`listed` is the digest that an index gives, which may be the manifest's or the archive's."""
+        key = ("chart", self.reference.name, digest, listed, self._access)
+        return await self._context.files(key, partial(self._pull, digest, listed))
+
+    async def _pull(self, digest: str, listed: str) -> str:
+        name, layers = self.reference.name, await self._client.layers(digest)
+        layer = next((each for each in layers if each.media_type in manifest.CHART_LAYERS), None)
+        if layer is None:
+            raise SourceError(f"{name} is not a Helm chart; for a container image, use the source type image.")
+        if listed not in ("", digest, layer.digest):
+            raise SourceError(
+                f"digest mismatch: index.yaml lists {listed}, but {name} holds {layer.digest}; rebuild the index."
+            )
+        with self._context.cache.scratch() as scratch:
+            await self._client.save(layer, scratch / "archive")
+            try:
+                return await self._context.cache.store(partial(archive.unpack, scratch / "archive"))
+            except SourceError as error:
+                raise SourceError(f"{name}: {error}") from error

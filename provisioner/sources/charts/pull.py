@@ -1,0 +1,78 @@
+"""From a repository, a chart's name and a range to a version, and to its files in the cache."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from provisioner.api.errors import SourceError
+from provisioner.sources import archive, download
+from provisioner.sources.charts import index, oci
+from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
+from provisioner.sources.charts.semver import Range
+from provisioner.sources.context import Context
+
+
+@dataclass(frozen=True)
+class Found:
+    version: str
+    marker: str  # Changes when the content may have.
+    files: Callable[[], Awaitable[str]]  # Fetches them unless they are cached, and returns their digest.
+
+
+async def find(repository: Repository, chart: str, wanted: Range, context: Context) -> Found:
+    if repository.url.scheme == "oci":
+        if set(chart) & set(":@"):
+            raise SourceError("a chart's name has no : or @; write the version in its own field.")
+        remote = oci.Chart(repository, f"{repository.public}/{chart}", context)
+        try:
+            version, digest = await remote.find(wanted)
+        except SourceError as error:
+            if repository.public.endswith(f"/{chart}"):
+                raise SourceError(
+                    f"{error} The chart's name is added to the repository, so leave it off there."
+                ) from error
+            raise
+        return Found(version, f"{version} {digest}", partial(remote.files, digest))
+    entry = await index.find(repository, chart, wanted, context)
+    # Not the URL or the time where there is a digest: a server may sign the one and `helm repo index` renews the other.
+    identity = entry.digest or hashlib.sha256(f"{entry.url} {entry.created}".encode()).hexdigest()
+    marker = f"{entry.version} {identity}"
+    fetch = partial(_pull, repository, entry, context)
+    return Found(entry.version, marker, partial(context.files, ("entry files", repository, chart, marker), fetch))
+
+
+async def _pull(repository: Repository, entry: index.Entry, context: Context) -> str:
+    listed = "sha256:" + entry.digest.lower().removeprefix("sha256:") if entry.digest else ""
+    try:
+        place = replace(
+            repository.toward(repository.below(entry.url) if entry.url else ""), insecure=repository.insecure
+        )
+    except (SourceError, ValueError):
+        raise SourceError(
+            f"the index of {repository.public} gives {entry.chart} {entry.version} no http(s) or oci address; "
+            "rebuild it with `helm repo index`."
+        ) from None
+    url = str(place.url)
+    if place.url.scheme == "oci":
+        remote = oci.Chart(place, place.public, context)
+        tag = entry.version if remote.reference.tag == "latest" else remote.reference.tag
+        return await remote.files(remote.reference.digest or await remote.resolve(tag), listed)
+    with context.cache.scratch() as scratch:
+        async with download.get(url, place.headers, not place.insecure, if_untrusted=IF_UNTRUSTED) as response:
+            if response.status in (401, 403) and repository.authorization and not place.authorization:
+                raise SourceError(
+                    f"GET {place.public} answered {response.status}; the credentials go only to "
+                    f"{repository.url.origin()}, so the index must point there."
+                )
+            download.require_success(response, url)
+            actual = await download.save(response, scratch / "archive", context.tally)
+        if listed not in ("", actual):
+            raise SourceError(
+                f"digest mismatch: index.yaml lists {listed}, but {place.public} is {actual}; "
+                "publish the chart again, or rebuild the index."
+            )
+        try:
+            return await context.cache.store(partial(archive.unpack, scratch / "archive"))
+        except SourceError as error:
+            raise SourceError(f"{place.public}: {error}") from error

@@ -1,0 +1,122 @@
+"""A program that boils an index.yaml down to one JSON line per version: `scan.py INDEX LISTING MOST_BYTES`.
+
+PyYAML holds the GIL, and loading a large index takes many times its size in memory. So this runs as a child process,
+and reads events instead of building the document.
+"""
+
+import gzip
+import json
+import resource
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+REFUSED, TOO_LARGE = 3, 4  # Exit codes.
+
+_KEPT = ("version", "urls", "digest", "created", "<<")
+_MOST_MEMORY = 512 << 20
+_LONGEST_LINE = 16 << 10
+
+
+class _Input:
+    def __init__(self, path: Path, most: int) -> None:
+        file = path.open("rb")
+        self._stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        self._most = most
+
+    def read(self, size: int = 1 << 16, /) -> bytes:
+        if self._stream.tell() > self._most:
+            sys.exit(TOO_LARGE)
+        return self._stream.read(size)
+
+
+class _Reader:
+    def __init__(self, stream: _Input) -> None:
+        self._events = yaml.parse(stream, yaml.CBaseLoader)
+        self._anchors: dict[str, Any] = {}
+
+    def entries(self) -> Iterator[tuple[Any, Any]]:
+        root = next((each for each in self._events if isinstance(each, yaml.NodeEvent)), None)
+        is_index = False
+        for key, value in self._pairs(root):
+            is_index |= key == "entries"
+            if key != "entries" or not isinstance(value, yaml.MappingStartEvent):
+                self._node(value, keep=False)
+                continue
+            for name, versions in self._pairs(value):
+                if isinstance(versions, yaml.SequenceStartEvent) and not versions.anchor:
+                    yield from ((name, self._node(each, keep=True)) for each in self._items())
+                elif isinstance(whole := self._node(versions, keep=True), list):
+                    yield from ((name, each) for each in whole)
+        if not is_index:
+            raise ValueError("it has no entries")
+
+    def _items(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _pairs(self, start: Any) -> Iterator[tuple[Any, Any]]:
+        if not isinstance(start, yaml.MappingStartEvent):
+            raise ValueError("it is not a YAML mapping")
+        for key in self._items():
+            yield self._node(key, keep=True), next(self._events)
+
+    def _node(self, event: Any, keep: bool) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._anchors.get(event.anchor or "")
+        keep = keep or bool(event.anchor)
+        value: Any
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [each for each in (self._node(item, keep) for item in self._items()) if keep]
+        else:
+            pairs = ((key, self._node(start, keep and key in _KEPT)) for key, start in self._pairs(event))
+            value = {key: each for key, each in pairs if key in _KEPT}
+            if isinstance(merged := value.pop("<<", None), dict):
+                value = merged | value
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+
+def _line(name: Any, entry: Any) -> str:
+    """Empty for an entry that is not valid, which Helm skips too."""
+    if not isinstance(name, str) or not isinstance(entry, dict):
+        return ""
+    url = entry["urls"][0] if entry.get("urls") and isinstance(entry["urls"], list) else ""
+    row = [name, entry.get("version"), url, entry.get("digest"), entry.get("created")]
+    row = [each if isinstance(each, str) and each not in ("null", "~") else "" for each in row]
+    line = json.dumps(row) + "\n"
+    return line if row[1] and len(line) <= _LONGEST_LINE else ""
+
+
+def main(index: str, listing: str, most: str) -> None:
+    with suppress(ValueError, OSError):  # Not every system has this limit.
+        resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
+    room = int(most)
+    try:
+        with Path(listing).open("w") as output:
+            for name, entry in _Reader(_Input(Path(index), room)).entries():
+                room -= output.write(_line(name, entry))
+                if room < 0:
+                    sys.exit(TOO_LARGE)
+        return
+    except yaml.MarkedYAMLError as error:  # Its own text quotes the document.
+        print("it is not valid YAML" + (f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""))
+    except (yaml.YAMLError, gzip.BadGzipFile, zlib.error, EOFError):
+        print("it is damaged, or not text")
+    except (RecursionError, MemoryError):
+        print("it is too deeply nested, or an entry is too large")
+    except ValueError as error:
+        print(error)
+    sys.exit(REFUSED)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

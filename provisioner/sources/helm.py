@@ -1,0 +1,21 @@
+"""A chart in a Helm repository or an OCI registry."""
+
+from provisioner.api.spec import HelmSource
+from provisioner.sources.charts import pull
+from provisioner.sources.charts.repository import Repository
+from provisioner.sources.charts.semver import Range
+from provisioner.sources.context import Context, Snapshot
+
+
+async def fetch(source: HelmSource, context: Context, previous: Snapshot | None) -> Snapshot:
+    wanted, authorization = Range(source.version), await context.authorization(source.auth)
+    repository = Repository.at(source.repository, authorization or "", source.auth.insecure_skip_verify)
+    found = await pull.find(repository, source.chart, wanted, context)
+    if previous and previous.marker == found.marker:
+        return previous
+    return Snapshot(
+        await found.files(),
+        f"the chart {source.chart} {found.version} from {repository.public}",
+        {"repository": repository.public, "chart": source.chart, "version": found.version},
+        found.marker,
+    )

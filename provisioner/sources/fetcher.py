@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from provisioner.api.errors import ProvisionerError, SourceError
 from provisioner.api.spec import Source, format_duration
 from provisioner.cluster.client import ApiError
-from provisioner.sources import builtin, config_maps, http
+from provisioner.sources import builtin, config_maps, dependencies, git, helm, http, image
 from provisioner.sources.context import Context, Snapshot
 
 
@@ -38,7 +39,7 @@ class Fetcher:
         if look and look.started > newer_than and (not look.task.done() or self._cached(look.snapshot)):
             return look
         previous = self._cached(look.snapshot if look else None) or self._cached(previous)
-        look = self._looks[source] = Look(asyncio.create_task(_attempt(source, self.context, previous)))
+        look = self._looks[source] = Look(asyncio.create_task(_attempt(source, replace(self.context), previous)))
         return look
 
     def forget(self, reference: tuple[str, str]) -> None:
@@ -54,7 +55,8 @@ async def _attempt(source: Source, context: Context, previous: Snapshot | None) 
     seconds = context.limits.fetch_seconds
     try:
         async with asyncio.timeout(seconds):
-            return await _fetch(source, context, previous)
+            fetched = await _fetch(source, context, dependencies.before(previous, context))
+            return await dependencies.build(source, fetched, context, previous)
     except TimeoutError:
         cause = f"the fetch timed out at the limit of {format_duration(seconds)} (--fetch-timeout)."
     except ApiError as error:
@@ -75,4 +77,10 @@ async def _fetch(source: Source, context: Context, previous: Snapshot | None) ->
         return await http.fetch(source.http, context, previous)
     if source.config_maps:
         return await config_maps.fetch(source.config_maps, context)
+    if source.git:
+        return await git.fetch(source.git, context, previous)
+    if source.image:
+        return await image.fetch(source.image, context, previous)
+    if source.helm:
+        return await helm.fetch(source.helm, context, previous)
     raise SourceError("this version of the controller does not know that type of source.")

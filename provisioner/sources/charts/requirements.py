@@ -1,0 +1,193 @@
+"""Reads which dependencies a chart declares but does not hold, and where each comes from."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from provisioner.api.errors import SourceError
+from provisioner.sources import archive
+from provisioner.sources.charts import semver
+from provisioner.sources.limits import MIB, Limits
+
+_MOST = 256
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,199}", re.ASCII)
+
+
+@dataclass(frozen=True, repr=False)
+class Dependency:
+    name: str
+    version: str
+    repository: str
+
+
+@dataclass
+class Plan:
+    """What to add. Each list pairs a place in the new tree with what goes there."""
+
+    copies: list[tuple[str, Path]] = field(default_factory=list)  # A chart's folder.
+    downloads: list[tuple[str, Dependency]] = field(default_factory=list)  # Into this charts folder.
+
+
+def plan(root: Path, limits: Limits) -> Plan:
+    result, entries = Plan(), list(islice(root.iterdir(), 2))
+    for folder in [root, *(entries if len(entries) == 1 else [])]:
+        if (folder / "Chart.yaml").is_file():
+            _visit(root, (folder,), folder.relative_to(root), result, limits)
+            break
+    return result
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except SourceError as error:
+        raise SourceError(f'the dependency "{name[:200]}": {error}') from error
+
+
+def _visit(root: Path, chain: tuple[Path, ...], place: Path, result: Plan, limits: Limits) -> None:
+    folder = chain[-1]
+    file = "requirements.yaml" if (folder / "requirements.yaml").is_file() else "Chart.yaml"
+    declared = _dependencies(_read(folder / file))
+    held = set(_held(folder / "charts", limits)) if declared else set()
+    for position, each in enumerate(declared):
+        with blaming(each.name):
+            if each.name in held:
+                # A chart that is developed in charts/ may lack dependencies of its own.
+                local = _local(root, folder, each.repository)
+                if local and local.parent == folder / "charts" and local not in chain:
+                    _visit(root, (*chain, local), place / "charts" / local.name, result, limits)
+                continue
+            _check(each)
+            if len(result.copies) + len(result.downloads) >= _MOST:
+                raise SourceError(f"the chart has more dependencies than the limit of {_MOST}.")
+            version = _locked(folder, file, each, position)
+            if not each.repository.startswith("file://"):
+                result.downloads.append((str(place / "charts"), Dependency(each.name, version, each.repository)))
+                continue
+            local = _require_local(_local(root, folder, each.repository), each, version, chain)
+            copy = str(place / "charts" / f"{each.name}-{_read(local / 'Chart.yaml')['version']}"), local
+            if copy not in result.copies:  # Aliases share one chart.
+                result.copies.append(copy)
+                _visit(root, (*chain, local), Path(copy[0]), result, limits)
+
+
+def _check(dependency: Dependency) -> None:
+    if not _NAME.fullmatch(dependency.name):
+        raise SourceError("that is not a chart's name; correct it in Chart.yaml.")
+    if not dependency.repository:
+        raise SourceError("it is not in charts/ and names no repository; add one or the other.")
+    if dependency.repository.startswith(("@", "alias:")):
+        raise SourceError(
+            f"{dependency.repository} is an alias from `helm repo add`, which the controller does not have; "
+            "write the repository's URL."
+        )
+
+
+def _locked(folder: Path, file: str, dependency: Dependency, position: int) -> str:
+    """The version in the lock file, or the declared range if there is no such file."""
+    wanted = semver.Range(dependency.version)
+    names = ["Chart.lock", "requirements.lock"][:: 1 if file == "Chart.yaml" else -1]
+    lock = next((name for name in names if (folder / name).is_file()), None)
+    if lock is None:
+        return wanted.text
+    entries = _dependencies(_read(folder / lock))
+    # Helm keeps the order, which tells apart two aliases of one chart.
+    versions = [
+        each.version
+        for each in entries[position : position + 1] + entries
+        if (each.name, each.repository.rstrip("/")) == (dependency.name, dependency.repository.rstrip("/"))
+    ]
+    for version in versions:
+        if version == wanted.text or wanted.allows(version):
+            return version
+    problem = (
+        f'has {versions[0]}, but {file} asks for "{wanted.text}"'
+        if versions
+        else f"does not list it with the repository in {file}"
+    )
+    raise SourceError(f"{lock} {problem}; run `helm dependency update` and publish the new lock file.")
+
+
+def _local(root: Path, folder: Path, repository: str) -> Path | None:
+    """The folder that a file:// address names, if it is inside the bundle. The tree has no links to lead out."""
+    path = repository.removeprefix("file://")
+    inside = posixpath.normpath(folder.relative_to(root) / path)
+    if path == repository or inside.startswith("/") or inside.partition("/")[0] == "..":
+        return None
+    return root / inside
+
+
+def _require_local(local: Path | None, dependency: Dependency, version: str, chain: tuple[Path, ...]) -> Path:
+    address = dependency.repository
+    if local is None:
+        raise SourceError(f"{address} is outside the bundle; move that chart inside, or publish it to a repository.")
+    if local in chain:
+        raise SourceError(f"{address} depends on itself; break the cycle.")
+    metadata = _read(local / "Chart.yaml")
+    if not metadata:
+        raise SourceError(f"{address} holds no valid Chart.yaml in the bundle; check the path.")
+    name, actual = metadata.get("name"), metadata.get("version")
+    if not isinstance(name, str) or not isinstance(actual, str):
+        raise SourceError(f"the Chart.yaml in {address} lacks a name or a version; add it.")
+    if name != dependency.name or not (semver.Range(version).allows(actual)):
+        raise SourceError(
+            f'{address} holds {name} {actual}, not {dependency.name} "{version}"; '
+            "correct Chart.yaml and run `helm dependency update`."
+        )
+    return local
+
+
+def _held(charts: Path, limits: Limits) -> Iterator[str]:
+    """The names of the charts in charts/. Helm asks no more of a vendored dependency than its name."""
+    for path in charts.iterdir() if charts.is_dir() else ():
+        if path.name.startswith(("_", ".")):
+            continue
+        metadata = _read(path / "Chart.yaml")
+        if path.is_file() and path.suffix == ".tgz":
+            with suppress(SourceError):  # Helm reports a damaged archive.
+                metadata = _peek(path, limits)
+        name = metadata.get("name")
+        yield name if isinstance(name, str) else re.sub(r"-v?\d+\.\d+.*\.tgz$", "", path.name)
+
+
+def _peek(path: Path, limits: Limits) -> dict[str, Any]:
+    with archive.open_tar(path, limits) as tar:
+        for member in archive.members(tar, limits):
+            is_metadata = member.isreg() and member.name.removeprefix("./").split("/")[1:] == ["Chart.yaml"]
+            if is_metadata and (content := tar.extractfile(member)):
+                return _parse(content.read(MIB))
+    return {}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    """Empty if it is missing or not valid. Loading the chart says what is wrong with it."""
+    try:
+        return _parse(path.read_bytes()) if path.stat().st_size <= MIB else {}
+    except (OSError, ValueError):
+        return {}
+
+
+def _parse(content: bytes) -> dict[str, Any]:
+    try:
+        document = yaml.load(content, yaml.CBaseLoader)  # Without conversions, so that 1.10 stays as written.
+    except (yaml.YAMLError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def _dependencies(document: dict[str, Any]) -> list[Dependency]:
+    entries = document.get("dependencies")
+    rows = [
+        [each.get(key, "") for key in ("name", "version", "repository")]
+        for each in (entries if isinstance(entries, list) else [])
+        if isinstance(each, dict)
+    ]
+    return [Dependency(*row) for row in rows if all(isinstance(value, str) for value in row)]

@@ -1,0 +1,107 @@
+"""The step after every source: adds the dependencies that its chart declares but does not hold."""
+
+import asyncio
+import gzip
+import tarfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from provisioner.api.errors import SourceError
+from provisioner.api.spec import Source
+from provisioner.sources.charts import pull, requirements, semver
+from provisioner.sources.charts.repository import Repository
+from provisioner.sources.context import Context, Snapshot
+from provisioner.sources.tree import Tree
+
+
+def before(previous: Snapshot | None, context: Context) -> Snapshot | None:
+    """What the source itself returned last time, which is what it can compare with."""
+    fetched = previous and (previous.fetched or previous)
+    return fetched if fetched and fetched.digest in context.cache else None
+
+
+async def build(source: Source, fetched: Snapshot, context: Context, previous: Snapshot | None) -> Snapshot:
+    with ExitStack() as held:
+        root = held.enter_context(context.cache.use(fetched.digest))
+        if previous and (previous.fetched or previous).digest == fetched.digest and not previous.floating:
+            if not previous.fetched:
+                return fetched
+            if previous.digest in context.cache:
+                return replace(fetched, digest=previous.digest, fetched=fetched)
+        plan = await asyncio.to_thread(requirements.plan, root, context.limits)
+        if not plan.copies and not plan.downloads:
+            return fetched
+        toward = await _connector(source, context)
+        archives: dict[str, str] = {}
+        for folder, dependency in plan.downloads:
+            with requirements.blaming(dependency.name):
+                wanted = semver.Range(dependency.version)
+                found = await pull.find(toward(dependency.repository), dependency.name, wanted, context)
+                digest = archives[f"{folder}/{dependency.name}-{found.version}.tgz"] = await found.files()
+                held.enter_context(context.cache.use(digest))
+
+        async def assemble() -> str:
+            with ExitStack() as own:  # Other bundles may wait for this after the look that began it has ended.
+                base = own.enter_context(context.cache.use(fetched.digest))
+                charts = {place: own.enter_context(context.cache.use(each)) for place, each in archives.items()}
+                return await context.cache.store(partial(_fill, [(".", base), *plan.copies], charts))
+
+        digest = await context.files(("built", fetched.digest, *archives.items()), assemble)
+    floating = any(not semver.is_exact(each.version) for _, each in plan.downloads)
+    return replace(fetched, digest=digest, fetched=fetched, floating=floating)
+
+
+async def _connector(source: Source, context: Context) -> Callable[[str], Repository]:
+    """Gives a dependency the source's credentials if it has the same origin."""
+    if source.http:
+        address, auth = source.http.url, source.http.auth
+    elif member := source.helm or source.git:
+        address, auth = member.repository, member.auth
+    else:
+        return Repository.at
+    with suppress(SourceError):  # An SSH address, whose key is of no use here.
+        Repository.at(address)
+        return Repository.at(address, await context.authorization(auth) or "", auth.insecure_skip_verify).toward
+    return Repository.at
+
+
+def _fill(copies: list[tuple[str, Path]], archives: dict[str, Path], tree: Tree) -> None:
+    size = count = 0
+
+    def counted(folder: Path) -> Iterator[Path]:
+        """The limits are on what Helm unpacks in the end, and not on the archives' size."""
+        nonlocal size, count
+        for path in sorted(each for each in folder.rglob("*") if each.is_file()):
+            size, count = size + path.stat().st_size, count + 1
+            tree.limits.check_unpacked(size)
+            tree.limits.check_files(count)
+            yield path
+
+    for place, folder in copies:
+        for path in counted(folder):
+            with path.open("rb") as content:
+                tree.add(f"{place}/{path.relative_to(folder)}", content)
+    for place, folder in archives.items():
+        with TemporaryFile(dir=tree.root.parent) as packed:
+            _pack(folder, counted(folder), packed)
+            packed.seek(0)
+            tree.add(place, packed)
+
+
+def _pack(folder: Path, paths: Iterator[Path], output: IO[bytes]) -> None:
+    """An archive, because the parent's .helmignore would reach into a folder. Equal files give equal bytes."""
+    prefix = "chart/" if (folder / "Chart.yaml").is_file() else ""
+    with (
+        gzip.GzipFile("", "wb", 6, output, mtime=0) as stream,
+        tarfile.open(fileobj=stream, mode="w") as tar,
+    ):
+        for path in paths:
+            member = tarfile.TarInfo(f"{prefix}{path.relative_to(folder)}")
+            member.size = path.stat().st_size
+            with path.open("rb") as content:
+                tar.addfile(member, content)

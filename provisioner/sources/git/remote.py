@@ -1,0 +1,155 @@
+"""The conversation with a git server, and what its failures mean."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urljoin
+
+from provisioner.api.errors import SourceError
+from provisioner.sources.git.address import Address, parse
+from provisioner.sources.git.login import Login
+from provisioner.sources.git.program import Failed, Git, require
+
+_MOST_REDIRECTS = 5
+_DISCOVERY = "/info/refs"
+_HASH_LENGTHS = {"sha1": 40, "sha256": 64}
+
+_KEY_REFUSED = r"Permission denied \("
+_HASH_REFUSED = "unadvertised object|not our ref|couldn't find remote ref|remote end hung up|expected flush|shallow"
+_CAUSES = {
+    "could not read (Username|Password)|Authentication failed|returned error: 401": (
+        "the server asks for credentials, or refused these; check the username and password in auth.secret"
+    ),
+    "returned error: 403": "the server answered 403; check that the account in auth.secret may read the repository",
+    "certificate verif|SSL certificate problem|certificate subject name|server verification failed": (
+        "the server's certificate is not trusted; check the host's name, add its authority to the controller's "
+        "SSL_CERT_FILE, or set auth.insecureSkipVerify"
+    ),
+    "handshake|wrong version number|TLS connect error": (
+        "the TLS handshake failed; check that the server speaks HTTPS on this port"
+    ),
+    "Host key verification failed": (
+        "the server's host key is not trusted; compare ssh-knownhosts in auth.secret with the output of ssh-keyscan"
+    ),
+    'Load key "key"': "ssh cannot read ssh-privatekey in auth.secret; store a whole key in OpenSSH's format",
+    _KEY_REFUSED: "the server refused the key; check the user, and that it knows ssh-privatekey in auth.secret",
+    "Could not resolve proxy": "the proxy was not found; check the controller's proxy variables",
+    "Could not resolve host|unable to look up": "the host was not found; check the address",
+    "Failed to connect|Couldn't connect|unable to connect|connect to host|timed out|Connection (refused|reset)": (
+        "the server cannot be reached; check the address and the port, and that the server is up"
+    ),
+    "repository .*not found|not appear to be a git repository|not exported|is this a git repository": (
+        "there is no repository at this address; check the path, and that the account in auth.secret may read it"
+    ),
+    "attempting to allocate": "the server sent an object that is larger than the download limit (--max-download-mib)",
+}
+_NOISE = re.compile(r"\d+% \(|objects: \d|^remote: Total|^From |^Please make sure|^and the repository exists")
+
+
+class Remote:
+    def __init__(self, git: Git, address: Address, login: Login) -> None:
+        if address.scheme == "ssh":
+            require("ssh")
+        self._git = git
+        self._address = address
+        self._login = self._given_login = login
+        self._format = "sha1"
+
+    async def list_refs(self, kind: str) -> Path:
+        """The output of ls-remote. This comes first: it also settles the address, and the kind of hash."""
+        which = {"branch": ["--heads"], "tag": ["--tags"]}.get(kind, ["--heads", "--tags"])
+        for _ in range(_MOST_REDIRECTS + 1):
+            await self._git.write(self._login.files(self._address))
+            try:
+                listing = await self._git.run("ls-remote", *which, "--", self._address.url)
+            except Failed as error:
+                if re.search(r"returned error: 30[12378]", str(error)):
+                    self._follow(await self._git.tail("headers"))
+                elif re.search(_KEY_REFUSED, str(error)) and self._address.user not in ("", "git"):
+                    self._address = replace(self._address, user="git")  # rukpak is always git, whatever is written.
+                else:
+                    raise self._explain(error) from None
+            else:
+                if re.search("(?m)^[0-9a-f]{64}\t", await self._git.tail("stdout")):
+                    self._format = "sha256"
+                    await self._git.use_sha256()
+                return listing
+        raise SourceError("there were too many redirects; use the repository's own address.")
+
+    async def fetch_ref(self, ref: str) -> str:
+        """Return the commit that arrived. The ref may have moved since it was listed."""
+        try:
+            await self._fetch(f"+{ref}:refs/wanted", shallow=True)
+        except Failed as error:
+            raise self._explain(error) from None
+        if commit := await self._resolve("refs/wanted"):
+            return commit
+        raise SourceError(f"{ref} does not point to a commit; name one that does.")
+
+    async def fetch_commit(self, digits: str) -> str:
+        try:
+            if not (len(digits) == _HASH_LENGTHS[self._format] and await self._fetch_by_hash(digits)):
+                # Not under refs/heads, where a branch that is named like the hash would win over it.
+                await self._fetch("+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*", shallow=False)
+        except Failed as error:
+            raise self._explain(error) from None
+        except SourceError as error:
+            if len(digits) == _HASH_LENGTHS[self._format]:
+                raise
+            raise SourceError(f"{error} A short hash needs the whole history; write the full one.") from error
+        if commit := await self._resolve(digits):
+            return commit
+        if "ambiguous" in await self._git.tail("stderr"):
+            raise SourceError(f"more than one commit starts with {digits}; write the full hash.")
+        raise SourceError(f"there is no commit {digits} on any branch or tag; check the hash, and that it was pushed.")
+
+    async def _fetch_by_hash(self, commit: str) -> bool:
+        try:
+            await self._fetch(commit, shallow=True)
+        except Failed as error:
+            if re.search(_HASH_REFUSED, str(error)):
+                return False
+            raise
+        return True
+
+    async def _fetch(self, *refspecs: str, shallow: bool) -> None:
+        # Progress is how a busy server is told from a silent one.
+        options = ["--progress", "--no-tags", "--no-recurse-submodules", *(["--depth=1"] if shallow else [])]
+        await self._git.run("fetch", *options, "--", self._address.url, *refspecs)
+
+    async def _resolve(self, name: str) -> str | None:
+        with suppress(Failed):
+            output = await self._git.run("rev-parse", "--verify", f"{name}^{{commit}}")
+            return (await asyncio.to_thread(output.read_text)).strip()
+        return None
+
+    def _follow(self, headers: str) -> None:
+        """git would follow a redirect by itself, but then send the credentials to the new host."""
+        locations = re.findall(r"(?im)^<= Recv header: location: *(\S+)", headers)
+        try:
+            asked = self._address.url.rstrip("/") + _DISCOVERY
+            url = urljoin(asked, locations[-1]).partition("?")[0] if locations else ""
+            target = parse(url.removesuffix(_DISCOVERY))
+        except (SourceError, ValueError):
+            target = None
+        if not target or not url.endswith(_DISCOVERY) or target.scheme not in ("https", self._address.scheme):
+            raise SourceError(
+                "the server redirects to something that is not a repository, or from HTTPS to another protocol; "
+                "check the address, and the username and password in auth.secret."
+            )
+        if not self._address.may_share_credentials_with(target):
+            self._login = replace(self._login, authorization="")
+        self._address = target
+
+    def _explain(self, error: Failed) -> SourceError:
+        text = str(error)
+        cause = next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, text, re.IGNORECASE)), None)
+        if not cause:
+            lines = [line.strip() for line in self._given_login.redact(text).splitlines() if not _NOISE.search(line)]
+            said = "".join(filter(str.isprintable, " ".join(filter(None, lines))))
+            cause = f"git failed: {said[-600:].rstrip('.')}"
+        if self._login != self._given_login:
+            cause += f". It redirects to {self._address.host}:{self._address.port}, where credentials do not follow"
+        return SourceError(f"{cause}.")

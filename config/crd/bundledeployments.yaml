@@ -43,7 +43,7 @@ spec:
             required: [provisionerClassName, installNamespace, source]
             properties:
               provisionerClassName:
-                description: core-rukpak-io-helm. Any other class is left to another controller. Immutable.
+                description: core-rukpak-io-helm, -plain or -registry. Any other class is left to another controller. Immutable.
                 type: string
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -67,13 +67,19 @@ spec:
                   message: "set source.builtin when source.type is builtin, and only then"
                 - rule: "(self.type == 'http') == has(self.http)"
                   message: "set source.http when source.type is http, and only then"
+                - rule: "(self.type == 'git') == has(self.git)"
+                  message: "set source.git when source.type is git, and only then"
+                - rule: "(self.type == 'image') == has(self.image)"
+                  message: "set source.image when source.type is image, and only then"
+                - rule: "(self.type == 'helm') == has(self.helm)"
+                  message: "set source.helm when source.type is helm, and only then"
                 - rule: "(self.type == 'configMaps') == (has(self.configMaps) && size(self.configMaps) > 0)"
                   message: "list at least one ConfigMap in source.configMaps when source.type is configMaps, and only then"
                 properties:
                   type:
                     description: The name of the member that is set.
                     type: string
-                    enum: [builtin, http, configMaps]
+                    enum: [builtin, http, configMaps, git, image, helm]
                   builtin:
                     description: A chart that ships with the controller.
                     type: object
@@ -96,18 +102,97 @@ spec:
                         x-kubernetes-validations:
                         - rule: self.matches('^(?i)https?://[^/\\s]')
                           message: write a URL that starts with https:// or http://
-                      auth:
+                      auth: &auth
                         description: How to connect.
                         type: object
                         properties:
                           secret:
-                            description: A Secret in the system namespace with the keys username and password.
+                            description: A Secret in the system namespace with username and password, or for SSH ssh-privatekey and ssh-knownhosts.
                             type: object
                             properties:
                               name: {type: string, maxLength: 253}
                           insecureSkipVerify:
                             description: Accept any TLS certificate.
                             type: boolean
+                  git:
+                    description: A folder of a git repository.
+                    type: object
+                    required: [repository, ref]
+                    properties:
+                      repository:
+                        description: The address, over https://, http://, ssh:// or git://, or as user@host:path.
+                        type: string
+                        maxLength: 2048
+                        x-kubernetes-validations:
+                        - rule: self.matches('^((?i:https?|ssh|git)://[^-/\\s]|[\\w][\\w.-]*@[^-/\\s][^/\\s]*:\\S|[\\w][\\w-]*[.][\\w.-]+:[^:\\s])')
+                          message: write an address that starts with https://, http://, ssh:// or git://, or user@host:path
+                      directory:
+                        description: The bundle's folder. The default is the repository's root.
+                        type: string
+                        maxLength: 1024
+                        x-kubernetes-validations:
+                        - rule: "!self.startsWith('/') && !('/' + self + '/').contains('/../')"
+                          message: write a path inside the repository, such as charts/app, with no leading / and no ..
+                      ref:
+                        description: One of branch, tag and commit.
+                        type: object
+                        x-kubernetes-validations:
+                        - rule: "[self.?branch, self.?tag, self.?commit].exists_one(each, each.orValue('') != '')"
+                          message: set exactly one of branch, tag and commit
+                        properties:
+                          branch: {type: string, maxLength: 255}
+                          tag: {type: string, maxLength: 255}
+                          commit:
+                            type: string
+                            maxLength: 64
+                            x-kubernetes-validations:
+                            - rule: self.matches('^([0-9a-fA-F]{7,64})?$')
+                              message: write the commit's hash; a name goes in branch or tag
+                      auth: *auth
+                  image:
+                    description: The file system of a container image.
+                    type: object
+                    required: [ref]
+                    properties:
+                      ref:
+                        description: For example registry.example/team/bundle:1.2, or with @sha256:... for a digest.
+                        type: string
+                        maxLength: 1024
+                        x-kubernetes-validations:
+                        - rule: self.matches('^[\\w\\[]\\S*$') && !self.contains('://')
+                          message: write an image reference such as registry.example/team/bundle:1.2, with no scheme
+                      pullSecret:
+                        description: A Docker config Secret in the system namespace.
+                        type: string
+                        maxLength: 253
+                      insecureSkipTLSVerify:
+                        description: Accept any TLS certificate.
+                        type: boolean
+                      certificateData:
+                        description: Further certificate authorities to trust, as PEM.
+                        type: string
+                  helm:
+                    description: A chart in a Helm repository or an OCI registry.
+                    type: object
+                    required: [repository, chart]
+                    properties:
+                      repository:
+                        description: The folder that holds index.yaml, or oci://host/path.
+                        type: string
+                        maxLength: 2048
+                        x-kubernetes-validations:
+                        - rule: self.matches('^(?i)(https?|oci)://[^/\\s]')
+                          message: write a URL that starts with https://, http:// or oci://
+                      chart:
+                        description: The chart's name.
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                      version:
+                        description: A version, or a range such as ^1.2. The default is the newest that is no pre-release.
+                        type: string
+                        maxLength: 255
+                      auth: *auth
                   configMaps:
                     description: ConfigMaps in the system namespace. Each key becomes a file.
                     type: array
@@ -137,6 +222,35 @@ spec:
                   values:
                     description: The chart's values, as a YAML string (read as `helm -f` reads a file) or an object.
                     x-kubernetes-preserve-unknown-fields: true
+                  valuesFrom:
+                    description: Values from Secrets and ConfigMaps in the system namespace. Later ones win, and `values` wins over all.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: object
+                      x-kubernetes-validations:
+                      - rule: has(self.secret) != has(self.configMap)
+                        message: set either secret or configMap
+                      properties:
+                        secret: &named
+                          type: object
+                          required: [name]
+                          properties:
+                            name: {type: string, minLength: 1, maxLength: 253}
+                        configMap: *named
+                        key:
+                          description: The key that holds the YAML. The default is values.yaml.
+                          type: string
+                          minLength: 1
+              preflight:
+                description: Checks before an install or an upgrade.
+                type: object
+                properties:
+                  crdUpgradeSafety:
+                    description: Refuses a change to a CRD that would strand stored objects.
+                    type: object
+                    properties:
+                      disabled: {type: boolean}
               createNamespace:
                 description: Create installNamespace if it is missing. It is never deleted.
                 type: boolean

@@ -10,9 +10,13 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from provisioner.api import kubeyaml
+from provisioner.api.names import Object
 
 _SEPARATOR = re.compile(r"^---(?:[ \t]+|\r?$\n?)", re.MULTILINE)
 _LEADING_COMMENTS = re.compile(r"(?:#.*\n)*")
@@ -31,6 +35,12 @@ class Ref:
     kind: str
     namespace: str  # Empty where the manifest names none.
     name: str
+
+    @classmethod
+    def of(cls, body: Object) -> "Ref":
+        metadata = found if isinstance(found := body.get("metadata"), dict) else {}
+        fields = (body.get("apiVersion"), body.get("kind"), metadata.get("namespace"), metadata.get("name"))
+        return cls(*(str(each or "") for each in fields))
 
     @property
     def group(self) -> str:
@@ -55,6 +65,9 @@ class Document:
     def refs(self) -> list[Ref]:
         return [_ref(each) for each in _objects(self._root)]
 
+    def bodies(self) -> list[Object]:
+        return [kubeyaml.convert(each) for each in _objects(self._root)]
+
     def secrets(self) -> Iterator[str]:
         """Every value of every Secret, however wrongly it is typed."""
         for each in _objects(self._root):
@@ -77,6 +90,15 @@ class Document:
         comments = _LEADING_COMMENTS.match(self.text)
         body: str = yaml.serialize(self._root, Dumper=yaml.CSafeDumper, width=2**30, allow_unicode=True)
         return (comments[0] if comments else "") + body.removesuffix("\n...\n").removesuffix("\n") + "\n"
+
+
+def unlisted(document: Any) -> Iterator[Any]:
+    """A parsed document's objects: none if it is empty, and the items if it is a List."""
+    if isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document:
+        for each in document["items"] or []:
+            yield from unlisted(each)
+    elif document is not None:
+        yield document
 
 
 def split(manifest: str) -> list[Document]:

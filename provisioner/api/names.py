@@ -12,8 +12,12 @@ PLURAL = "bundledeployments"
 COLLECTION = f"/apis/{API_VERSION}/{PLURAL}"
 
 HELM_CLASS = "core-rukpak-io-helm"
+PLAIN_CLASS = "core-rukpak-io-plain"
+REGISTRY_CLASS = "core-rukpak-io-registry"
+CLASSES = (HELM_CLASS, PLAIN_CLASS, REGISTRY_CLASS)
 SYSTEM_NAMESPACE = "rukpak-system"
 FINALIZER = f"{GROUP}/uninstall"
+RUKPAK_FINALIZERS = frozenset({f"{GROUP}/cleanup-unpack-cache", f"{GROUP}/delete-cached-bundle"})  # For its own disk.
 RETRY = f"{GROUP}/retry"  # An annotation. Each new value asks for another try at once.
 
 OWNER_KIND = f"{GROUP}/owner-kind"
@@ -22,3 +26,8 @@ OWNER_NAME = f"{GROUP}/owner-name"
 
 def owner_labels(name: str) -> dict[str, str]:
     return {OWNER_KIND: KIND, OWNER_NAME: name}
+
+
+def helm_ownership(name: str, namespace: str) -> dict[str, str]:
+    """The annotations by which Helm knows a release's objects."""
+    return {"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace}

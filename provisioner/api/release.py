@@ -13,6 +13,7 @@ FORMAT_VERSION = "1"
 DIGEST = f"{GROUP}/digest"
 REVISION = f"{GROUP}/revision"
 HELM_VERSION = f"{GROUP}/helm-version"
+SECRET_VALUES = f"{GROUP}/secret-values"  # "true" if some of its values came from a Secret.
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ class Record:
     notes: str
     objects: tuple[Ref, ...]
     secrets: frozenset[str]
+    guarded_values: frozenset[str]  # All its values, if any of them came from a Secret.
     hooks: tuple[Hook, ...]
     packed_manifest: bytes  # One record is held for every bundle.
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import FINALIZER, HELM_CLASS, Object
+from provisioner.api.names import CLASSES, FINALIZER, RUKPAK_FINALIZERS, Object
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _TERM = r"(\d+(?:\.\d+)?)(ms|s|m|h)"
@@ -52,25 +52,75 @@ class ConfigMapSource(Model):
     path: str = ""
 
 
+class GitRef(Model):
+    branch: str = ""
+    tag: str = ""
+    commit: str = ""
+
+
+class GitSource(Model):
+    repository: str
+    directory: str = ""
+    ref: GitRef = GitRef()
+    auth: Auth = Auth()
+
+
+class ImageSource(Model):
+    ref: str
+    pull_secret: str = ""
+    insecure_skip_tls_verify: bool = Field(False, alias="insecureSkipTLSVerify")
+    certificate_data: str = ""
+
+
+class HelmSource(Model):
+    repository: str
+    chart: str
+    version: str = ""
+    auth: Auth = Auth()
+
+
 class Source(Model):
     type: str
     builtin: Named | None = None
     http: HttpSource | None = None
     config_maps: tuple[ConfigMapSource, ...] = ()
+    git: GitSource | None = None
+    image: ImageSource | None = None
+    helm: HelmSource | None = None
 
     @property
     def references(self) -> set[tuple[str, str]]:
         """The kind and name of each object in the system namespace that this source reads."""
-        found = {("ConfigMap", each.config_map.name) for each in self.config_maps}
-        if self.http and self.http.auth.secret.name:
-            found.add(("Secret", self.http.auth.secret.name))
-        return found
+        secrets = [each.auth.secret.name for each in (self.http, self.git, self.helm) if each]
+        secrets += [self.image.pull_secret] if self.image else []
+        return {("ConfigMap", each.config_map.name) for each in self.config_maps} | {
+            ("Secret", name) for name in secrets if name
+        }
+
+
+class ValuesReference(Model):
+    secret: Named | None = None
+    config_map: Named | None = None
+    key: str = "values.yaml"
+
+    @property
+    def reference(self) -> tuple[str, str]:
+        return ("Secret", self.secret.name) if self.secret else ("ConfigMap", (self.config_map or Named()).name)
 
 
 class Config(Model):
     model_config = ConfigDict(extra="allow")
 
     values: Any = None
+    values_from: tuple[ValuesReference, ...] = ()
+
+
+class Switch(Model):
+    disabled: bool = False
+
+
+class Preflight(Model):
+    crd_upgrade_safety: Switch = Switch()
 
 
 class HelmOptions(Model):
@@ -85,6 +135,7 @@ class Spec(Model):
     install_namespace: str
     source: Source
     config: Config = Config()
+    preflight: Preflight = Preflight()
     create_namespace: bool = False
     timeout: Seconds = 300.0
     interval: Seconds = 600.0
@@ -123,9 +174,14 @@ class Bundle:
 
     @property
     def is_ours(self) -> bool:
-        if self.deleting:
-            return FINALIZER in self.finalizers
-        return bool(self.body["spec"]["provisionerClassName"] == HELM_CLASS)
+        if self.deleting and FINALIZER in self.finalizers:
+            return True
+        has_work = not self.deleting or not RUKPAK_FINALIZERS.isdisjoint(self.finalizers)
+        return has_work and self.body["spec"]["provisionerClassName"] in CLASSES
+
+    @property
+    def foreign_finalizers(self) -> list[str]:
+        return [each for each in self.finalizers if each != FINALIZER and each not in RUKPAK_FINALIZERS]
 
     @cached_property
     def spec(self) -> Spec:

@@ -1,12 +1,12 @@
 """`spec.config.values` as a file for `helm -f`. Helm alone decides what the text means."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
+from provisioner.api import kubeyaml
 from provisioner.api.errors import ProvisionerError
 
 
@@ -16,6 +16,14 @@ class Layer:
 
     name: str
     text: str
+    is_secret: bool = False
+
+    def texts(self) -> set[str]:
+        """Its values, or if it cannot be parsed its words, for the redactor."""
+        try:
+            return set(kubeyaml.texts(kubeyaml.load_all(self.text.encode())))
+        except ValueError:
+            return {each.strip("\"',[]{}*&!") for each in self.text.split() if not each.endswith(":")}
 
     def syntax_error_position(self) -> str:
         """Helm's parser omits the line for some errors, and for others gives the one before."""
@@ -37,8 +45,6 @@ def inline_layers(values: Any) -> list[Layer]:
     if isinstance(values, str):
         return [Layer(name, values)]
     if isinstance(values, dict):
-        # JSON would write an emoji as a surrogate pair, which Helm's YAML parser refuses.
-        text = json.dumps(values, ensure_ascii=False, sort_keys=True)
-        return [Layer(name, re.sub(r"[^ -~]", lambda match: f"\\U{ord(match[0]):08x}", text))]
+        return [Layer(name, kubeyaml.as_json(values))]
     found = "a list" if isinstance(values, list) else json.dumps(values)
     raise ProvisionerError(f"{name} is {found}; write a YAML string or an object, such as `replicaCount: 2`.")

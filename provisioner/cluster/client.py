@@ -15,15 +15,18 @@ from kubernetes.aio import config
 from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
 
+from provisioner.api import kubeyaml
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"  # With a charset, the client sends our text as it is.
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
+HELM_MANAGER = "helm"
 REQUEST_TIMEOUT = 30.0
 PARALLEL_REQUESTS = 32
 
@@ -105,6 +108,11 @@ class Cluster:
         except ApiError as error:
             if error.code not in (404, 409):
                 raise
+
+    async def apply(self, path: str, body: Object, *, dry_run: bool = False) -> Object:
+        """Server-side, under Helm's name, so that Helm's next change finds no second owner of the fields."""
+        query = {"fieldManager": HELM_MANAGER, "force": "true", **({"dryRun": "All"} if dry_run else {})}
+        return await self.request("PATCH", path, kubeyaml.as_json(body).encode(), query=query, content_type=APPLY_PATCH)
 
     async def request(
         self,

@@ -4,20 +4,31 @@ import asyncio
 import time
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-from provisioner.api import manifests
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import OWNER_NAME, owner_labels
+from provisioner.api.names import OWNER_NAME
 from provisioner.api.plan import Action, plan, wanted_digest
-from provisioner.api.release import DIGEST, FORMAT, FORMAT_VERSION, HELM_VERSION, REVISION, Release, Revision, Versions
+from provisioner.api.release import (
+    DIGEST,
+    FORMAT,
+    FORMAT_VERSION,
+    HELM_VERSION,
+    REVISION,
+    SECRET_VALUES,
+    Release,
+    Revision,
+    Versions,
+)
 from provisioner.api.status import HELM_LOG, INSTALLED
-from provisioner.api.values import Layer, inline_layers
-from provisioner.cluster import namespaces, objects
+from provisioner.api.values import Layer
+from provisioner.cluster import namespaces
 from provisioner.cluster.client import ApiError
-from provisioner.controller import rollback
+from provisioner.controller import definitions, rendered, rollback
 from provisioner.controller.action import HelmAction, failure_reason, report_failure, report_lock
 from provisioner.controller.run import Run
 from provisioner.controller.unpack import Unpacked
+from provisioner.formats import bundle
 from provisioner.helm.command import Deployment, HelmCommand
 
 _HELM_ACTIONS = (Action.INSTALL, Action.REINSTALL, Action.UPGRADE)
@@ -31,10 +42,11 @@ class Wanted:
     versions: Versions
 
 
-async def deploy(run: Run, unpacked: Unpacked) -> None:
-    versions = replace(unpacked.chart.versions, helm_version=run.tools.helm.version)
+async def deploy(run: Run, unpacked: Unpacked, values: list[Layer] | ProvisionerError) -> None:
+    versions = replace(unpacked.versions, helm_version=run.tools.helm.version)
     try:
-        values = inline_layers(run.spec.config.values)
+        if isinstance(values, ProvisionerError):
+            raise values
         await _converge(run, Wanted(unpacked, values, wanted_digest(unpacked.digest, values), versions))
     except ProvisionerError as error:
         if isinstance(error, ApiError) and error.transient:
@@ -82,14 +94,6 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
     versions = replace(wanted.versions, revision=release.latest.number + 1 if release else 1)
     helm_action = HelmAction(run, name, versions)
     with run.tools.fetcher.context.cache.use(wanted.unpacked.digest) as root:
-        deployment = Deployment(
-            name=run.name,
-            spec=run.spec,
-            chart=root / wanted.unpacked.chart.folder,
-            values=wanted.values,
-            labels=_record_labels(run, wanted, versions),
-            transform=partial(_inspect_and_label, run),
-        )
         async with helm_action.turn(retrying=retrying):
             # The wait for a slot can be long. Whatever changed meanwhile has queued another reconcile.
             if run.superseded or await run.release(fresh=True) != release:
@@ -98,7 +102,7 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
             if release and release.deployed:
                 await run.record(release.deployed)  # Helm's errors may quote the old secrets.
                 await _forget_removed_apis(run, release.deployed, fresh=retrying)
-            cause = await helm_action.perform(partial(_call_helm, deployment, action))
+            cause = await helm_action.perform(partial(_call_helm, run, wanted, versions, root, action))
 
     release = await run.release(fresh=True)
     if cause is None and not (release and release.matches(wanted.digest)):
@@ -127,7 +131,13 @@ async def _forget_removed_apis(run: Run, deployed: Revision, *, fresh: bool) -> 
         await run.records.forget(deployed, lambda ref: (ref.api_version, ref.kind) in gone)
 
 
-async def _call_helm(deployment: Deployment, action: Action, helm: HelmCommand) -> None:
+async def _call_helm(
+    run: Run, wanted: Wanted, versions: Versions, root: Path, action: Action, helm: HelmCommand
+) -> None:
+    chart = await asyncio.to_thread(bundle.prepare, root, run.name, run.spec, wanted.values, helm.scratch)
+    await definitions.install(run, chart, first=action is not Action.UPGRADE)
+    labels, transform = _record_labels(run, wanted, versions), partial(rendered.inspect, run)
+    deployment = Deployment(run.name, run.spec, chart.folder, wanted.values, labels, transform)
     if action is Action.UPGRADE:
         await helm.upgrade(deployment)
     else:
@@ -141,22 +151,8 @@ def _record_labels(run: Run, wanted: Wanted, versions: Versions) -> dict[str, st
         DIGEST: wanted.digest,
         REVISION: str(versions.revision),
         HELM_VERSION: versions.helm_version,
+        SECRET_VALUES: str(any(each.is_secret for each in wanted.values)).lower(),
     }
-
-
-async def _inspect_and_label(run: Run, rendered: str) -> str:
-    """Runs between Helm's rendering and its first change, so no error can quote a secret that we do not know."""
-    documents = await asyncio.to_thread(manifests.split, rendered)
-    for document in documents:
-        run.memory.redactor.learn(document.secrets())
-        for ref in document.refs():
-            if ref.kind == "Secret" and ref.name:
-                live = await objects.read_data(
-                    run.cluster, "Secret", ref.namespace or run.spec.install_namespace, ref.name
-                )
-                run.memory.redactor.learn(value.decode(errors="replace") for value in (live or {}).values())
-    label = partial(manifests.Document.labelled, labels=owner_labels(run.name), from_helm_4=run.tools.helm.major >= 4)
-    return await asyncio.to_thread(lambda: manifests.join([label(each) for each in documents]))
 
 
 async def _report_installed(run: Run, release: Release) -> None:

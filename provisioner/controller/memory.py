@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from provisioner.api.backoff import Backoff
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
-from provisioner.api.release import Record, Release
+from provisioner.api.release import Record, Release, Versions
 from provisioner.cluster.diagnosis.report import Wording
-from provisioner.formats.chart import Chart
 from provisioner.sources.follower import Follower
 
 
@@ -19,13 +18,20 @@ class Memory:
     redactor: Redactor = field(default_factory=Redactor)
     action_backoff: Backoff = field(default_factory=Backoff)
     wording: Wording = field(default_factory=Wording)
+    heeded_retry: str = ""
     test_failure: str = ""
     newest_generation: int = 0  # As the watch saw it, which may be ahead of a running reconcile.
-    chart: tuple[str, Chart] | None = None  # By the source's digest.
+    chart: tuple[str, Versions] | None = None  # By the source's digest.
+    values_from: set[tuple[str, str]] = field(default_factory=set)
+    public_values: set[str] = field(default_factory=set)
     release: Release | None = None  # Dropped when the watch reports a change.
     release_changes: int = 0
     record: tuple[str, Record] | None = None  # By the resourceVersion of its Secret.
     unsent_status: Object | None = None  # Keeps an action's log through an outage of the API server.
+
+    def learn(self, record: Record) -> None:
+        """The Secret that a revision's values came from may have changed since, so all but the public ones count."""
+        self.redactor.learn(record.secrets | (record.guarded_values - self.public_values))
 
     def release_changed(self, resource_version: str, gone: bool) -> bool:
         """Take note of a watch event, and say whether it was news."""

@@ -19,35 +19,39 @@ from provisioner.controller.memory import Memory
 from provisioner.controller.observe import observe
 from provisioner.controller.remove import remove
 from provisioner.controller.run import Run, Tools
-from provisioner.controller.unpack import unpack
+from provisioner.controller.unpack import read_values, unpack
 from provisioner.sources.cache import Evicted
 from provisioner.sources.follower import Follower
 
 log = structlog.get_logger()
 
 
-def _heed_retry(run: Run) -> None:
+def _heed_retry(run: Run) -> str | None:
+    """Return a request that is still to be answered."""
     asked = run.bundle.body["metadata"].get("annotations", {}).get(RETRY)
-    if asked and asked != run.status.fields.get("lastRetry"):
-        run.status.fields["lastRetry"] = asked
+    if not asked or asked == run.status.fields.get("lastRetry"):
+        return None
+    if asked != run.memory.heeded_retry:
+        run.memory.heeded_retry = asked
         if state := run.status.fields.get("rollback"):
             run.status.fields["rollback"] = {**state, "digest": ""}
         run.memory.action_backoff.reset()
         run.memory.follower.invalidate()
+    return str(asked)
 
 
 async def _steps(run: Run) -> None:
-    _heed_retry(run)
     if run.bundle.deleting:
         await remove(run)
         return
     run.come_back_in(run.spec.interval)  # Also catches a deletion that the watch missed.
-    if FINALIZER not in run.bundle.finalizers:
-        await run.set_finalizers([*run.bundle.finalizers, FINALIZER])
+    if sorted(run.bundle.finalizers) != sorted(wanted := [*run.bundle.foreign_finalizers, FINALIZER]):
+        await run.set_finalizers(wanted)
+    values = await read_values(run)
     if run.spec.suspend:
         run.status.hold("Suspended", "spec.suspend is true; nothing is fetched, installed or upgraded")
     elif unpacked := await unpack(run):
-        await deploy(run, unpacked)
+        await deploy(run, unpacked, values)
     await observe(run)
 
 
@@ -79,7 +83,10 @@ class Reconciler:
         run = Run(self._tools, bundle, self._memory(bundle))
         logs.redactor.set(run.memory.redactor)
         try:
+            retry = _heed_retry(run)
             await _steps(run)
+            if retry and (run.memory.follower.settled or bundle.deleting or run.spec.suspend):
+                run.status.fields["lastRetry"] = retry
         except Evicted:
             run.memory.follower.invalidate()
             return 0

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import structlog
 
-from provisioner.api.names import FINALIZER
 from provisioner.api.plan import Action, plan_removal
 from provisioner.api.release import Release, Versions
 from provisioner.api.status import INSTALLED
@@ -23,7 +22,7 @@ async def remove(run: Run) -> None:
         await run.announce("Orphaned", "Kept the release and its objects, because spec.deletionPolicy is Orphan")
     elif not await _uninstall(run):
         return
-    await run.set_finalizers([each for each in run.bundle.finalizers if each != FINALIZER])
+    await run.set_finalizers(run.bundle.foreign_finalizers)
     run.finished = True
 
 

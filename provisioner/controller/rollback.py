@@ -71,7 +71,7 @@ async def _roll_back(run: Run, release: Release, state: Object) -> str | None:
     target = await run.records.read(state["toRevision"])
     if target is None:
         return "its record is gone; raise spec.helm.historyLimit"
-    run.memory.redactor.learn(target.secrets)
+    run.memory.learn(target)
     failed, kept = await run.record(release.latest), {(each.kind, each.name) for each in target.objects}
     # Helm would delete what only the failed revision has, even a volume.
     if spared := {

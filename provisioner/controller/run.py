@@ -81,7 +81,7 @@ class Run:
             return self.memory.record[1]
         record = await self.records.read(revision.number)
         if record:
-            self.memory.redactor.learn(record.secrets)
+            self.memory.learn(record)
             self.memory.record = revision.resource_version, record
         return record
 

@@ -72,6 +72,8 @@ class Triggers:
             if memory.follower.reads((kind, name)):
                 memory.follower.invalidate()
                 self._wake(bundle)
+            elif (kind, name) in memory.values_from:
+                self._wake(bundle)
 
     def _namespace_changed(self, name: str) -> None:
         for bundle, memory in self._memories.items():

@@ -3,18 +3,39 @@
 import asyncio
 from dataclasses import dataclass
 
-from provisioner.api.errors import ContentError
+from provisioner.api.errors import ContentError, ProvisionerError
+from provisioner.api.release import Versions
 from provisioner.api.status import HAS_VALID_BUNDLE, INSTALLED, UNPACKED
+from provisioner.api.values import Layer
+from provisioner.cluster.client import ApiError
 from provisioner.controller.action import failure_reason
 from provisioner.controller.run import Run
-from provisioner.formats import chart
-from provisioner.formats.chart import Chart
+from provisioner.formats import bundle
+from provisioner.sources import values
 
 
 @dataclass(frozen=True)
 class Unpacked:
     digest: str
-    chart: Chart
+    versions: Versions
+
+
+async def read_values(run: Run) -> list[Layer] | ProvisionerError:
+    """Comes first, so that the redactor knows the secret ones whatever happens next."""
+    config, memory = run.spec.config, run.memory
+    memory.values_from = {each.reference for each in config.values_from}
+    try:
+        layers = await values.read(config, run.tools.fetcher.context)
+    except ProvisionerError as error:
+        if isinstance(error, ApiError) and error.transient:
+            raise
+        return error
+    for layer in layers if config.values_from else []:
+        if layer.is_secret:
+            memory.redactor.learn(layer.texts())
+        else:
+            memory.public_values |= layer.texts()
+    return layers
 
 
 async def unpack(run: Run) -> Unpacked | None:
@@ -27,7 +48,7 @@ async def unpack(run: Run) -> Unpacked | None:
         run.status.set(HAS_VALID_BUNDLE, False, "BundleLoadFailed", str(error))
         run.status.set(INSTALLED, False, failure_reason(await run.release()), str(error))
         return None
-    run.status.set(HAS_VALID_BUNDLE, True, "BundleLoaded", public=f"Loaded {loaded.versions}")
+    run.status.set(HAS_VALID_BUNDLE, True, "BundleLoaded", public=f"Loaded {loaded}")
     return Unpacked(digest, loaded)
 
 
@@ -55,8 +76,8 @@ async def _fetch(run: Run) -> str | None:
     return snapshot.digest
 
 
-async def _load(run: Run, digest: str) -> Chart:
+async def _load(run: Run, digest: str) -> Versions:
     if not run.memory.chart or run.memory.chart[0] != digest:
         with run.tools.fetcher.context.cache.use(digest) as root:
-            run.memory.chart = digest, await asyncio.to_thread(chart.load, root)
+            run.memory.chart = digest, await asyncio.to_thread(bundle.load, root, run.name, run.spec)
     return run.memory.chart[1]

@@ -1,6 +1,5 @@
 """The class core-rukpak-io-helm: a chart at the source's root, or as the root's only folder."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
@@ -10,14 +9,7 @@ from provisioner.api.release import Versions
 from provisioner.api.text import one_line
 
 
-@dataclass(frozen=True)
-class Chart:
-    folder: str  # Relative to the source's root.
-    versions: Versions
-
-
-def load(root: Path) -> Chart:
-    folder = _find(root)
+def versions(folder: Path) -> Versions:
     try:
         # Without conversions, so that the version 1.10 stays as it was written.
         metadata = yaml.load((folder / "Chart.yaml").read_bytes(), yaml.CBaseLoader)
@@ -32,10 +24,10 @@ def load(root: Path) -> Chart:
     if metadata.get("type") == "library":
         raise ContentError(f"{metadata['name']} is a library chart, which cannot be installed.")
     name, version, app = (str(metadata.get(key, ""))[:256] for key in ("name", "version", "appVersion"))
-    return Chart(str(folder.relative_to(root)), Versions(name, version, app))
+    return Versions(name, version, app)
 
 
-def _find(root: Path) -> Path:
+def find(root: Path) -> Path:
     entries = sorted(root.iterdir())
     for folder in [root, *(entries if len(entries) == 1 else [])]:
         if (folder / "Chart.yaml").is_file():

@@ -99,7 +99,7 @@ class HelmCommand(Command):  # type: ignore[misc]
     def __init__(self, helm: Helm, scratch: Path, on_line: LineListener | None = None) -> None:
         super().__init__(executable=str(helm.path))
         self._helm = helm
-        self._scratch = scratch
+        self.scratch = scratch
         self._on_line = on_line
 
     async def install(self, deployment: Deployment, *, replace: bool) -> None:
@@ -133,17 +133,17 @@ class HelmCommand(Command):  # type: ignore[misc]
 
     async def _deploy(self, verb: str, deployment: Deployment, flags: list[str]) -> None:
         spec = deployment.spec
-        command = [verb, deployment.name, str(deployment.chart), *flags, "--output=json"]
+        command = [verb, deployment.name, str(deployment.chart), *flags, "--output=json", "--skip-crds"]
         command += [*self._common_flags(spec), *self._apply_flags(spec)]
         command += [f"--labels={key}={value}" for key, value in deployment.labels.items()]
         command += postrender.flags(self._helm.major)
         for layer in deployment.values:
-            (self._scratch / layer.name).write_bytes(layer.text.encode())
+            (self.scratch / layer.name).write_bytes(layer.text.encode())
             command.append(f"--values={layer.name}")
         if self._helm.major >= 4:
             # The server rejects unknown fields by itself, so Helm's costly check of them adds nothing.
             command.append("--disable-openapi-validation")
-        async with postrender.PostRenderer(self._scratch, deployment.transform) as renderer:
+        async with postrender.PostRenderer(self.scratch, deployment.transform) as renderer:
             try:
                 await self._execute(command, renderer)
             except HelmError as error:
@@ -168,7 +168,7 @@ class HelmCommand(Command):  # type: ignore[misc]
                 # A deployment's result is read from its record: the output holds the values, and may not be JSON.
                 stdout=asyncio.subprocess.DEVNULL if renderer else asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.PIPE,
-                cwd=self._scratch,
+                cwd=self.scratch,
                 env={**self._helm.environment(), **(renderer.environment if renderer else {})},
                 pass_fds=renderer.descriptors if renderer else (),
                 process_group=self._helm.guard.group,

@@ -7,11 +7,11 @@ import json
 import zlib
 from collections.abc import Callable, Mapping
 
-from provisioner.api import manifests
+from provisioner.api import kubeyaml, manifests
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
-from provisioner.api.release import HELM_VERSION, Hook, Record, Release, Revision, Versions
+from provisioner.api.release import HELM_VERSION, SECRET_VALUES, Hook, Record, Release, Revision, Versions
 from provisioner.api.text import epoch
 from provisioner.cluster.client import MERGE_PATCH, METADATA, METADATA_LIST, Cluster
 
@@ -117,6 +117,9 @@ def _record(secret: Object) -> Record:
         notes=content["info"].get("notes", ""),
         objects=tuple(ref for each in documents for ref in each.refs()),
         secrets=frozenset(value for each in documents + hooks for value in each.secrets()),
+        guarded_values=frozenset(
+            kubeyaml.texts(content.get("config")) if revision.labels.get(SECRET_VALUES) == "true" else ()
+        ),
         hooks=tuple(
             Hook(ref, frozenset(stored.get("events") or ()), stored.get("last_run", {}).get("phase", ""))
             for stored, document in zip(content.get("hooks") or [], hooks, strict=True)

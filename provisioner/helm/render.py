@@ -25,13 +25,13 @@ class Request:
     chart: Path
     values: Sequence[Layer]
     upgrade: bool
+    brings_crds: bool
 
 
 @dataclass(frozen=True)
 class Rendering:
     documents: list[Document]
     hooks: list[Hook] = field(default_factory=list)
-    crds: list[Document] = field(default_factory=list)  # From crds/, which only an install applies.
     offline: bool = False  # Rendered without the cluster, so `lookup` found nothing.
 
 
@@ -43,15 +43,14 @@ async def render(helm: Helm, request: Request, redactor: Redactor) -> Rendering:
         for layer in request.values:
             (Path(scratch) / layer.name).write_bytes(layer.text.encode())
             arguments.append(f"--values={layer.name}")
-        crds = [] if request.upgrade else await _crds(command, request.chart)
         verb = ["upgrade", "--reset-values"] if request.upgrade else ["install", "--replace"]
         try:
             answer = await command.run([*verb, *arguments, "--dry-run=server", "--output=json"])
         except HelmError as error:
             with suppress(HelmError):
                 documents = _learn(redactor, (await command.run(["template", *arguments])).decode())
-                if crds and "no matches for kind" in str(error):  # A dry run cannot install them first.
-                    return Rendering([each for each in documents if not _is_hook(each)], crds=crds, offline=True)
+                if request.brings_crds and "no matches for kind" in str(error):  # A dry run cannot install them first.
+                    return Rendering([each for each in documents if not _is_hook(each)], offline=True)
             raise
     release = json.loads(answer)
     hooks = [
@@ -60,13 +59,7 @@ async def render(helm: Helm, request: Request, redactor: Redactor) -> Rendering:
         for document in _learn(redactor, hook["manifest"])
         for ref in document.refs()
     ]
-    return Rendering(_learn(redactor, release.get("manifest", "")), hooks, crds)
-
-
-async def _crds(command: HelmCommand, chart: Path) -> list[Document]:
-    if not any((chart / folder).is_dir() for folder in ("crds", "charts")):
-        return []
-    return manifests.split((await command.run(["show", "crds", str(chart)])).decode())
+    return Rendering(_learn(redactor, release.get("manifest", "")), hooks)
 
 
 def _learn(redactor: Redactor, manifest: str) -> list[Document]:

@@ -125,6 +125,7 @@ def _kubelet_config(plane: ControlPlane) -> dict[str, object]:
         "imageGCHighThresholdPercent": 100,
         "evictionHard": {"memory.available": "0%"},
         "resolvConf": "",
+        "clusterDNS": ["127.0.0.1"],  # There is none, but without an address every pod gets a warning.
         "volumePluginDir": "/var/lib/kubelet/volume-plugins",
     }
     if "KubeletCrashLoopBackOffMax" in plane.release.gates:

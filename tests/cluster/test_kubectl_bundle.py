@@ -2,11 +2,7 @@
 
 import base64
 import json
-import os
-import pty
 import signal
-import subprocess
-from contextlib import contextmanager, suppress
 
 import pytest
 import yaml
@@ -15,6 +11,7 @@ from provisioner import binaries
 from provisioner.sandbox.services import free_ports
 from tests.support import charts
 from tests.support.controller import HELM_3
+from tests.support.plugin import Plugin
 from tests.support.waiting import eventually
 
 HOSTILE = "Visit [bold red]the page[/] :smile: {{ .Values.escape }}[31mnow " + "wide " * 40 + "end"
@@ -32,42 +29,6 @@ data:
   home: {{ (lookup "v1" "Namespace" "" .Release.Namespace).metadata.uid | default "no lookup" | quote }}
   revision: "{{ .Release.Revision }}"
 """
-
-
-class Plugin:
-    def __init__(self, sandbox):
-        inherited = {key: value for key, value in os.environ.items() if "COLOR" not in key}
-        path = f"{sandbox.bin}:{os.environ['PATH']}"
-        self.env = {**inherited, "PATH": path, "KUBECONFIG": str(sandbox.kubeconfig), "TERM": "xterm"}
-
-    def __call__(self, *arguments, code=0, stdin=""):
-        result = subprocess.run(self.argv(arguments), input=stdin, capture_output=True, text=True, env=self.env)
-        assert result.returncode == code and "Traceback" not in result.stderr, result.stdout + result.stderr
-        return result
-
-    def argv(self, arguments):
-        return ["kubectl", "bundle", *map(str, arguments)]
-
-    @contextmanager
-    def started(self, *arguments):
-        with subprocess.Popen(self.argv(arguments), stdout=subprocess.PIPE, text=True, env=self.env) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
-
-    def on_a_terminal(self, *arguments, **env):
-        ours, theirs = pty.openpty()
-        with (
-            subprocess.Popen(self.argv(arguments), stdout=theirs, env={**self.env, **env}),
-            os.fdopen(ours, "rb", 0) as tty,
-        ):
-            os.close(theirs)
-            output = b""
-            with suppress(OSError):  # How Linux ends a terminal's output.
-                while chunk := tty.read(4096):
-                    output += chunk
-        return output.decode()
 
 
 @pytest.fixture
@@ -227,7 +188,7 @@ def test_diff_shows_an_upgrade_without_its_secrets_and_changes_nothing(plugin, b
             f"+++ Service {bundle.name}/web (deleted)",
         ]
         assert {"-  word: '[redacted, old]'", "+  word: '[redacted, new]'", "   pin: '[redacted]'"} <= set(lines)
-        assert {"+  url: db://app:[redacted, new]@db", "+  greeting: hello", "+  revision: '2'"} <= set(lines)
+        assert {"+  url: db://app:[redacted, new]@db", "+  greeting: hello", '+  revision: "2"'} <= set(lines)
         for noise in ("hunter", "the-new-one", base64.b64encode(new.encode()).decode(), "owner-name", "no lookup"):
             assert noise not in result.stdout + result.stderr
     assert bundle.body()["spec"] == before["spec"] and bundle.revisions() == {1: "deployed"}

@@ -2,11 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import click
-
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
-from provisioner.cli.bundle.options import ERROR, command, system_namespace_option
+from provisioner.cli.bundle.options import ERROR, command, files_option, helm_option, system_namespace_option
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.changes.preview import Preview
@@ -16,10 +14,8 @@ _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @command("diff")
-@click.option(
-    "-f", "--filename", "files", required=True, multiple=True, metavar="FILE", help="YAML or JSON, or - for stdin."
-)
-@click.option("--helm", metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge.")
+@files_option
+@helm_option
 @system_namespace_option
 async def diff(session: "Session", files: tuple[str, ...], helm: str | None, system_namespace: str) -> int:
     """Show what applying a file would change, with secrets masked.

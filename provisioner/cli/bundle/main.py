@@ -3,6 +3,7 @@
 import click
 
 from provisioner.cli.bundle.control import resume, retry, suspend
+from provisioner.cli.bundle.convert import convert
 from provisioner.cli.bundle.diff import diff
 from provisioner.cli.bundle.logs import logs
 from provisioner.cli.bundle.options import Plugin, shared_options
@@ -12,7 +13,7 @@ from provisioner.cli.bundle.status import status
 
 @click.group(
     cls=Plugin,
-    commands=[status, list_bundles, notes, history, logs, diff, retry, suspend, resume],
+    commands=[status, list_bundles, notes, history, logs, diff, convert, retry, suspend, resume],
     params=shared_options(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )

@@ -15,6 +15,12 @@ from provisioner.api.names import SYSTEM_NAMESPACE
 
 ERROR = 2  # Also click's code for wrong usage.
 
+files_option = click.option(
+    "-f", "--filename", "files", required=True, multiple=True, metavar="FILE", help="YAML or JSON, or - for stdin."
+)
+helm_option = click.option(
+    "--helm", metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge."
+)
 system_namespace_option = click.option(
     "--system-namespace", default=SYSTEM_NAMESPACE, show_default=True, metavar="NAME", help="The controller's."
 )

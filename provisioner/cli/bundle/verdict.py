@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from provisioner.api.names import HELM_CLASS, RETRY, Object
+from provisioner.api.names import CLASSES, RETRY, Object
 from provisioner.api.status import (
     HAS_VALID_BUNDLE,
     HEALTHY,
@@ -61,7 +61,7 @@ def judge(body: Object) -> Verdict:
         return Verdict(Phase.DELETING, "Deleting", ready.message if ready and not ready.status else "Being deleted")
     if ready is None:
         message = f"No controller has reported on generation {generation} yet"
-        if (name := body["spec"]["provisionerClassName"]) != HELM_CLASS:
+        if (name := body["spec"]["provisionerClassName"]) not in CLASSES:
             message += f"; its provisioner class is {name}"
         return Verdict(Phase.PROGRESSING, "Pending", message)
     phase = Phase.READY if ready.status else Phase.SUSPENDED if ready.reason == "Suspended" else Phase.PROGRESSING

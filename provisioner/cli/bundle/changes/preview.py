@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from provisioner.api import manifests
+from provisioner.api import crd_safety, manifests
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import API_VERSION, KIND, Object
@@ -86,10 +86,16 @@ async def _compare_objects(renderer: Renderer, bundle: Bundle, secrets: Secrets,
     output, discovery = rendered.output, Discovery(cluster)
     old = await _index(discovery, manifests.split(deployed.manifest) if deployed else [], namespace)
     new = await _index(discovery, output.documents, namespace)
-    for ref, body in (await _index(discovery, output.crds, namespace)).items():
-        resource = await discovery.find(ref.api_version, ref.kind)
-        if not resource or not await cluster.get(resource.path(ref.namespace, ref.name)):
-            new[ref] = body
+    for body in rendered.definitions:
+        if not await _live(cluster, discovery, Ref.of(body)):
+            new[Ref.of(body)] = body
+    for body in [*rendered.definitions, *new.values()]:
+        if body["kind"] == "CustomResourceDefinition" and (live := await _live(cluster, discovery, Ref.of(body))):
+            result.notes += [f"An unsafe change to {Ref.of(body)}: {each}." for each in crd_safety.problems(live, body)]
+    if deployed:
+        secrets.learn(
+            deployed.guarded_values - {text for each in rendered.values if not each.is_secret for text in each.texts()}
+        )
     for ref in {*old, *new}:
         if ref.kind == "Secret" and ref.name:  # Someone may have changed it, and a `lookup` may repeat that.
             data = await read_data(cluster, "Secret", ref.namespace, ref.name) or {}
@@ -107,6 +113,11 @@ async def _compare_objects(renderer: Renderer, bundle: Bundle, secrets: Secrets,
         result.notes.append("spec.suspend is true, so the objects change only once it is resumed.")
     if not upgrade and not spec.create_namespace and await _namespace_is_missing(cluster, namespace):
         result.notes.append(f'The namespace "{namespace}" does not exist; create it, or set spec.createNamespace.')
+
+
+async def _live(cluster: Cluster, discovery: Discovery, ref: Ref) -> Object | None:
+    resource = await discovery.find(ref.api_version, ref.kind)
+    return await cluster.get(resource.path(ref.namespace, ref.name)) if resource else None
 
 
 async def _read_release(cluster: Cluster, bundle: Bundle, secrets: Secrets) -> tuple[Release | None, Record | None]:
@@ -135,10 +146,9 @@ async def _namespace_is_missing(cluster: Cluster, name: str) -> bool:
 
 async def _index(discovery: Discovery, rendered: Iterable[Document], namespace: str) -> dict[Ref, Object]:
     found = {}
-    for body in documents.objects([each for document in rendered for each in documents.load(document.text)]):
-        if isinstance(body, dict) and isinstance(metadata := body.get("metadata"), dict):
-            parts = body.get("apiVersion"), body.get("kind"), metadata.get("namespace"), metadata.get("name")
-            ref = Ref(*(str(each or "") for each in parts))
+    for body in [each for document in rendered for each in document.bodies()]:
+        if isinstance(body.get("metadata"), dict):
+            ref = Ref.of(body)
             resource = await discovery.find(ref.api_version, ref.kind)
             found[resource.place(ref, namespace) if resource else ref] = body
     return found

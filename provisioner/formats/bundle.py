@@ -1,0 +1,48 @@
+"""The one way in: a source's files, read as the spec's class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from provisioner.api.names import HELM_CLASS, PLAIN_CLASS, Object
+from provisioner.api.release import Versions
+from provisioner.api.spec import Spec
+from provisioner.api.values import Layer
+from provisioner.formats import chart, chart_files, plain, registry
+
+
+@dataclass(frozen=True)
+class Prepared:
+    folder: Path  # A chart.
+    definitions: list[Object]  # From crds/. They are not part of the release.
+    prerequisites: list[Object]  # CRDs in the release that its other objects need.
+
+
+def load(root: Path, name: str, spec: Spec) -> Versions:
+    """Check the files, and raise ContentError if they are not a bundle. `root` must be named after its content."""
+    versions = _load(root, spec.provisioner_class_name)
+    return versions if versions.chart else replace(versions, chart=name)
+
+
+@lru_cache(maxsize=256)
+def _load(root: Path, kind: str) -> Versions:
+    if kind == HELM_CLASS:
+        folder = chart.find(root)
+        chart_files.check_schemas(folder)
+        return chart.versions(folder)
+    if kind == PLAIN_CLASS:
+        plain.read(root)
+        return Versions(chart_version=f"0.0.0+{root.name[-12:]}")
+    return registry.convert(root, "default")[0]
+
+
+def prepare(root: Path, name: str, spec: Spec, values: Sequence[Layer], scratch: Path) -> Prepared:
+    """What Helm is to install. It may be written into `scratch`."""
+    if spec.provisioner_class_name == HELM_CLASS:
+        folder = chart.find(root)
+        return Prepared(folder, chart_files.definitions(folder, values), [])
+    is_plain = spec.provisioner_class_name == PLAIN_CLASS
+    objects = plain.read(root) if is_plain else registry.convert(root, spec.install_namespace)[1]
+    plain.write_chart(objects, load(root, name, spec), scratch / "chart")
+    return Prepared(scratch / "chart", [], plain.prerequisites(objects))

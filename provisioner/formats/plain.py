@@ -1,0 +1,76 @@
+"""The class core-rukpak-io-plain: a flat folder, manifests/, of objects that are installed as they are."""
+
+from pathlib import Path
+
+from provisioner.api import kubeyaml, manifests
+from provisioner.api.errors import ContentError
+from provisioner.api.manifests import Ref
+from provisioner.api.names import Object
+from provisioner.api.release import Versions
+
+# The objects are files, not templates, so that {{ in them stays text.
+_TEMPLATE = '{{ range $path, $_ := .Files.Glob "objects/*" }}\n---\n{{ $.Files.Get $path }}{{ end }}\n'
+
+
+def find(root: Path) -> Path:
+    """The folder that holds manifests/. An archive often wraps it in one more."""
+    entries = sorted(root.iterdir())
+    for folder in [root, *(entries if len(entries) == 1 else [])]:
+        if (folder / "manifests").is_dir():
+            return folder
+    found = f"the root holds {', '.join(each.name for each in entries[:8])}" if entries else "the source is empty"
+    is_chart = any(root.glob("Chart.yaml")) or any(root.glob("*/Chart.yaml"))
+    advice = "; for a Helm chart, use the class core-rukpak-io-helm" if is_chart else ""
+    raise ContentError(f"The folder manifests/ is missing or empty; {found}{advice}.")
+
+
+def read(root: Path) -> list[Object]:
+    found: dict[tuple[str, ...], tuple[str, Object]] = {}
+    for path in sorted((find(root) / "manifests").iterdir()):
+        name = f"manifests/{path.name}"
+        if path.is_dir():
+            raise ContentError(f"{name} is a folder, and manifests/ must be flat; move its files up.")
+        if path.name.startswith(".") or path.suffix.lower() == ".md":
+            continue
+        for body in objects_in(name, path.read_bytes()):
+            ref = Ref.of(body)
+            if earlier := found.get(key := (ref.group, ref.kind, ref.namespace, ref.name)):
+                raise ContentError(f"{ref} is defined twice, in {earlier[0]} and {name}; remove one.")
+            found[key] = name, body
+    if not found:
+        raise ContentError("manifests/ is empty: it holds no objects, and a bundle needs at least one.")
+    return [body for _, body in found.values()]
+
+
+def objects_in(name: str, content: bytes) -> list[Object]:
+    try:
+        documents = kubeyaml.load_all(content)
+    except ValueError as error:
+        raise ContentError(f"{name} is not valid YAML or JSON: {error}.") from error
+    found = []
+    for number, document in enumerate(documents, 1):
+        for body in manifests.unlisted(document):
+            ref = Ref.of(body if isinstance(body, dict) else {})
+            fields = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata.name": ref.name}
+            if missing := [key for key, value in fields.items() if not value]:
+                raise ContentError(
+                    f"{name}: document {number} is not a Kubernetes object; it has no {', '.join(missing)}."
+                )
+            found.append(body)
+    return found
+
+
+def prerequisites(objects: list[Object]) -> list[Object]:
+    used = {(ref.group, ref.kind) for ref in map(Ref.of, objects)}
+    specs = [(each, each.get("spec") or {}) for each in objects if each["kind"] == "CustomResourceDefinition"]
+    return [each for each, spec in specs if (spec.get("group"), (spec.get("names") or {}).get("kind")) in used]
+
+
+def write_chart(objects: list[Object], versions: Versions, folder: Path) -> None:
+    for name in ("templates", "objects"):
+        (folder / name).mkdir(parents=True)
+    metadata = {"apiVersion": "v2", "name": versions.chart, "version": versions.chart_version}
+    (folder / "Chart.yaml").write_text(kubeyaml.dump(metadata | {"appVersion": versions.app_version}))
+    (folder / "templates/objects.yaml").write_text(_TEMPLATE)
+    for number, each in enumerate(objects):
+        (folder / f"objects/{number:05}.yaml").write_bytes(kubeyaml.dump(each).encode())

@@ -36,6 +36,8 @@ class Kube:
 
     @classmethod
     async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Kube":
+        # With the proxy variables aiohttp also reads ~/.netrc, and would send its passwords along.
+        os.environ["NETRC"] = os.devnull
         kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
         if kubeconfig or "KUBERNETES_SERVICE_HOST" not in os.environ:
             return await cls._from_kubeconfig(kubeconfig, context)

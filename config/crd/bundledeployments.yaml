@@ -299,6 +299,53 @@ spec:
                     description: How many revisions to keep. The default is 5, and 0 keeps all.
                     type: integer
                     minimum: 0
+              dependsOn:
+                description: Bundles that must be Ready before this one is installed or upgraded, and that outlast it.
+                type: array
+                maxItems: 256
+                items:
+                  type: object
+                  required: [name]
+                  properties:
+                    name: {type: string, maxLength: 52, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'}
+              readyWhen:
+                description: Gates on any objects. Ready is true only while every one is met.
+                type: array
+                maxItems: 32
+                items:
+                  type: object
+                  required: [apiVersion, kind, expression]
+                  properties:
+                    apiVersion: &apiVersion
+                      type: string
+                      maxLength: 320
+                      pattern: ^([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*$
+                    kind: {type: string, minLength: 1, maxLength: 63}
+                    name:
+                      description: One object. Without it, every object that labelSelector matches.
+                      type: string
+                      maxLength: 253
+                    namespace:
+                      description: The default is installNamespace, and * means all.
+                      type: string
+                      maxLength: 63
+                      pattern: ^([*]|[a-z0-9][-a-z0-9]*)?$
+                    labelSelector:
+                      description: As for kubectl -l.
+                      type: string
+                      maxLength: 1024
+                    expression:
+                      description: CEL over `object`. It must be true for every match, and there must be one.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                    stableFor:
+                      description: How long it must have been true without a break. The default is 0s.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                      - rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                        message: write a duration with its unit, such as 30s or 2m
           status:
             description: What the controller did and saw.
             type: object
@@ -334,6 +381,10 @@ spec:
               lastHealthyRevision:
                 description: The latest revision that was seen healthy. A rollback goes there.
                 type: integer
+              removing:
+                description: The kinds whose objects a deletion waits for.
+                type: array
+                items: {type: string}
               lastRetry:
                 description: The last value of the annotation core.rukpak.io/retry that was acted on.
                 type: string

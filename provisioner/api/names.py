@@ -18,6 +18,7 @@ CLASSES = (HELM_CLASS, PLAIN_CLASS, REGISTRY_CLASS)
 SYSTEM_NAMESPACE = "rukpak-system"
 FINALIZER = f"{GROUP}/uninstall"
 RUKPAK_FINALIZERS = frozenset({f"{GROUP}/cleanup-unpack-cache", f"{GROUP}/delete-cached-bundle"})  # For its own disk.
+IGNORE_DEPENDENTS = f"{GROUP}/ignore-dependents"  # An annotation. With "true", a deletion does not wait for them.
 RETRY = f"{GROUP}/retry"  # An annotation. Each new value asks for another try at once.
 
 OWNER_KIND = f"{GROUP}/owner-kind"

@@ -130,6 +130,16 @@ class HelmOptions(Model):
     history_limit: int = 5
 
 
+class Gate(Model):
+    api_version: str
+    kind: str
+    name: str = ""
+    namespace: str = ""
+    label_selector: str = ""
+    expression: str
+    stable_for: Seconds = 0.0
+
+
 class Spec(Model):
     provisioner_class_name: str
     install_namespace: str
@@ -144,6 +154,8 @@ class Spec(Model):
     on_failure: Literal["Retry", "Rollback"] = "Retry"
     hide_notes: bool = False
     helm: HelmOptions = HelmOptions()
+    depends_on: tuple[Named, ...] = ()
+    ready_when: tuple[Gate, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -171,6 +183,10 @@ class Bundle:
     @property
     def finalizers(self) -> list[str]:
         return list(self.body["metadata"].get("finalizers", []))
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return dict(self.body["metadata"].get("annotations", {}))
 
     @property
     def is_ours(self) -> bool:

@@ -32,7 +32,10 @@ _ORDER = (
     RELEASE_NOTES,
 )
 
-IN_PROGRESS = frozenset({"UnpackPending", "Unpacking", "Installing", "Upgrading", "Uninstalling", "Progressing"})
+IN_PROGRESS = frozenset(
+    {"UnpackPending", "Unpacking", "Installing", "Upgrading", "Uninstalling", "Progressing"}
+    | {"DependencyNotReady", "DependentsRemain", "GateNotMet"}
+)
 _TEXT = {True: "True", False: "False", None: "Unknown"}
 _TRUTH = {text: truth for truth, text in _TEXT.items()}
 
@@ -72,8 +75,8 @@ class Status:
         self._conditions[kind] = Condition(status, reason, message, self.generation)
 
     def hold(self, reason: str, message: str) -> None:
-        """Make Ready false for a reason that no other condition gives."""
-        self._verdict = Condition(False, reason, self._redact(message), self.generation)
+        """Make Ready false for a reason that no other condition gives. The first such reason stands."""
+        self._verdict = self._verdict or Condition(False, reason, self._redact(message), self.generation)
 
     def add_history(self, action: str, versions: Versions, error: str | None, now: float) -> None:
         entry: Object = {"time": timestamp(now), "action": action, **versions.fields()}

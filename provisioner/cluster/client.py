@@ -62,6 +62,8 @@ class Cluster:
     @classmethod
     async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Cluster":
         """Use the given kubeconfig, else $KUBECONFIG, else the pod's account, else ~/.kube/config."""
+        # With the proxy variables aiohttp also reads ~/.netrc, and would send its passwords along.
+        os.environ["NETRC"] = os.devnull
         configuration = Configuration()
         path = kubeconfig or os.environ.get("KUBECONFIG")
         if not path and "KUBERNETES_SERVICE_HOST" in os.environ:
@@ -101,10 +103,24 @@ class Cluster:
     async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
         return list((await self.request("GET", path, query=query, accept=accept)).get("items") or [])
 
-    async def delete(self, path: str, uid: str) -> None:
+    async def pages(self, path: str) -> AsyncIterator[Object]:
+        """For a list that is too large to hold at once."""
+        token = ""
+        while True:
+            page = await self.request("GET", path, query={"limit": "100", "continue": token})
+            for each in page.get("items") or []:
+                yield each
+            if not (token := page["metadata"].get("continue")):
+                return
+
+    async def delete(self, path: str, uid: str, *, foreground: bool = False) -> None:
         """Delete the object that we looked at, and not a newer one of its name."""
         try:
-            await self.request("DELETE", path, {"preconditions": {"uid": uid}, "propagationPolicy": "Background"})
+            await self.request(
+                "DELETE",
+                path,
+                {"preconditions": {"uid": uid}, "propagationPolicy": "Foreground" if foreground else "Background"},
+            )
         except ApiError as error:
             if error.code not in (404, 409):
                 raise

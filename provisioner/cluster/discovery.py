@@ -15,6 +15,7 @@ class Resource:
     plural: str
     namespaced: bool
     verbs: frozenset[str]
+    has_status: bool = False
 
     def path(self, namespace: str = "", name: str = "") -> str:
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and self.namespaced else ""
@@ -59,6 +60,7 @@ class Discovery:
 
     async def _load(self, api_version: str) -> list[Resource]:
         listing = await self._cluster.get(_root(api_version)) or {}
+        names = {each["name"] for each in listing.get("resources") or []}
         self._known[api_version] = {
             each["kind"]: Resource(
                 api_version,
@@ -66,6 +68,7 @@ class Discovery:
                 each["name"],
                 each["namespaced"],
                 frozenset(each.get("verbs") or ()),
+                f"{each['name']}/status" in names,
             )
             for each in listing.get("resources") or []
             if "/" not in each["name"]

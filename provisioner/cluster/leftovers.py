@@ -14,6 +14,8 @@ class Leftover:
     ref: Ref
     path: str
     uid: str
+    deleting: bool
+    finalizers: list[str]
 
 
 async def find(cluster: Cluster, resources: Iterable[Resource], name: str, namespace: str) -> list[Leftover]:
@@ -31,7 +33,15 @@ async def find(cluster: Cluster, resources: Iterable[Resource], name: str, names
         for metadata in (each["metadata"] for each in items):
             if _is_removable(metadata, name, namespace):
                 ref = Ref(resource.api_version, resource.kind, metadata.get("namespace", ""), metadata["name"])
-                found.append(Leftover(ref, resource.path(ref.namespace, ref.name), metadata["uid"]))
+                found.append(
+                    Leftover(
+                        ref,
+                        resource.path(ref.namespace, ref.name),
+                        metadata["uid"],
+                        "deletionTimestamp" in metadata,
+                        metadata.get("finalizers", []),
+                    )
+                )
     return found
 
 

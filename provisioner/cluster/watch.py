@@ -9,7 +9,7 @@ import contextvars
 import json
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 
 import structlog
 
@@ -21,6 +21,31 @@ log = structlog.get_logger()
 
 Listener = Callable[[Object, bool], None]  # An object's metadata, and whether it is gone.
 _KEPT = ("name", "namespace", "uid", "resourceVersion", "labels")
+
+
+async def changes(
+    cluster: Cluster, path: str, query: Mapping[str, str], version: str, accept: str
+) -> AsyncIterator[tuple[Object, bool]]:
+    """Each object as it changes after `version`, and whether it is gone. Ends when a new list is needed."""
+    while True:
+        seconds = random.randint(240, 360)
+        more = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "timeoutSeconds": str(seconds),
+        }
+        async with cluster.open("GET", path, {**query, **more}, {"Accept": accept}, timeout=seconds + 15) as response:
+            rest = b""
+            async for chunk in response.content.iter_any():  # aiohttp's own lines are limited to less than an object.
+                *lines, rest = (rest + chunk).split(b"\n")
+                for event in map(json.loads, lines):
+                    if event["type"] == "ERROR":
+                        await asyncio.sleep(0.25)
+                        return
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    if event["type"] != "BOOKMARK":
+                        yield event["object"], event["type"] == "DELETED"
 
 
 class Watches:
@@ -64,9 +89,9 @@ class _Watch:
         while True:
             try:
                 version = await self._list()
-                while version:
-                    version = await self._follow(version)
-                    backoff.reset()
+                backoff.reset()
+                async for body, gone in changes(self._cluster, self._path, self._query, version, METADATA):
+                    self._report(body["metadata"], gone=gone)
             except Exception as error:  # Whatever went wrong, a watch must not end in silence.
                 if isinstance(error, ApiError) and error.code == 404:
                     self._replace([])
@@ -86,27 +111,6 @@ class _Watch:
         for each in present:
             if self._seen.get(each["uid"], {}).get("resourceVersion") != each["resourceVersion"]:
                 self._report(each, gone=False)
-
-    async def _follow(self, version: str) -> str:
-        """Return the version to resume from, or "" if the server no longer has it."""
-        seconds = random.randint(240, 360)
-        query = {
-            **self._query,
-            "watch": "true",
-            "allowWatchBookmarks": "true",
-            "resourceVersion": version,
-            "timeoutSeconds": str(seconds),
-        }
-        async with self._cluster.open("GET", self._path, query, {"Accept": METADATA}, timeout=seconds + 15) as response:
-            async for line in response.content:
-                event = json.loads(line)
-                if event["type"] == "ERROR":
-                    await asyncio.sleep(0.25)
-                    return ""
-                version = event["object"]["metadata"]["resourceVersion"]
-                if event["type"] != "BOOKMARK":
-                    self._report(event["object"]["metadata"], gone=event["type"] == "DELETED")
-        return version
 
     def _report(self, metadata: Object, *, gone: bool) -> None:
         if gone:

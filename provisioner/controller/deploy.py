@@ -24,7 +24,7 @@ from provisioner.api.status import HELM_LOG, INSTALLED
 from provisioner.api.values import Layer
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import ApiError
-from provisioner.controller import definitions, rendered, rollback
+from provisioner.controller import definitions, order, rendered, rollback
 from provisioner.controller.action import HelmAction, failure_reason, report_failure, report_lock
 from provisioner.controller.run import Run
 from provisioner.controller.unpack import Unpacked
@@ -88,6 +88,8 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
     if retrying and (remaining := backoff.remaining(time.monotonic(), attempt)):
         run.come_back_in(remaining)
         return
+    if not await order.may_act(run, upgrade=action is Action.UPGRADE):
+        return
     await namespaces.require(run.cluster, run.spec.install_namespace, create=run.spec.create_namespace)
 
     name = "Upgrade" if action is Action.UPGRADE else "Install"
@@ -98,6 +100,8 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
             # The wait for a slot can be long. Whatever changed meanwhile has queued another reconcile.
             if run.superseded or await run.release(fresh=True) != release:
                 run.come_back_in(0)
+                return
+            if not await order.may_act(run, upgrade=False):
                 return
             if release and release.deployed:
                 await run.record(release.deployed)  # Helm's errors may quote the old secrets.

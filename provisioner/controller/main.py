@@ -11,6 +11,7 @@ import structlog
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import COLLECTION
+from provisioner.cluster.cel import Cel
 from provisioner.cluster.client import METADATA_LIST, ApiError, Cluster
 from provisioner.cluster.discovery import Discovery
 from provisioner.controller import endpoints
@@ -59,7 +60,8 @@ async def run(options: Options) -> None:
         memories: dict[str, Memory] = {}
         queue = Queue(lambda name: reconciler.reconcile(name))
         triggers = Triggers(cluster, fetcher, memories, queue.add)
-        slots = Slots(options.concurrency)
+        slots, cel = Slots(options.concurrency), Cel()
+        stack.push_async_callback(cel.close)
         tools = Tools(
             cluster,
             Discovery(cluster),
@@ -68,6 +70,8 @@ async def run(options: Options) -> None:
             slots,
             scratch,
             triggers.clues,
+            triggers.neighbours.graph,
+            cel,
             triggers.watch_installed,
             queue.add,
         )

@@ -7,6 +7,7 @@ from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Record, Release, Versions
 from provisioner.cluster.diagnosis.report import Wording
+from provisioner.cluster.gates import GateWatch
 from provisioner.sources.follower import Follower
 
 
@@ -18,6 +19,10 @@ class Memory:
     redactor: Redactor = field(default_factory=Redactor)
     action_backoff: Backoff = field(default_factory=Backoff)
     wording: Wording = field(default_factory=Wording)
+    generation: int = 0
+    changed_at: float = 0.0  # When we first saw that generation.
+    gates: list[GateWatch] = field(default_factory=list)
+    gates_for: object = None  # The generation and revision that they were started for.
     heeded_retry: str = ""
     test_failure: str = ""
     newest_generation: int = 0  # As the watch saw it, which may be ahead of a running reconcile.
@@ -28,6 +33,11 @@ class Memory:
     release_changes: int = 0
     record: tuple[str, Record] | None = None  # By the resourceVersion of its Secret.
     unsent_status: Object | None = None  # Keeps an action's log through an outage of the API server.
+
+    def stop_gates(self) -> None:
+        for each in self.gates:
+            each.stop()
+        self.gates, self.gates_for = [], None
 
     def learn(self, record: Record) -> None:
         """The Secret that a revision's values came from may have changed since, so all but the public ones count."""

@@ -14,6 +14,7 @@ from provisioner.api.names import COLLECTION, FINALIZER, RETRY
 from provisioner.api.spec import Bundle
 from provisioner.api.status import INSTALLED
 from provisioner.cluster.client import ApiError
+from provisioner.controller import gates, order
 from provisioner.controller.deploy import deploy
 from provisioner.controller.memory import Memory
 from provisioner.controller.observe import observe
@@ -28,7 +29,7 @@ log = structlog.get_logger()
 
 def _heed_retry(run: Run) -> str | None:
     """Return a request that is still to be answered."""
-    asked = run.bundle.body["metadata"].get("annotations", {}).get(RETRY)
+    asked = run.bundle.annotations.get(RETRY)
     if not asked or asked == run.status.fields.get("lastRetry"):
         return None
     if asked != run.memory.heeded_retry:
@@ -42,6 +43,7 @@ def _heed_retry(run: Run) -> str | None:
 
 async def _steps(run: Run) -> None:
     if run.bundle.deleting:
+        run.memory.stop_gates()
         await remove(run)
         return
     run.come_back_in(run.spec.interval)  # Also catches a deletion that the watch missed.
@@ -50,9 +52,10 @@ async def _steps(run: Run) -> None:
     values = await read_values(run)
     if run.spec.suspend:
         run.status.hold("Suspended", "spec.suspend is true; nothing is fetched, installed or upgraded")
-    elif unpacked := await unpack(run):
+    elif not order.report_cycle(run) and (unpacked := await unpack(run)):
         await deploy(run, unpacked, values)
     await observe(run)
+    await gates.check(run)
 
 
 class Reconciler:
@@ -77,8 +80,7 @@ class Reconciler:
     async def _reconcile(self, name: str) -> float | None:
         body = await self._tools.cluster.get(f"{COLLECTION}/{name}")
         if body is None or not (bundle := Bundle(body)).is_ours:
-            self._memories.pop(name, None)
-            self._tools.clues.drop(name)
+            self._forget(name)
             return None
         run = Run(self._tools, bundle, self._memory(bundle))
         logs.redactor.set(run.memory.redactor)
@@ -102,6 +104,14 @@ class Reconciler:
     def _memory(self, bundle: Bundle) -> Memory:
         memory = self._memories.get(bundle.name)
         if memory is None or memory.uid != bundle.uid:
+            self._forget(bundle.name)
             follower = Follower(self._tools.fetcher, partial(self._tools.wake, bundle.name))
             memory = self._memories[bundle.name] = Memory(bundle.uid, bundle.body["spec"]["installNamespace"], follower)
+        if memory.generation != bundle.generation:
+            memory.generation, memory.changed_at = bundle.generation, time.monotonic()
         return memory
+
+    def _forget(self, name: str) -> None:
+        if memory := self._memories.pop(name, None):
+            memory.stop_gates()
+            self._tools.clues.drop(name)

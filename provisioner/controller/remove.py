@@ -11,6 +11,7 @@ from provisioner.api.release import Release, Versions
 from provisioner.api.status import INSTALLED
 from provisioner.cluster import leftovers, namespaces
 from provisioner.cluster.discovery import Resource
+from provisioner.controller import order
 from provisioner.controller.action import HelmAction, report_failure, report_lock
 from provisioner.controller.run import Run
 
@@ -20,7 +21,7 @@ log = structlog.get_logger()
 async def remove(run: Run) -> None:
     if run.spec.deletion_policy == "Orphan":
         await run.announce("Orphaned", "Kept the release and its objects, because spec.deletionPolicy is Orphan")
-    elif not await _uninstall(run):
+    elif not (await order.may_remove(run) and await _uninstall(run) and await _all_gone(run)):
         return
     await run.set_finalizers(run.bundle.foreign_finalizers)
     run.finished = True
@@ -39,7 +40,9 @@ async def _uninstall(run: Run) -> bool:
     if release and await namespaces.phase(run.cluster, run.spec.install_namespace) == "Active":
         return await _run_helm(run, release)
     # The record went, or is going, with its namespace. What the chart put elsewhere is still there.
-    if release or any("revision" in each for each in run.status.fields.get("history", [])):
+    history = run.status.fields.get("history", [])
+    uninstalled = bool(history) and (history[0]["action"], history[0]["result"]) == ("Uninstall", "Succeeded")
+    if release or (not uninstalled and any("revision" in each for each in history)):
         await _delete_leftovers(run, await run.tools.discovery.everything())
     return True
 
@@ -59,6 +62,10 @@ async def _run_helm(run: Run, release: Release) -> bool:
         await run.records.forget(
             release.latest, lambda ref: (ref.api_version, ref.kind) in unserved
         )  # Or Helm refuses.
+
+    if run.spec.depends_on:  # Helm's record will be gone while we still wait for these.
+        run.status.fields["removing"] = sorted(f"{version} {kind}" for version, kind in kinds)
+        await run.write_status()
 
     versions = replace(records[-1].versions if records else Versions(), helm_version=run.tools.helm.version)
     action = HelmAction(run, "Uninstall", versions)
@@ -81,7 +88,33 @@ async def _run_helm(run: Run, release: Release) -> bool:
     return True
 
 
+async def _all_gone(run: Run) -> bool:
+    """What this bundle depends on may be removed next, so its pods and finalizers must have finished."""
+    if not run.spec.depends_on:
+        return True
+    resources = [await run.tools.discovery.find(*each.split()) for each in run.status.fields.get("removing", [])]
+    found = await leftovers.find(run.cluster, filter(None, resources), run.name, run.spec.install_namespace)
+    waiting_for = [
+        str(each.ref) + (f" (finalizers: {', '.join(each.finalizers)})" if each.finalizers else "")
+        for each in found
+        if each.deleting
+    ]
+    if await namespaces.phase(run.cluster, run.spec.install_namespace) == "Terminating":
+        waiting_for.append(f"the namespace {run.spec.install_namespace}")
+    for resource in filter(None, resources):
+        run.tools.watch_installed(resource)
+    if waiting_for:
+        more = f", and {len(waiting_for) - 1} more" if waiting_for[1:] else ""
+        run.status.set(
+            INSTALLED, None, "Uninstalling", public=f"Waiting until this and its pods are gone: {waiting_for[0]}{more}"
+        )
+        run.come_back_in(order.RECHECK)
+    return not waiting_for
+
+
 async def _delete_leftovers(run: Run, resources: Iterable[Resource]) -> None:
     for leftover in await leftovers.find(run.cluster, resources, run.name, run.spec.install_namespace):
-        await run.cluster.delete(leftover.path, leftover.uid)
+        if leftover.deleting:
+            continue
+        await run.cluster.delete(leftover.path, leftover.uid, foreground=bool(run.spec.depends_on))
         log.info("Deleted an object that Helm's record did not cover", object=str(leftover.ref))

@@ -9,10 +9,12 @@ from pathlib import Path
 import structlog
 
 from provisioner.api.names import COLLECTION, Object
+from provisioner.api.order import Graph
 from provisioner.api.release import Record, Release, Revision
 from provisioner.api.spec import Bundle, Spec
 from provisioner.api.status import IN_PROGRESS, READY, Status, read_conditions
 from provisioner.cluster import events
+from provisioner.cluster.cel import Cel
 from provisioner.cluster.client import JSON_PATCH, MERGE_PATCH, METADATA, ApiError, Cluster
 from provisioner.cluster.discovery import Discovery, Resource
 from provisioner.controller.clues import Clues
@@ -36,6 +38,8 @@ class Tools:
     slots: Slots
     scratch: Path
     clues: Clues
+    graph: Graph
+    cel: Cel
     watch_installed: Callable[[Resource], None]
     wake: Callable[[str], None]
 

@@ -12,12 +12,25 @@ from typing import Any
 import aiohttp
 import kopf
 
-from provisioner.api.names import GROUP, KIND, OWNER_KIND, OWNER_NAME, PLURAL, RETRY, VERSION, Object
+from provisioner.api.names import (
+    COLLECTION,
+    GROUP,
+    IGNORE_DEPENDENTS,
+    KIND,
+    OWNER_KIND,
+    OWNER_NAME,
+    PLURAL,
+    RETRY,
+    VERSION,
+    Object,
+)
+from provisioner.api.order import Node
 from provisioner.cluster.client import Cluster
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.watch import Watches
 from provisioner.controller.clues import Clues
 from provisioner.controller.memory import Memory
+from provisioner.controller.neighbours import Neighbours
 from provisioner.sources.fetcher import Fetcher
 
 
@@ -31,11 +44,14 @@ class Triggers:
         self._wake = wake
         self._watches = Watches(cluster)
         self.clues = Clues(self._watches)
+        self.neighbours = Neighbours(wake)
         self._tasks: list[asyncio.Task[Any]] = []
         self._seen: dict[str, tuple[object, ...]] = {}
 
     async def start(self) -> list[asyncio.Task[Any]]:
         """Return kopf's tasks, of which one ends only if kopf gives up. kopf takes over SIGINT and SIGTERM."""
+        async for body in self._cluster.pages(COLLECTION):  # A removal must know every dependent from the start.
+            self.neighbours.graph.put(Node.of(body))
         self._watches.ensure("/api/v1/secrets", "owner=helm", self._release_changed)
         registry, settings = self._registry(), self._settings()
         self._tasks = list(
@@ -51,11 +67,13 @@ class Triggers:
     def watch_installed(self, resource: Resource) -> None:
         self._watches.ensure(resource.path(), f"{OWNER_KIND}={KIND}", self._installed_changed)
 
-    def _bundle_changed(self, metadata: Object, gone: bool) -> None:
+    def _bundle_changed(self, body: Object, gone: bool) -> None:
+        metadata = body["metadata"]
         name = metadata["name"]
+        self.neighbours.changed(name, None if gone else Node.of(body))
         # Our own writes, to the status and the finalizers, change none of these.
-        retry = metadata.get("annotations", {}).get(RETRY)
-        essence = (metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata, retry)
+        requests = map(metadata.get("annotations", {}).get, (RETRY, IGNORE_DEPENDENTS))
+        essence = (metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata, *requests)
         if gone:
             self._seen.pop(name, None)
         elif self._seen.get(name) == essence:
@@ -103,7 +121,7 @@ class Triggers:
 
         @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
         async def bundle(event: Any, **_: Any) -> None:
-            self._bundle_changed(event["object"]["metadata"], event["type"] == "DELETED")
+            self._bundle_changed(event["object"], event["type"] == "DELETED")
 
         @kopf.on.event("", "v1", "secrets", registry=registry)
         @kopf.on.event("", "v1", "configmaps", registry=registry)

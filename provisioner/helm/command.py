@@ -111,14 +111,13 @@ class HelmCommand(Command):  # type: ignore[misc]
         await self._deploy("upgrade", deployment, ["--reset-values", f"--history-max={limit}"])
 
     async def remove(self, name: str, spec: Spec) -> None:
-        await self.uninstall(
-            name,
-            debug=True,
-            namespace=spec.install_namespace,
-            no_hooks=spec.helm.disable_hooks,
-            timeout=f"{spec.timeout:.3f}s",
-            wait=spec.helm.wait,
-        )
+        """With dependencies, each object stays until its pods are gone, so that the caller can wait for them."""
+        flags = {
+            "--cascade=foreground": spec.depends_on,
+            "--no-hooks": spec.helm.disable_hooks,
+            "--wait": spec.helm.wait,
+        }
+        await self.run(["uninstall", name, *self._common_flags(spec), *(flag for flag, on in flags.items() if on)])
 
     async def roll_back(self, name: str, spec: Spec, revision: int) -> None:
         command = ["rollback", name, str(revision), f"--history-max={spec.helm.history_limit}"]

@@ -48,7 +48,6 @@ def home(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def controller(process, home):
     environment = [f"HOME={home}", f"PATH={home}/bin", f"SSL_CERT_FILE={home}/trusted/ca.crt", "GIT_SSL_NO_VERIFY=1"]
-    environment.append(f"NETRC={os.devnull}")  # For the Kubernetes client, which reads .netrc too.
     return process.ensure(
         program=("env", "-u", "GIT_SSL_CAINFO", *environment, sys.executable, "-m", "provisioner"),
         flags=("--max-download-mib=2", "--max-unpacked-mib=4", "--max-files=50"),

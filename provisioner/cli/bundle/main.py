@@ -5,6 +5,7 @@ import click
 from provisioner.cli.bundle.control import resume, retry, suspend
 from provisioner.cli.bundle.convert import convert
 from provisioner.cli.bundle.diff import diff
+from provisioner.cli.bundle.graph import graph
 from provisioner.cli.bundle.logs import logs
 from provisioner.cli.bundle.options import Plugin, shared_options
 from provisioner.cli.bundle.show import history, list_bundles, notes
@@ -13,7 +14,7 @@ from provisioner.cli.bundle.status import status
 
 @click.group(
     cls=Plugin,
-    commands=[status, list_bundles, notes, history, logs, diff, convert, retry, suspend, resume],
+    commands=[status, list_bundles, notes, history, logs, graph, diff, convert, retry, suspend, resume],
     params=shared_options(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )

@@ -26,7 +26,7 @@ system_namespace_option = click.option(
 )
 
 
-def shared_options() -> list[click.Parameter]:
+def shared_options(*more_formats: str) -> list[click.Parameter]:
     """They work before and after the subcommand, and the later one wins."""
 
     def remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
@@ -37,11 +37,13 @@ def shared_options() -> list[click.Parameter]:
     return [
         click.Option(["--kubeconfig"], metavar="PATH", help="Default: $KUBECONFIG, then ~/.kube/config.", **shared),
         click.Option(["--context"], metavar="NAME", help="The kubeconfig's context to use.", **shared),
-        click.Option(["-o", "--output"], type=click.Choice(["text", "json"]), help="Default: text.", **shared),
+        click.Option(
+            ["-o", "--output"], type=click.Choice(["text", "json", *more_formats]), help="Default: text.", **shared
+        ),
     ]
 
 
-def command(name: str) -> Callable[[Callable[..., Awaitable[int | None]]], click.Command]:
+def command(name: str, *more_formats: str) -> Callable[[Callable[..., Awaitable[int | None]]], click.Command]:
     """Make a subcommand of a coroutine function, which is given a Session first and may return an exit code."""
 
     def decorate(function: Callable[..., Awaitable[int | None]]) -> click.Command:
@@ -60,7 +62,7 @@ def command(name: str) -> Callable[[Callable[..., Awaitable[int | None]]], click
             context.exit(asyncio.run(run()) or 0)
 
         made = click.command(name)(call)
-        made.params += shared_options()
+        made.params += shared_options(*more_formats)
         return made
 
     return decorate

@@ -24,6 +24,7 @@ def bare(name: str) -> str:
 class Session(AsyncExitStack):
     def __init__(self, kubeconfig: str | None = None, context: str | None = None, output: str = "text") -> None:
         super().__init__()
+        self.output = output
         self.as_json = output == "json"
         self.out = Screen(sys.stdout)
         self._err = Screen(sys.stderr)

@@ -1,0 +1,1 @@
+image: localhost/bundle-provisioner:0.1.0  # Any image with python3.

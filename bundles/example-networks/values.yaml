@@ -1,0 +1,1 @@
+virtualFunctions: 8

@@ -1,0 +1,1 @@
+image: localhost/busybox:1  # Any image with sleep.

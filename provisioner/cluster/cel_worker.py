@@ -1,0 +1,61 @@
+"""cel.py's child process. It answers one JSON line for each that it reads, and ends with its input."""
+
+import json
+import re
+import resource
+import signal
+import sys
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_optional, ext_strings
+
+MOST_MEMORY = 256 << 20
+_ENVIRONMENT = cel.NewEnv(
+    variables={"object": cel.Type.DYN}, extensions=[ext_optional.ExtOptional(), ext_strings.ExtStrings()]
+)
+_compile = lru_cache(maxsize=256)(_ENVIRONMENT.compile)
+
+
+def answer(expression: str, body: dict[str, Any] | None) -> dict[str, bool | str]:
+    try:
+        program = _compile(expression)
+    except RuntimeError as error:
+        return {"invalid": _tidy(str(error))}
+    if str(program.return_type()) not in ("BOOL", "DYN"):
+        return {"invalid": f"it gives {str(program.return_type()).lower()}, not true or false"}
+    if body is None:
+        return {"result": True}
+    try:
+        value = program.eval(data={"object": body})
+    except RuntimeError as error:
+        return {"result": _tidy(str(error))}
+    if str(value.type()) == "BOOL":
+        return {"result": bool(value.value())}
+    return {
+        "result": _tidy(value.value())
+        if str(value.type()) == "ERROR"
+        else f"it gives {str(value.type()).lower()}, not true or false"
+    }
+
+
+def _tidy(message: str) -> str:
+    text = re.sub(r"^[A-Z_]+: (?:ERROR: )?| \[[A-Z_]+\]$| \(in container ''\)", "", message.partition("\n")[0])
+    return re.sub(r"^<input>:(\d+):(\d+):", r"line \1, column \2:", text).replace(" : ", ": ")[:500]
+
+
+def main() -> None:
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+    print(flush=True)
+    for line in sys.stdin.buffer:
+        question = json.loads(line)
+        signal.setitimer(signal.ITIMER_PROF, float(sys.argv[1]))  # CPU time, so a busy machine refuses nothing.
+        print(json.dumps(answer(*question)), flush=True)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+HELM = "$$($(BIN)/python -c 'from provisioner import binaries; print(binaries.helm())')"
+OUTPUT ?= install.yaml
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-versions quick lint install benchmark pins protos
+.PHONY: demo test test-versions quick lint install install.yaml benchmark pins protos
 
 demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway cluster
 	@$(BIN)/provisioner sandbox demo
@@ -21,7 +23,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	"$$($(BIN)/python -c 'from provisioner import binaries; print(binaries.helm())')" lint --strict bundles/*/
+	$(HELM) lint --strict bundles/*/
 
 install: $(INSTALLED) ## Only set up .venv
 
@@ -30,6 +32,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[sandbox,dev]'
 	@touch $@
+
+install.yaml: $(INSTALLED) ## Render the driver's chart for `kubectl apply`; VALUES=FILE sets its values
+	umask 077 && $(HELM) template dra-driver-cpu bundles/dra-driver-cpu --namespace kube-system \
+		$(if $(VALUES),--values $(VALUES)) > $(OUTPUT)
 
 benchmark: $(INSTALLED) ## Measure, on real clusters; ONLY=driver picks one part
 	$(BIN)/python -m tests.benchmark $(ONLY)

@@ -12,6 +12,7 @@ imagePullSecrets: []
 
 kubeletRootDir: /var/lib/kubelet
 healthzPort: 8080
+resourceApiVersion: ""
 
 resources:
   requests:

@@ -346,6 +346,38 @@ spec:
                       x-kubernetes-validations:
                       - rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
                         message: write a duration with its unit, such as 30s or 2m
+              adopt:
+                description: Take over what is already in the cluster. `kubectl bundle migrate` writes this.
+                type: object
+                x-kubernetes-validations:
+                - rule: self.?enabled.orValue(false) || size(self.?replaces.orValue([])) == 0
+                  message: set adopt.enabled to true, or remove adopt.replaces
+                properties:
+                  enabled:
+                    description: Take over objects of the same name in place, and a Helm release of this name.
+                    type: boolean
+                  replaces:
+                    description: Old objects under other names. They are deleted once the bundle is healthy.
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: object
+                      required: [apiVersion, kind, name]
+                      x-kubernetes-validations:
+                      - rule: self.kind != 'DaemonSet' || self.?by.orValue('') != ''
+                        message: set `by` to the name of the chart's DaemonSet that takes over the nodes
+                      properties:
+                        apiVersion: *apiVersion
+                        kind: {type: string, minLength: 1, maxLength: 63}
+                        namespace:
+                          description: The default is installNamespace.
+                          type: string
+                          maxLength: 63
+                        name: {type: string, minLength: 1, maxLength: 253}
+                        by:
+                          description: The name of its successor in the chart.
+                          type: string
+                          maxLength: 253
           status:
             description: What the controller did and saw.
             type: object
@@ -381,6 +413,26 @@ spec:
               lastHealthyRevision:
                 description: The latest revision that was seen healthy. A rollback goes there.
                 type: integer
+              adoption:
+                description: What was there before, and how far its takeover has come.
+                type: object
+                properties:
+                  phase: {type: string, enum: [Adopting, Replacing, Complete]}
+                  release: {type: string, enum: [New, MadeByHand, Ours]}
+                  adopted: &entries
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        apiVersion: {type: string}
+                        kind: {type: string}
+                        namespace: {type: string}
+                        name: {type: string}
+                        uid: {type: string}
+                        marked: {type: boolean}
+                        step: {type: string, enum: [Waiting, HandingOver, Switching, Retired, Absent, Kept]}
+                        successor: {type: string}
+                  replaced: *entries
               removing:
                 description: The kinds whose objects a deletion waits for.
                 type: array

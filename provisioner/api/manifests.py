@@ -7,7 +7,7 @@ This works on YAML nodes and never converts a scalar, because PyYAML and Kuberne
 import base64
 import binascii
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -47,6 +47,11 @@ class Ref:
         return self.api_version.rpartition("/")[0]
 
     @property
+    def identity(self) -> tuple[str, str, str, str]:
+        """The same for every version of the object's API."""
+        return self.group, self.kind, self.namespace, self.name
+
+    @property
     def holds_data(self) -> bool:
         """Deleting one of these destroys what no chart can bring back."""
         return (self.group, self.kind) in _HOLD_DATA
@@ -64,6 +69,21 @@ class Document:
 
     def refs(self) -> list[Ref]:
         return [_ref(each) for each in _objects(self._root)]
+
+    @property
+    def is_hook(self) -> bool:
+        return any(
+            _text(_child(_child(each, "metadata"), "annotations"), "helm.sh/hook") for each in _objects(self._root)
+        )
+
+    def rewritten(self, change: Callable[[Object], Object]) -> "Document":
+        before = self.bodies()
+        after = [change(each) for each in before]
+        if after == before:
+            return self
+        comments = _LEADING_COMMENTS.match(self.text)
+        body = {"apiVersion": "v1", "kind": "List", "items": after} if after[1:] else after[0]
+        return Document((comments[0] if comments else "") + kubeyaml.dump(body))
 
     def bodies(self) -> list[Object]:
         return [kubeyaml.convert(each) for each in _objects(self._root)]

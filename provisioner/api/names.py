@@ -27,8 +27,3 @@ OWNER_NAME = f"{GROUP}/owner-name"
 
 def owner_labels(name: str) -> dict[str, str]:
     return {OWNER_KIND: KIND, OWNER_NAME: name}
-
-
-def helm_ownership(name: str, namespace: str) -> dict[str, str]:
-    """The annotations by which Helm knows a release's objects."""
-    return {"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace}

@@ -26,11 +26,11 @@ def wanted_digest(chart_digest: str, values: Sequence[Layer]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:48]  # A label holds 63 characters.
 
 
-def plan(digest: str, release: Release | None, timeout: float, now: float) -> Action:
+def plan(digest: str, release: Release | None, timeout: float, now: float, *, adopt: bool = False) -> Action:
     """Choose the one action that moves the release toward what is wanted."""
     if release is None:
         return Action.INSTALL
-    if not release.is_ours:
+    if not (release.is_ours or adopt):
         return Action.REFUSE
     if release.latest.locked:
         return Action.WAIT if lock_remaining(release.latest, timeout, now) else Action.UNLOCK

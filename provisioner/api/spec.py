@@ -140,6 +140,19 @@ class Gate(Model):
     stable_for: Seconds = 0.0
 
 
+class Replaced(Model):
+    api_version: str
+    kind: str
+    namespace: str = ""
+    name: str
+    by: str = ""
+
+
+class Adopt(Model):
+    enabled: bool = False
+    replaces: tuple[Replaced, ...] = ()
+
+
 class Spec(Model):
     provisioner_class_name: str
     install_namespace: str
@@ -156,6 +169,7 @@ class Spec(Model):
     helm: HelmOptions = HelmOptions()
     depends_on: tuple[Named, ...] = ()
     ready_when: tuple[Gate, ...] = ()
+    adopt: Adopt = Adopt()
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ class Status:
         self._redact = redact
         self._conditions = read_conditions(stored)
         self._verdict: Condition | None = None
+        self.complete = False  # Until every step has run, one of them may still hold Ready back.
 
     def get(self, kind: str) -> Condition | None:
         return self._conditions.get(kind)
@@ -120,7 +121,7 @@ class Status:
         failing = self._verdict or next((each for each in map(self.current, steps) if each and not each.status), None)
         if failing:
             return replace(failing, message=keep_head(failing.message.partition("\n")[0], LINE_LIMIT))
-        if not (self.is_true(INSTALLED) and self.is_true(HEALTHY)):
+        if not (self.complete and self.is_true(INSTALLED) and self.is_true(HEALTHY)):
             return Condition(None, "Progressing", "The controller is working on this generation", self.generation)
         release = self.fields["release"]
         message = f"{release['chart']} {release['chartVersion']} is installed and healthy"

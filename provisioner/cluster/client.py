@@ -18,6 +18,7 @@ from kubernetes.aio.client.rest import RESTClientObject
 from provisioner.api import kubeyaml
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
+from provisioner.api.ownership import HELM_MANAGER
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -26,7 +27,6 @@ APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"  # With a charset, t
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
-HELM_MANAGER = "helm"
 REQUEST_TIMEOUT = 30.0
 PARALLEL_REQUESTS = 32
 
@@ -124,6 +124,9 @@ class Cluster:
         except ApiError as error:
             if error.code not in (404, 409):
                 raise
+
+    async def patch(self, path: str, patch: Object) -> None:
+        await self.request("PATCH", path, patch, content_type=MERGE_PATCH, accept=METADATA)
 
     async def apply(self, path: str, body: Object, *, dry_run: bool = False) -> Object:
         """Server-side, under Helm's name, so that Helm's next change finds no second owner of the fields."""

@@ -38,6 +38,12 @@ class Discovery:
             await self._load(api_version)
         return self._known[api_version].get(kind)
 
+    async def locate(self, ref: Ref, default_namespace: str = "") -> tuple[Ref, str | None]:
+        """The reference with its real namespace, and its path unless the kind is not served."""
+        resource = await self.find(ref.api_version, ref.kind)
+        ref = resource.place(ref, default_namespace) if resource else ref
+        return ref, resource.path(ref.namespace, ref.name) if resource and ref.name else None
+
     async def preferred(self, group: str, kind: str) -> Resource | None:
         for version in (await self._cluster.get(f"/apis/{quote(group)}") or {}).get("versions", []):
             if resource := await self.find(version["groupVersion"], kind):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from provisioner.api import ownership
 from provisioner.api.manifests import Ref
 from provisioner.api.names import OWNER_NAME, Object
 from provisioner.cluster.client import METADATA_LIST, ApiError, Cluster
@@ -46,10 +47,8 @@ async def find(cluster: Cluster, resources: Iterable[Resource], name: str, names
 
 
 def _is_removable(metadata: Object, name: str, namespace: str) -> bool:
-    annotations = metadata.get("annotations") or {}
     return (
-        annotations.get("meta.helm.sh/release-name") == name
-        and annotations.get("meta.helm.sh/release-namespace") == namespace
-        and annotations.get("helm.sh/resource-policy", "").strip().lower() != "keep"
+        ownership.in_release({"metadata": metadata}, name, namespace)
+        and not ownership.is_kept({"metadata": metadata})
         and not metadata.get("ownerReferences")  # Some controllers copy labels to what they create.
     )

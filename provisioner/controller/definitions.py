@@ -1,12 +1,12 @@
 """CRDs: applying those that must exist before Helm starts, and refusing changes that would strand stored objects."""
 
 import asyncio
-from collections.abc import Iterable
+from dataclasses import dataclass
 
-from provisioner.api import crd_safety
+from provisioner.api import crd_safety, ownership
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Document, Ref
-from provisioner.api.names import Object, helm_ownership, owner_labels
+from provisioner.api.names import Object
 from provisioner.cluster import health
 from provisioner.cluster.client import METADATA_LIST, ApiError
 from provisioner.cluster.discovery import Resource
@@ -19,9 +19,16 @@ _DEFINITIONS = Resource("apiextensions.k8s.io/v1", KIND, "customresourcedefiniti
 _MOST_NAMED = 8
 
 
-async def install(run: Run, chart: Prepared, *, first: bool) -> None:
-    """Helm never updates crds/, and cannot install a CRD together with objects of its kind."""
-    ownership = helm_ownership(run.name, run.spec.install_namespace)
+@dataclass(frozen=True)
+class Updates:
+    """What can wait until the chart has rendered and passed every check."""
+
+    bodies: list[Object]
+    unmanaged: set[str]  # The names of all the CRDs in crds/.
+
+
+async def prepare(run: Run, chart: Prepared, *, first: bool) -> Updates:
+    """Helm never updates crds/, and must know every kind when it starts. So new kinds and versions are applied now."""
     wanted, unsafe = [], []
     for body in chart.definitions:
         live = await _live(run, Ref.of(body).name)
@@ -31,31 +38,48 @@ async def install(run: Run, chart: Prepared, *, first: bool) -> None:
         if problems and first:  # Another release may have brought a newer one. Helm would leave it, too.
             await run.announce("DefinitionKept", f"Left the existing CRD as it is. {problems[0]}", warning=True)
         else:
-            wanted.append(body)
+            wanted.append((body, live))
             unsafe += problems
     for body in chart.prerequisites:
         live = await _live(run, Ref.of(body).name)
-        if live is None or ownership.items() <= live["metadata"].get("annotations", {}).items():
-            labels = {**owner_labels(run.name), "app.kubernetes.io/managed-by": "Helm"}
-            wanted.append(_with_metadata(body, labels=labels, annotations=ownership))
+        if live is None or ownership.in_release(live, run.name, run.spec.install_namespace):
+            wanted.append((ownership.as_helm_applies(body, run.name, run.spec.install_namespace), live))
             unsafe += await _problems(run, body)
     _refuse(unsafe)
-    for dry_run in (True, False):
-        for body in wanted:
-            await _apply(run, body, dry_run=dry_run)
-    for body in wanted:
-        await _wait_until_served(run, body)
-    await _release_moved(run, chart.definitions)
+    for body, _ in wanted:
+        await _apply(run, body, dry_run=True)
+    now = [body for body, live in wanted if body["kind"] == KIND and not (live and _served(body) <= _served(live))]
+    await _apply_all(run, now)
+    return Updates([body for body, _ in wanted if body not in now], {Ref.of(each).name for each in chart.definitions})
 
 
-async def check_rendered(run: Run, documents: list[Document]) -> None:
+async def check_rendered(run: Run, documents: list[Document], updates: Updates) -> None:
     """The CRDs among the templates, which Helm updates or deletes by itself."""
     bodies = [body for each in documents if any(ref.kind == KIND for ref in each.refs()) for body in each.bodies()]
     unsafe = [problem for body in bodies for problem in await _problems(run, body)]
-    for name in await _deployed(run) - {Ref.of(each).name for each in bodies if each["kind"] == KIND}:
+    for name in (
+        await _deployed(run) - {Ref.of(each).name for each in bodies if each["kind"] == KIND} - updates.unmanaged
+    ):
         if not run.spec.preflight.crd_upgrade_safety.disabled and await _would_lose_objects(run, name):
             unsafe.append(f"{name}: the bundle no longer has it, so it would be deleted with all its objects")
     _refuse(unsafe)
+
+
+async def update(run: Run, updates: Updates) -> None:
+    await _apply_all(run, updates.bodies)
+    for name in updates.unmanaged & await _deployed(run):  # It has moved from templates/, so Helm would delete it.
+        await run.cluster.patch(_DEFINITIONS.path(name=name), {"metadata": {"annotations": {ownership.POLICY: "keep"}}})
+
+
+async def _apply_all(run: Run, bodies: list[Object]) -> None:
+    for body in bodies:
+        await _apply(run, body, dry_run=False)
+    for body in bodies:
+        await _wait_until_served(run, body)
+
+
+def _served(body: Object) -> set[str]:
+    return {each["name"] for each in body["spec"]["versions"] if each.get("served")}
 
 
 async def _deployed(run: Run) -> set[str]:
@@ -64,17 +88,9 @@ async def _deployed(run: Run) -> set[str]:
     return {each.name for each in record.objects if each.kind == KIND} if record else set()
 
 
-async def _release_moved(run: Run, definitions: Iterable[Object]) -> None:
-    """Helm would delete a CRD that has moved from templates/ to crds/."""
-    names = {Ref.of(each).name for each in definitions}
-    if names and names & await _deployed(run) and (release := await run.release(fresh=True)) and release.deployed:
-        await run.records.forget(release.deployed, lambda ref: ref.kind == KIND and ref.name in names)
-        await run.release(fresh=True)
-
-
 async def _would_lose_objects(run: Run, name: str) -> bool:
     live = await _live(run, name)
-    if live is None or live["metadata"].get("annotations", {}).get("helm.sh/resource-policy") == "keep":
+    if live is None or ownership.is_kept(live):
         return False
     spec = live["spec"]
     paths = [
@@ -119,19 +135,13 @@ def _refuse(problems: list[str]) -> None:
         )
 
 
-def _with_metadata(body: Object, **added: dict[str, str]) -> Object:
-    metadata = body["metadata"]
-    return {**body, "metadata": metadata | {key: (metadata.get(key) or {}) | each for key, each in added.items()}}
-
-
 async def _apply(run: Run, body: Object, *, dry_run: bool) -> None:
     ref = Ref.of(body)
-    resource = await run.tools.discovery.find(ref.api_version, ref.kind)
-    if resource is None:
+    ref, path = await run.tools.discovery.locate(ref, run.spec.install_namespace)
+    if path is None:
         raise ProvisionerError(f"{ref}: the cluster does not serve {ref.api_version} {ref.kind}")
-    ref = resource.place(ref, run.spec.install_namespace)
     try:
-        await run.cluster.apply(resource.path(ref.namespace, ref.name), body, dry_run=dry_run)
+        await run.cluster.apply(path, body, dry_run=dry_run)
     except ApiError as error:
         raise ProvisionerError(f"Cannot apply {ref}: {error}") from error
 

@@ -26,6 +26,7 @@ from provisioner.cluster import namespaces
 from provisioner.cluster.client import ApiError
 from provisioner.controller import definitions, order, rendered, rollback
 from provisioner.controller.action import HelmAction, failure_reason, report_failure, report_lock
+from provisioner.controller.adoption.advance import blocks_helm
 from provisioner.controller.run import Run
 from provisioner.controller.unpack import Unpacked
 from provisioner.formats import bundle
@@ -56,7 +57,7 @@ async def deploy(run: Run, unpacked: Unpacked, values: list[Layer] | Provisioner
 
 async def _converge(run: Run, wanted: Wanted) -> None:
     def decide(release: Release | None) -> Action:
-        return plan(wanted.digest, release, run.spec.timeout, time.time())
+        return plan(wanted.digest, release, run.spec.timeout, time.time(), adopt=run.spec.adopt.enabled)
 
     if await rollback.holds(run, wanted.digest):
         return
@@ -77,7 +78,7 @@ async def _converge(run: Run, wanted: Wanted) -> None:
     elif action is Action.REFUSE:
         raise ProvisionerError(
             f'A Helm release "{run.name}" already exists in the namespace {run.spec.install_namespace}, and no '
-            "BundleDeployment made it, so it is left untouched; choose another name, or uninstall that release."
+            "BundleDeployment made it, so it is left untouched; set spec.adopt.enabled to take it over."
         )
 
 
@@ -88,7 +89,7 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
     if retrying and (remaining := backoff.remaining(time.monotonic(), attempt)):
         run.come_back_in(remaining)
         return
-    if not await order.may_act(run, upgrade=action is Action.UPGRADE):
+    if blocks_helm(run) or not await order.may_act(run, upgrade=action is Action.UPGRADE):
         return
     await namespaces.require(run.cluster, run.spec.install_namespace, create=run.spec.create_namespace)
 
@@ -139,8 +140,8 @@ async def _call_helm(
     run: Run, wanted: Wanted, versions: Versions, root: Path, action: Action, helm: HelmCommand
 ) -> None:
     chart = await asyncio.to_thread(bundle.prepare, root, run.name, run.spec, wanted.values, helm.scratch)
-    await definitions.install(run, chart, first=action is not Action.UPGRADE)
-    labels, transform = _record_labels(run, wanted, versions), partial(rendered.inspect, run)
+    updates = await definitions.prepare(run, chart, first=action is not Action.UPGRADE)
+    labels, transform = _record_labels(run, wanted, versions), partial(rendered.inspect, run, updates)
     deployment = Deployment(run.name, run.spec, chart.folder, wanted.values, labels, transform)
     if action is Action.UPGRADE:
         await helm.upgrade(deployment)

@@ -15,6 +15,7 @@ from provisioner.api.spec import Bundle
 from provisioner.api.status import INSTALLED
 from provisioner.cluster.client import ApiError
 from provisioner.controller import gates, order
+from provisioner.controller.adoption.advance import advance
 from provisioner.controller.deploy import deploy
 from provisioner.controller.memory import Memory
 from provisioner.controller.observe import observe
@@ -55,6 +56,7 @@ async def _steps(run: Run) -> None:
     elif not order.report_cycle(run) and (unpacked := await unpack(run)):
         await deploy(run, unpacked, values)
     await observe(run)
+    await advance(run)
     await gates.check(run)
 
 
@@ -87,6 +89,7 @@ class Reconciler:
         try:
             retry = _heed_retry(run)
             await _steps(run)
+            run.status.complete = True
             if retry and (run.memory.follower.settled or bundle.deleting or run.spec.suspend):
                 run.status.fields["lastRetry"] = retry
         except Evicted:

@@ -13,15 +13,19 @@ from provisioner.cluster import leftovers, namespaces
 from provisioner.cluster.discovery import Resource
 from provisioner.controller import order
 from provisioner.controller.action import HelmAction, report_failure, report_lock
+from provisioner.controller.adoption.abandon import Next, abandon
 from provisioner.controller.run import Run
 
 log = structlog.get_logger()
 
 
 async def remove(run: Run) -> None:
-    if run.spec.deletion_policy == "Orphan":
+    orphan = run.spec.deletion_policy == "Orphan"
+    if not (orphan or await order.may_remove(run)) or (step := await abandon(run)) is Next.WAIT:
+        return
+    if orphan:
         await run.announce("Orphaned", "Kept the release and its objects, because spec.deletionPolicy is Orphan")
-    elif not (await order.may_remove(run) and await _uninstall(run) and await _all_gone(run)):
+    elif step is Next.UNINSTALL and not (await _uninstall(run) and await _all_gone(run)):
         return
     await run.set_finalizers(run.bundle.foreign_finalizers)
     run.finished = True
@@ -58,10 +62,8 @@ async def _run_helm(run: Run, release: Release) -> bool:
     records = [record for each in revisions if (record := await run.record(each))]
     kinds = {(ref.api_version, ref.kind) for record in records for ref in record.objects}
     resources = {kind: await run.tools.discovery.find(*kind, fresh=True) for kind in kinds}
-    if unserved := {kind for kind, resource in resources.items() if resource is None}:
-        await run.records.forget(
-            release.latest, lambda ref: (ref.api_version, ref.kind) in unserved
-        )  # Or Helm refuses.
+    if unserved := {kind for kind, resource in resources.items() if resource is None}:  # Helm would refuse.
+        await run.records.forget(release.latest, lambda ref: (ref.api_version, ref.kind) in unserved)
 
     if run.spec.depends_on:  # Helm's record will be gone while we still wait for these.
         run.status.fields["removing"] = sorted(f"{version} {kind}" for version, kind in kinds)

@@ -8,14 +8,17 @@ from provisioner.api.manifests import Document
 from provisioner.api.names import owner_labels
 from provisioner.cluster import objects
 from provisioner.controller import definitions
+from provisioner.controller.adoption.admit import admit
 from provisioner.controller.run import Run
 
 
-async def inspect(run: Run, rendered: str) -> str:
+async def inspect(run: Run, updates: definitions.Updates, rendered: str) -> str:
     """Return the manifests with our labels."""
     documents = await asyncio.to_thread(manifests.split, rendered)
     await _learn_secrets(run, documents)
-    await definitions.check_rendered(run, documents)
+    await definitions.check_rendered(run, documents, updates)
+    documents = await admit(run, documents)
+    await definitions.update(run, updates)
     label = partial(Document.labelled, labels=owner_labels(run.name), from_helm_4=run.tools.helm.major >= 4)
     return await asyncio.to_thread(lambda: manifests.join([label(each) for each in documents]))
 

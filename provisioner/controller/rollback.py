@@ -6,7 +6,7 @@
 import time
 from dataclasses import replace
 
-from provisioner.api.names import Object
+from provisioner.api.names import OWNER_NAME, Object
 from provisioner.api.release import HELM_VERSION, REVISION, Release, Revision
 from provisioner.api.status import HEALTHY, INSTALLED
 from provisioner.api.text import first_line, keep_head
@@ -87,7 +87,9 @@ async def _roll_back(run: Run, release: Release, state: Object) -> str | None:
     run.status.add_history("Rollback", versions, problem, time.time())
     after = await run.release(fresh=True)
     if after and after.latest.number == versions.revision:
-        await run.records.label(after.latest, {REVISION: str(versions.revision), HELM_VERSION: versions.helm_version})
+        await run.records.label(
+            after.latest, {OWNER_NAME: run.name, REVISION: str(versions.revision), HELM_VERSION: versions.helm_version}
+        )
         await run.release(fresh=True)
     if problem:
         run.come_back_in(run.memory.action_backoff.failed(time.monotonic(), "rollback"))

@@ -17,6 +17,7 @@ from provisioner.cluster import events
 from provisioner.cluster.cel import Cel
 from provisioner.cluster.client import JSON_PATCH, MERGE_PATCH, METADATA, ApiError, Cluster
 from provisioner.cluster.discovery import Discovery, Resource
+from provisioner.cluster.survey import Survey
 from provisioner.controller.clues import Clues
 from provisioner.controller.memory import Memory
 from provisioner.helm.command import Helm
@@ -52,6 +53,7 @@ class Run:
         self.name = bundle.name
         self.memory = memory
         self.records = Records(self.cluster, memory.namespace, self.name)
+        self.survey = Survey(self.cluster, tools.discovery, self.name, memory.namespace)
         self.stored: Object = bundle.body.get("status", {})
         self.status = Status(memory.unsent_status or self.stored, bundle.generation, memory.redactor)
         self.delay: float | None = None

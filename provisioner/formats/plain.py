@@ -34,9 +34,9 @@ def read(root: Path) -> list[Object]:
             continue
         for body in objects_in(name, path.read_bytes()):
             ref = Ref.of(body)
-            if earlier := found.get(key := (ref.group, ref.kind, ref.namespace, ref.name)):
+            if earlier := found.get(ref.identity):
                 raise ContentError(f"{ref} is defined twice, in {earlier[0]} and {name}; remove one.")
-            found[key] = name, body
+            found[ref.identity] = name, body
     if not found:
         raise ContentError("manifests/ is empty: it holds no objects, and a bundle needs at least one.")
     return [body for _, body in found.values()]

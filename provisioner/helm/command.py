@@ -136,6 +136,8 @@ class HelmCommand(Command):  # type: ignore[misc]
         command += [*self._common_flags(spec), *self._apply_flags(spec)]
         command += [f"--labels={key}={value}" for key, value in deployment.labels.items()]
         command += postrender.flags(self._helm.major)
+        if spec.adopt.enabled:  # The transform refuses what must not be taken.
+            command.append("--take-ownership")
         for layer in deployment.values:
             (self.scratch / layer.name).write_bytes(layer.text.encode())
             command.append(f"--values={layer.name}")

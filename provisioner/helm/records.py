@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping
 
 from provisioner.api import kubeyaml, manifests
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.manifests import Ref
+from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.api.release import HELM_VERSION, SECRET_VALUES, Hook, Record, Release, Revision, Versions
 from provisioner.api.text import epoch
-from provisioner.cluster.client import MERGE_PATCH, METADATA, METADATA_LIST, Cluster
+from provisioner.cluster.client import METADATA, METADATA_LIST, Cluster
 
 
 class Records:
@@ -46,23 +46,18 @@ class Records:
 
     async def forget(self, revision: Revision, unwanted: Callable[[Ref], bool]) -> None:
         """Drop objects from a record, so that Helm neither looks for them nor deletes them."""
+        await self.edit(revision, lambda each: None if any(map(unwanted, each.refs())) else each)
 
-        def drop(content: Object) -> None:
-            content["manifest"] = manifests.join(
-                [
-                    each.text
-                    for each in manifests.split(content.get("manifest", ""))
-                    if not any(map(unwanted, each.refs()))
-                ]
-            )
+    async def edit(self, revision: Revision, change: Callable[[Document], Document | None]) -> None:
+        def apply(content: Object) -> None:
+            before = manifests.split(content.get("manifest", ""))
+            if (after := [each for each in map(change, before) if each]) != before:
+                content["manifest"] = manifests.join([each.text for each in after])
 
-        await self._rewrite(revision, drop)
+        await self._rewrite(revision, apply)
 
-    async def label(self, revision: Revision, labels: Mapping[str, str]) -> None:
-        patch = {"metadata": {"labels": dict(labels)}}
-        await self._cluster.request(
-            "PATCH", self._path(revision.number), patch, content_type=MERGE_PATCH, accept=METADATA
-        )
+    async def label(self, revision: Revision, labels: Mapping[str, str | None]) -> None:
+        await self._cluster.patch(self._path(revision.number), {"metadata": {"labels": dict(labels)}})
 
     async def delete(self, revision: Revision) -> None:
         """Delete the record alone, and none of the objects that it lists."""

@@ -1,7 +1,6 @@
 """What Helm would apply, from a dry run against the cluster. Nothing is changed."""
 
 import json
-import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,8 +14,6 @@ from provisioner.api.release import Hook
 from provisioner.api.values import Layer
 from provisioner.helm.command import Helm, HelmCommand, HelmError
 
-_HOOK = re.compile(r"""helm\.sh/hook["']?\s*:""")
-
 
 @dataclass(frozen=True)
 class Request:
@@ -26,6 +23,7 @@ class Request:
     values: Sequence[Layer]
     upgrade: bool
     brings_crds: bool
+    adopt: bool
 
 
 @dataclass(frozen=True)
@@ -44,13 +42,14 @@ async def render(helm: Helm, request: Request, redactor: Redactor) -> Rendering:
             (Path(scratch) / layer.name).write_bytes(layer.text.encode())
             arguments.append(f"--values={layer.name}")
         verb = ["upgrade", "--reset-values"] if request.upgrade else ["install", "--replace"]
+        verb += ["--take-ownership"] if request.adopt else []
         try:
             answer = await command.run([*verb, *arguments, "--dry-run=server", "--output=json"])
         except HelmError as error:
             with suppress(HelmError):
                 documents = _learn(redactor, (await command.run(["template", *arguments])).decode())
                 if request.brings_crds and "no matches for kind" in str(error):  # A dry run cannot install them first.
-                    return Rendering([each for each in documents if not _is_hook(each)], offline=True)
+                    return Rendering([each for each in documents if not each.is_hook], offline=True)
             raise
     release = json.loads(answer)
     hooks = [
@@ -67,7 +66,3 @@ def _learn(redactor: Redactor, manifest: str) -> list[Document]:
     for each in documents:
         redactor.learn(each.secrets())
     return documents
-
-
-def _is_hook(document: Document) -> bool:
-    return bool(_HOOK.search(document.text))

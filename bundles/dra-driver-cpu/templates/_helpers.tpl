@@ -17,7 +17,8 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- define "driver.resourceApi" -}}
 {{- $served := .Capabilities.APIVersions -}}
 {{- $minor := regexFind "^[0-9]+" .Capabilities.KubeVersion.Minor | int -}}
-{{- if $served.Has "resource.k8s.io/v1" -}} resource.k8s.io/v1
+{{- if .Values.resourceApiVersion -}} resource.k8s.io/{{ .Values.resourceApiVersion }}
+{{- else if $served.Has "resource.k8s.io/v1" -}} resource.k8s.io/v1
 {{- else if $served.Has "resource.k8s.io/v1beta2" -}} resource.k8s.io/v1beta2
 {{- else if $served.Has "resource.k8s.io/v1beta1" -}} resource.k8s.io/v1beta1
 {{- else if $served.Has "resource.k8s.io/v1alpha3/DeviceClass" -}} resource.k8s.io/v1alpha3

@@ -72,6 +72,7 @@ class Renderer:
                 layers,
                 upgrade,
                 bool(chart.definitions or chart.prerequisites),
+                spec.adopt.enabled,
             )
             try:
                 async with asyncio.timeout(spec.timeout):

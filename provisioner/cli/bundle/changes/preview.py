@@ -109,6 +109,8 @@ async def _compare_objects(renderer: Renderer, bundle: Bundle, secrets: Secrets,
         result.notes.append(f"Would run the hooks {', '.join(hooks)}.")
     if output.offline:
         result.notes.append("The chart's CRDs are not installed yet, so it was rendered without the cluster.")
+    if spec.adopt.enabled and not (release and release.is_ours):
+        result.notes.append("Some of these objects may exist and be adopted; `kubectl bundle migrate` says which.")
     if spec.suspend:
         result.notes.append("spec.suspend is true, so the objects change only once it is resumed.")
     if not upgrade and not spec.create_namespace and await _namespace_is_missing(cluster, namespace):
@@ -125,10 +127,10 @@ async def _read_release(cluster: Cluster, bundle: Bundle, secrets: Secrets) -> t
     release, deployed = await records.release(), None
     if release is None:
         return None, None
-    if not release.is_ours:
+    if not (release.is_ours or bundle.spec.adopt.enabled):
         raise ProvisionerError(
             f'A Helm release "{bundle.name}" already exists in the namespace {bundle.spec.install_namespace}, and no '
-            "BundleDeployment made it, so the controller would refuse; choose another name, or uninstall that release."
+            "BundleDeployment made it, so the controller would refuse; set spec.adopt.enabled, or choose another name."
         )
     for revision in release.revisions:
         if revision in (release.deployed, release.latest) and (record := await records.read(revision.number)):

@@ -1,0 +1,129 @@
+"""Whose an object is, and whose its fields are."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from provisioner.api.names import GROUP, KIND, OWNER_NAME, Object, owner_labels
+
+HELM_MANAGER = "helm"
+MANAGED_BY = "app.kubernetes.io/managed-by"
+RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+POLICY = "helm.sh/resource-policy"
+
+# Those who apply whole manifests. `core` is rukpak. Edits, such as kubectl-patch's, are not the manifest's.
+_APPLIERS = {"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-last-applied"}
+_APPLIERS |= {"before-first-apply", "core", HELM_MANAGER}
+_LIST_KEYS = ("mountPath", "containerPort", "port", "name", "uid")
+
+
+def as_helm_applies(body: Object, name: str, namespace: str) -> Object:
+    """With the marks that Helm and we add to a release's objects."""
+    metadata = body["metadata"]
+    labels = (metadata.get("labels") or {}) | owner_labels(name) | {MANAGED_BY: "Helm"}
+    annotations = (metadata.get("annotations") or {}) | {RELEASE_NAME: name, RELEASE_NAMESPACE: namespace}
+    return {**body, "metadata": {**metadata, "labels": labels, "annotations": annotations}}
+
+
+def in_release(live: Object, name: str, namespace: str) -> bool:
+    metadata = live["metadata"]
+    annotations, managed = metadata.get("annotations") or {}, (metadata.get("labels") or {}).get(MANAGED_BY) == "Helm"
+    return managed and (annotations.get(RELEASE_NAME), annotations.get(RELEASE_NAMESPACE)) == (name, namespace)
+
+
+def is_kept(live: Object) -> bool:
+    return str((live["metadata"].get("annotations") or {}).get(POLICY)).strip().lower() == "keep"
+
+
+def from_rukpak(live: Object) -> bool:
+    """rukpak made the BundleDeployment the owner of what it installed, which we never do."""
+    return any(map(_is_bundle, live["metadata"].get("ownerReferences") or []))
+
+
+def other_owner(live: Object, name: str, namespace: str) -> str:
+    """The BundleDeployment or release that the object must not be taken from, if there is one."""
+    metadata = live["metadata"]
+    bundle, annotations = (metadata.get("labels") or {}).get(OWNER_NAME), metadata.get("annotations") or {}
+    if bundle and bundle != name:
+        return f"the {KIND} {bundle}"
+    release = annotations.get(RELEASE_NAME), annotations.get(RELEASE_NAMESPACE)
+    if release[0] and release != (name, namespace) and not (release[0] == name == bundle):
+        return f"the Helm release {release[1]}/{release[0]}"
+    return ""
+
+
+def handed_to_helm(live: Object) -> Object:
+    """A merge patch that changes no field, but makes Helm's next apply drop those that only an old manifest set."""
+    metadata = live["metadata"]
+    kept = [each for each in metadata.get("managedFields") or [] if not _is_applier(each)]
+    helm = {"manager": HELM_MANAGER, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}
+    patch = {
+        "resourceVersion": metadata["resourceVersion"],
+        "managedFields": [*kept, {**helm, "fieldsV1": _owned(live, _is_applier) or {"f:metadata": {}}}],
+    }
+    if from_rukpak(live):  # Or deleting the BundleDeployment would take the object along, whatever the policy.
+        patch["ownerReferences"] = [each for each in metadata["ownerReferences"] if not _is_bundle(each)]
+    return {"metadata": patch}
+
+
+def taken_over(live: Object, wanted: Object) -> Object:
+    """What the object will be once Helm has applied `wanted` after that patch. For a dry run."""
+    rest = _without(live, _owned(live, _is_applier), _owned(live, lambda each: not _is_applier(each)))
+    result: Object = _merge({key: value for key, value in rest.items() if key != "status"}, wanted)
+    result["metadata"].pop("managedFields", None)
+    return result
+
+
+def _is_bundle(reference: Object) -> bool:
+    return bool(reference["kind"] == KIND and reference["apiVersion"].startswith(f"{GROUP}/"))
+
+
+def _is_applier(entry: Object) -> bool:
+    return entry.get("manager") in _APPLIERS and not entry.get("subresource")
+
+
+def _owned(live: Object, chosen: Callable[[Object], bool]) -> Object:
+    fields: Object = {}
+    for entry in filter(chosen, live["metadata"].get("managedFields") or []):
+        fields = _merge(fields, entry.get("fieldsV1") or {})
+    return fields
+
+
+def _without(value: Any, fields: Object, shared: Object) -> Any:
+    """`fields` and `shared` are FieldsV1 sets. What is in the first and not the second goes."""
+
+    def survives(key: str, child: Any) -> list[Any]:
+        if key not in fields:
+            return [child]
+        below = {name: each for name, each in fields[key].items() if name != "."}
+        if key not in shared and (not below or key.startswith("k:")):
+            return []
+        rest = _without(child, below, shared.get(key, {}))
+        return [rest] if rest or key in shared else []
+
+    if isinstance(value, dict):
+        return {name: each for name, child in value.items() for each in survives(f"f:{name}", child)}
+    if isinstance(value, list):
+        return [each for child in value for each in survives(item_key(child, fields), child)]
+    return value
+
+
+def item_key(item: Any, fields: Object) -> str:
+    """The key in a FieldsV1 set that stands for this item of a list, or ""."""
+    for key in fields:
+        if key.startswith("v:") and json.loads(key[2:]) == item:
+            return key
+        if key.startswith("k:") and isinstance(item, dict) and json.loads(key[2:]).items() <= item.items():
+            return key
+    return ""
+
+
+def _merge(base: Any, top: Any) -> Any:
+    if isinstance(base, dict) and isinstance(top, dict):
+        return base | {key: _merge(base.get(key), each) for key, each in top.items() if each is not None}
+    if isinstance(base, list) and isinstance(top, list) and all(isinstance(each, dict) for each in base + top):
+        key = next((name for name in _LIST_KEYS if all(name in each for each in base + top)), None)
+        if key:
+            rest = {each[key]: each for each in base}
+            return [_merge(rest.pop(each[key], None), each) for each in top] + list(rest.values())
+    return top

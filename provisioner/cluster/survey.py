@@ -1,0 +1,93 @@
+"""What already exists of the objects that a bundle would install or replace. It changes nothing."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from provisioner.api import ownership
+from provisioner.api.manifests import Document, Ref
+from provisioner.api.names import Object
+from provisioner.api.spec import Replaced
+from provisioner.cluster.client import ApiError, Cluster
+from provisioner.cluster.discovery import Discovery
+
+
+@dataclass(frozen=True)
+class Found:
+    ref: Ref
+    path: str | None
+    live: Object | None
+    document: Document | None = None
+
+    @property
+    def wanted(self) -> Object:
+        assert self.document
+        return next(
+            each
+            for each in self.document.bodies()
+            if (Ref.of(each).kind, Ref.of(each).name) == (self.ref.kind, self.ref.name)
+        )
+
+
+@dataclass(frozen=True)
+class Survey:
+    cluster: Cluster
+    discovery: Discovery
+    name: str
+    namespace: str
+
+    async def find(self, ref: Ref, document: Document | None = None) -> Found:
+        ref, path = await self.discovery.locate(ref, self.namespace)
+        return Found(ref, path, await self.cluster.get(path) if path else None, document)
+
+    async def rendered(
+        self, documents: Iterable[Document], wanted: Callable[[Ref], bool] = lambda _: True
+    ) -> list[Found]:
+        return await asyncio.gather(*(self.find(ref, each) for each in documents for ref in each.refs() if wanted(ref)))
+
+    async def replaced(self, entry: Replaced) -> Found:
+        return await self.find(Ref(entry.api_version, entry.kind, entry.namespace, entry.name))
+
+    def is_clash(self, found: Found) -> bool:
+        """It exists, and this release did not make it."""
+        live = found.live
+        if live and found.document and found.document.is_hook:
+            return "helm.sh/hook" not in (live["metadata"].get("annotations") or {})
+        return bool(live and (ownership.from_rukpak(live) or not ownership.in_release(live, self.name, self.namespace)))
+
+    def obstacle(self, found: Found) -> str:
+        """Why not even `adopt` may take it."""
+        if found.live and (owner := ownership.other_owner(found.live, self.name, self.namespace)):
+            return f"{found.ref} belongs to {owner}"
+        if found.document and found.document.is_hook and self.is_clash(found):
+            return f"{found.ref} has the name of one of the chart's hooks, so Helm would delete it"
+        return ""
+
+    def replacement_problem(self, entry: Replaced, old: Found, chart: Sequence[Ref]) -> str:
+        if any(each.identity == old.ref.identity for each in chart):
+            return f"{old.ref} is in the chart, so it is adopted; take it out of spec.adopt.replaces"
+        candidates = [each.name for each in chart if each.kind == entry.kind or entry.kind != "DaemonSet"]
+        if entry.by and entry.by not in candidates:
+            same_kind = ", ".join(each.name for each in chart if each.kind == entry.kind) or "none"
+            return f'{old.ref} is to be replaced by "{entry.by}", but of that kind the chart has {same_kind}'
+        return self.obstacle(old)
+
+    async def dry_run(self, found: Found) -> Object | str | None:
+        """The object as it would be, or the server's objection, or None if that cannot be known yet."""
+        if found.path is None or (found.document and found.document.is_hook):
+            return None
+        wanted = ownership.as_helm_applies(found.wanted, self.name, self.namespace)
+        if not found.ref.namespace:
+            wanted["metadata"].pop("namespace", None)
+        try:
+            if found.live is None:
+                return await self.cluster.apply(found.path, wanted, dry_run=True)
+            body = ownership.taken_over(await self.cluster.request("GET", found.path), wanted)
+            return await self.cluster.request(
+                "PUT", found.path, body, query={"dryRun": "All", "fieldValidation": "Strict"}
+            )
+        except ApiError as error:
+            if error.code in (0, 409, 429):
+                raise
+            needs_another = found.live is None and "not found" in str(error)  # Such as its namespace.
+            return None if needs_another else f"{found.ref}: {error}"

@@ -1,0 +1,88 @@
+"""From an old install.yaml to a BundleDeployment, under a pinned pod."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support import old_driver
+from tests.support.api import Api
+from tests.support.controller import Controller
+from tests.support.driver import Driver
+from tests.support.plugin import Plugin
+from tests.support.pods import DRIVER_SOURCE, EVERY_CPU, Pods, check_pinning, plugin_pods
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def api(start_sandbox):
+    api = Api(start_sandbox(node=True, controller=False))
+    yield api
+    api.sandbox.down()
+
+
+@pytest.fixture(scope="module")
+def controller(api, tmp_path_factory):
+    controller = Controller(api.sandbox, tmp_path_factory.mktemp("controller")).ensure()
+    yield controller
+    controller.kill()
+
+
+@pytest.mark.parametrize("crash", [False, True], ids=["undisturbed", "killed at each step"])
+def test_the_driver_moves_to_a_bundle_without_disturbing_a_pinned_pod(api, controller, tmp_path, crash):
+    old, driver = old_driver.install(api, tmp_path / "install.yaml"), Driver(api)
+    bundle = yaml.safe_dump(driver.define(source=DRIVER_SOURCE, values="groupBy: machine").manifest())
+    with Pods(api) as pods:
+        claim = pods.claim()
+        pinned, device_class = pods.start(claim).running(), api.uid("DeviceClass", "dra.cpu")
+        plan = Plugin(api.sandbox)("migrate", "--from", old, "-f", "-", stdin=bundle).stdout
+        print(plan)
+        assert "in place:\n#   DeviceClass dra.cpu\n" in plan and "never run `kubectl delete -f" in plan
+        assert "1 node, one at a time" in plan and driver.body() is None
+        replaces = yaml.safe_load(plan)["spec"]["adopt"]["replaces"]
+        assert {(each["kind"], each["by"]) for each in replaces} == {
+            (each, "dra-driver-cpu") for each in old_driver.REPLACED
+        }
+
+        api.kubectl("apply", "-f", "-", stdin=plan)
+        seen, during, copies = set(), [], []
+
+        def done():
+            copies.append(len(old_driver.driver_pods(api)))
+            status, labels = driver.status(), api.get("Node", "sandbox")["metadata"]["labels"]
+            states = [value for key, value in labels.items() if key.startswith("handover.")]
+            adoption = status.get("adoption", {})
+            step = (adoption.get("phase"), *(each["step"] for each in adoption.get("replaced", [])), *states)
+            if states and not during:
+                during.extend([pods.start(claim), pods.start()])
+            if crash and adoption and step not in seen:
+                seen.add(step)
+                controller.kill()
+                controller.restart()
+            return adoption.get("phase") == "Complete"
+
+        eventually(done, timeout=240)
+        driver.wait("Ready")
+        assert len(seen) >= 5 or not crash
+        assert max(copies) == 1 and old_driver.remains(api) == []
+        assert (pinned.restarts(), pinned.cpus()) == (0, pinned.first_cpus())
+        assert api.uid("DeviceClass", "dra.cpu") == device_class
+        eventually(lambda: during[0].running().cpus() == pinned.cpus() == EVERY_CPU - during[1].running().cpus())
+    with Pods(api) as pods:
+        assert len(pods.start(pods.claim()).running().first_cpus()) == 1
+    driver.delete().gone()
+    eventually(lambda: not old_driver.driver_pods(api))
+
+
+def test_the_rendered_install_yaml_passes_the_charts_pinning_test(api, tmp_path):
+    (tmp_path / "values.yaml").write_text("groupBy: machine")
+    make = ["make", "install.yaml", f"OUTPUT={tmp_path}/install.yaml", f"VALUES={tmp_path}/values.yaml"]
+    subprocess.run(
+        [*make, f"BIN={Path(sys.executable).parent}", "INSTALLED="], cwd=Path(__file__).parents[2], check=True
+    )
+    api.kubectl("apply", "-f", tmp_path / "install.yaml")
+    eventually(lambda: plugin_pods(api))[0].running()
+    with Pods(api) as pods:
+        check_pinning(pods)

@@ -6,5 +6,6 @@ _PACKAGE = Path(__file__).resolve().parent
 _ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 
 BUNDLES = _ROOT / "bundles"
-SAMPLES = _ROOT / "config" / "samples"
-CRD = _ROOT / "config" / "crd" / "bundledeployments.yaml"
+CONFIG = _ROOT / "config"
+SAMPLES = CONFIG / "samples"
+CRD = CONFIG / "crd" / "bundledeployments.yaml"

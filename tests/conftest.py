@@ -1,6 +1,7 @@
 """Fixtures for tests on a real cluster. Each folder says which sandbox its `api` is."""
 
 import os
+import signal
 
 import pytest
 
@@ -8,6 +9,9 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.sandbox.cluster import Sandbox
 from tests.support.bundles import Bundle, named
 from tests.support.web import Web
+
+# A shell's background job ignores SIGINT, and so would every child that a test sends Ctrl-C to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -254,6 +254,11 @@ spec:
               createNamespace:
                 description: Create installNamespace if it is missing. It is never deleted.
                 type: boolean
+              serviceAccountName:
+                description: A ServiceAccount in installNamespace. Everything for this bundle is done with its rights.
+                type: string
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
               timeout:
                 description: The time allowed for one Helm action, and for becoming healthy. The default is 5m.
                 type: string
@@ -299,6 +304,32 @@ spec:
                     description: How many revisions to keep. The default is 5, and 0 keeps all.
                     type: integer
                     minimum: 0
+              drift:
+                description: What to do when an installed object is deleted or edited.
+                type: object
+                properties:
+                  mode:
+                    description: Repair (the default) restores it, and Report only says so.
+                    type: string
+                    enum: [Repair, Report, Disabled]
+                  ignore:
+                    description: What to leave alone. An empty kind or name matches all, and no paths the whole object.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: object
+                      properties:
+                        kind: {type: string, maxLength: 63}
+                        name: {type: string, maxLength: 253}
+                        paths:
+                          type: array
+                          maxItems: 64
+                          items:
+                            type: string
+                            maxLength: 512
+                            x-kubernetes-validations:
+                            - rule: self.startsWith('/')
+                              message: write a JSON pointer, such as /spec/replicas
               dependsOn:
                 description: Bundles that must be Ready before this one is installed or upgraded, and that outlast it.
                 type: array
@@ -433,6 +464,12 @@ spec:
                         step: {type: string, enum: [Waiting, HandingOver, Switching, Retired, Absent, Kept]}
                         successor: {type: string}
                   replaced: *entries
+              leftovers:
+                description: The kinds of which a failed revision may have left objects, and those kept for their data.
+                type: object
+                properties:
+                  kinds: {type: array, items: {type: string}}
+                  kept: {type: array, items: {type: string}}
               removing:
                 description: The kinds whose objects a deletion waits for.
                 type: array

@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
-from provisioner.api.release import Release, Revision
+from provisioner.api.release import SHARD, Release, Revision
 from provisioner.api.values import Layer
 
 
@@ -26,35 +27,45 @@ def wanted_digest(chart_digest: str, values: Sequence[Layer]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:48]  # A label holds 63 characters.
 
 
-def plan(digest: str, release: Release | None, timeout: float, now: float, *, adopt: bool = False) -> Action:
+@dataclass(frozen=True)
+class Patience:
+    """What decides whether a lock is abandoned."""
+
+    timeout: float
+    now: float
+    shard: str = ""
+
+
+def plan(digest: str, release: Release | None, patience: Patience, *, adopt: bool = False) -> Action:
     """Choose the one action that moves the release toward what is wanted."""
     if release is None:
         return Action.INSTALL
     if not (release.is_ours or adopt):
         return Action.REFUSE
     if release.latest.locked:
-        return Action.WAIT if lock_remaining(release.latest, timeout, now) else Action.UNLOCK
+        return Action.WAIT if lock_remaining(release.latest, patience) else Action.UNLOCK
     if not release.ever_deployed:  # An upgrade would skip the install hooks.
         return Action.REINSTALL
     return Action.NONE if release.matches(digest) else Action.UPGRADE
 
 
-def plan_removal(release: Release | None, timeout: float, now: float) -> Action:
+def plan_removal(release: Release | None, patience: Patience) -> Action:
     if release is None:
         return Action.NONE
     if not release.is_ours:
         return Action.REFUSE
-    if release.latest.status.startswith("pending") and lock_remaining(release.latest, timeout, now):
+    if release.latest.status.startswith("pending") and lock_remaining(release.latest, patience):
         return Action.WAIT
     return Action.UNINSTALL
 
 
-def lock_remaining(revision: Revision, timeout: float, now: float) -> float:
+def lock_remaining(revision: Revision, patience: Patience) -> float:
     """How much longer a locked revision may belong to a running Helm.
 
     Ours cannot: a bundle is never worked on twice at once, and Helm dies with the controller. An
     uninstall makes no revision of its own, so that one may be a person's whatever the labels say.
     """
-    if revision.made_by_us and revision.status != "uninstalling":
+    same_lease = revision.labels.get(SHARD, patience.shard) == patience.shard  # Or the bundle has just been moved.
+    if revision.made_by_us and same_lease and revision.status != "uninstalling":
         return 0
-    return max(0, revision.modified + timeout - now)
+    return max(0, revision.modified + patience.timeout - patience.now)

@@ -13,6 +13,7 @@ FORMAT_VERSION = "1"
 DIGEST = f"{GROUP}/digest"
 REVISION = f"{GROUP}/revision"
 HELM_VERSION = f"{GROUP}/helm-version"
+SHARD = f"{GROUP}/shard"  # The name of the Lease under which it was made.
 SECRET_VALUES = f"{GROUP}/secret-values"  # "true" if some of its values came from a Secret.
 
 

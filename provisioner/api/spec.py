@@ -130,6 +130,17 @@ class HelmOptions(Model):
     history_limit: int = 5
 
 
+class Ignored(Model):
+    kind: str = ""
+    name: str = ""
+    paths: tuple[str, ...] = ()
+
+
+class Drift(Model):
+    mode: Literal["Repair", "Report", "Disabled"] = "Repair"
+    ignore: tuple[Ignored, ...] = ()
+
+
 class Gate(Model):
     api_version: str
     kind: str
@@ -160,6 +171,7 @@ class Spec(Model):
     config: Config = Config()
     preflight: Preflight = Preflight()
     create_namespace: bool = False
+    service_account_name: str = ""
     timeout: Seconds = 300.0
     interval: Seconds = 600.0
     suspend: bool = False
@@ -167,6 +179,7 @@ class Spec(Model):
     on_failure: Literal["Retry", "Rollback"] = "Retry"
     hide_notes: bool = False
     helm: HelmOptions = HelmOptions()
+    drift: Drift = Drift()
     depends_on: tuple[Named, ...] = ()
     ready_when: tuple[Gate, ...] = ()
     adopt: Adopt = Adopt()
@@ -197,6 +210,13 @@ class Bundle:
     @property
     def finalizers(self) -> list[str]:
         return list(self.body["metadata"].get("finalizers", []))
+
+    @property
+    def user(self) -> str:
+        """Whom to act as, or "" for the controller itself."""
+        spec = self.body["spec"]
+        account = spec.get("serviceAccountName")
+        return f"system:serviceaccount:{spec['installNamespace']}:{account}" if account else ""
 
     @property
     def annotations(self) -> dict[str, str]:

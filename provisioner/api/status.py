@@ -17,6 +17,7 @@ INSTALLED = "Installed"
 HELM_LOG = "HelmLog"
 RELEASE_NOTES = "ReleaseNotes"
 HEALTHY = "Healthy"
+DRIFTED = "Drifted"
 READY = "Ready"
 RECONCILING = "Reconciling"
 STALLED = "Stalled"
@@ -28,6 +29,7 @@ _ORDER = (
     HAS_VALID_BUNDLE,
     INSTALLED,
     HEALTHY,
+    DRIFTED,
     HELM_LOG,
     RELEASE_NOTES,
 )
@@ -74,6 +76,9 @@ class Status:
         keep = keep_tail if kind == HELM_LOG else keep_head
         message = keep(self._redact(text), MESSAGE_LIMIT - len(public.encode())) + public
         self._conditions[kind] = Condition(status, reason, message, self.generation)
+
+    def unset(self, kind: str) -> None:
+        self._conditions.pop(kind, None)
 
     def hold(self, reason: str, message: str) -> None:
         """Make Ready false for a reason that no other condition gives. The first such reason stands."""

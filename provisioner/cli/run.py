@@ -9,6 +9,7 @@ import click
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import SYSTEM_NAMESPACE
+from provisioner.api.shard import Shard
 from provisioner.sources.limits import MIB, Limits
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -28,6 +29,10 @@ def duration(text: str) -> float:
     return parse_duration(text)
 
 
+def shard(text: str) -> Shard:
+    return Shard.parse(text)
+
+
 def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
     """Every flag also has a PROVISIONER_* variable."""
     name = flag.partition("/")[0].removeprefix("--").replace("-", "_").upper()
@@ -44,40 +49,45 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
     default=4,
     help="Helm processes at work at once; waiting ones do not count.",
 )
-@option("--listen", type=address, metavar="HOST:PORT", help="Serve /healthz and /readyz here.")
+@option("--listen", type=address, metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here.")
 @option(
     "--log-level",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     default="info",
 )
+@option("--leader-elect/--no-leader-elect", default=True, help="Work only while holding a Lease.")
+@option("--shard-selector", type=shard, metavar="SELECTOR", default="", help="Serve only bundles with these labels.")
+@option("--require-service-account", is_flag=True, help="Refuse bundles without spec.serviceAccountName.")
+@option("--shutdown-grace", type=duration, metavar="DURATION", default="45s", help="For running actions, on SIGTERM.")
 @option("--max-download-mib", type=_POSITIVE, default=Limits.download_bytes // MIB, help="For one source.")
 @option("--max-unpacked-mib", type=_POSITIVE, default=Limits.unpacked_bytes // MIB, help="For one source.")
 @option("--max-files", type=_POSITIVE, default=Limits.files, help="For one source.")
 @option("--fetch-timeout", type=duration, metavar="DURATION", default="2m", help="For one fetch.")
 @option("--cache-mib", type=_POSITIVE, default=Limits.cache_bytes // MIB, help="Disk space for fetched sources.")
 def run(
-    kubeconfig: str | None,
-    system_namespace: str,
-    helm: str | None,
-    concurrency: int,
-    listen: tuple[str, int] | None,
     log_level: str,
+    shard_selector: Shard,
+    require_service_account: bool,
     max_download_mib: int,
     max_unpacked_mib: int,
     max_files: int,
     fetch_timeout: float,
     cache_mib: int,
+    **options: Any,
 ) -> None:
     """Run the controller. It logs one JSON object per line to standard output."""
     import structlog
 
     from provisioner import logs
     from provisioner.controller import main
+    from provisioner.controller.run import Policy
 
     logs.configure(log_level)
     limits = Limits(max_download_mib * MIB, max_unpacked_mib * MIB, max_files, fetch_timeout, cache_mib * MIB)
     try:
-        asyncio.run(main.run(main.Options(kubeconfig, system_namespace, helm, concurrency, listen, limits)))
+        asyncio.run(
+            main.run(main.Options(limits=limits, policy=Policy(shard_selector, require_service_account), **options))
+        )
     except Exception as error:
         structlog.get_logger().error(str(error), exc_info=not isinstance(error, ProvisionerError))
         sys.exit(1)

@@ -1,24 +1,21 @@
 """Requests to one cluster, as plain JSON. The generated API classes are slow and cannot name arbitrary kinds."""
 
 import asyncio
+import copy
 import json
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 from urllib.parse import urlencode
 
 import aiohttp
-from kubernetes.aio import config
-from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
 
 from provisioner.api import kubeyaml
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
 from provisioner.api.ownership import HELM_MANAGER
+from provisioner.cluster.login import Login
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -43,54 +40,33 @@ class ApiError(ProvisionerError):
         return self.code in (0, 409, 429) or self.code >= 500
 
 
-@dataclass(frozen=True)
-class Login:
-    """The kubeconfig and context in use, so that Helm acts on the same cluster. Empty inside a pod."""
-
-    kubeconfig: str = ""
-    context: str = ""
-
-
 class Cluster:
-    def __init__(self, configuration: Any, login: Login) -> None:
-        configuration.connection_pool_maxsize = 0  # Watches hold connections; `_requests` is the limit.
-        self.configuration = configuration
+    def __init__(self, login: Login) -> None:
         self.login = login
-        self.rest = RESTClientObject(configuration)
+        self.configuration = login.configuration
+        self.configuration.connection_pool_maxsize = 0  # Watches hold connections; `_requests` is the limit.
+        self.rest = RESTClientObject(self.configuration)
+        self.may_write: Callable[[], bool] = lambda: True
         self._requests = asyncio.Semaphore(PARALLEL_REQUESTS)
+        self._headers = {"User-Agent": "bundle-provisioner"}
 
     @classmethod
     async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Cluster":
-        """Use the given kubeconfig, else $KUBECONFIG, else the pod's account, else ~/.kube/config."""
         # With the proxy variables aiohttp also reads ~/.netrc, and would send its passwords along.
         os.environ["NETRC"] = os.devnull
-        configuration = Configuration()
-        path = kubeconfig or os.environ.get("KUBECONFIG")
-        if not path and "KUBERNETES_SERVICE_HOST" in os.environ:
-            config.load_incluster_config(configuration)
-            return cls(configuration, Login())
-        path = path or str(Path.home() / ".kube" / "config")
-        files = [str(Path(each).expanduser().resolve()) for each in path.split(os.pathsep) if each]
-        if not any(Path(each).is_file() for each in files):
-            raise ProvisionerError(f"There is no kubeconfig at {path}; name one with --kubeconfig.")
-        path = os.pathsep.join(files)
-        try:
-            loader = await config.load_kube_config(path, context, configuration, persist_config=False)
-            return cls(configuration, Login(path, loader.current_context["name"]))
-        except config.ConfigException as error:
-            raise ProvisionerError(f"Cannot use the kubeconfig {path}: {error}") from error
-        except Exception as error:  # A parser's message would quote the file, credentials included.
-            raise ProvisionerError(
-                f"Cannot use the kubeconfig {path}: it is damaged ({type(error).__name__})."
-            ) from None
+        return cls(await Login.find(kubeconfig, context))
 
     async def close(self) -> None:
         await self.rest.close()
+        self.login.close()
 
-    async def credentials(self) -> dict[str, str]:
-        """Asked for on every request, because a pod's token is rotated."""
-        token = await self.configuration.get_api_key_with_prefix("BearerToken")
-        return {"Authorization": token.strip()} if token else {}
+    def acting_as(self, user: str) -> "Cluster":
+        """The same connections, with that user's rights. "" keeps our own."""
+        if not user:
+            return self
+        other = copy.copy(self)
+        other._headers = {**self._headers, "Impersonate-User": user}
+        return other
 
     async def get(self, path: str, *, accept: str = JSON) -> Object | None:
         try:
@@ -160,7 +136,9 @@ class Cluster:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response whose body is still to be read."""
         url = self.configuration.host.rstrip("/") + path + (f"?{urlencode(query)}" if query else "")
-        all_headers = {"User-Agent": "bundle-provisioner", **headers, **await self.credentials()}
+        all_headers = {**self._headers, **headers, **await self.login.credentials()}
+        if method != "GET" and not self.may_write():
+            raise ApiError(0, "This controller does not hold its Lease")
         limit = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
         try:
             reply = await self.rest.request(method, url, all_headers, body, _request_timeout=limit)

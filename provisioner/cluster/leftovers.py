@@ -25,12 +25,7 @@ async def find(cluster: Cluster, resources: Iterable[Resource], name: str, names
     for resource in resources:
         if not {"list", "delete"} <= resource.verbs:
             continue
-        try:
-            items = await cluster.items(resource.path(), accept=METADATA_LIST, labelSelector=f"{OWNER_NAME}={name}")
-        except ApiError as error:
-            if error.code != 404:
-                raise
-            continue
+        items = await _labelled(cluster, resource, name, namespace)
         for metadata in (each["metadata"] for each in items):
             if _is_removable(metadata, name, namespace):
                 ref = Ref(resource.api_version, resource.kind, metadata.get("namespace", ""), metadata["name"])
@@ -46,9 +41,21 @@ async def find(cluster: Cluster, resources: Iterable[Resource], name: str, names
     return found
 
 
+async def _labelled(cluster: Cluster, resource: Resource, name: str, namespace: str) -> list[Object]:
+    """A bundle's account may see only its own namespace, or nothing of this kind."""
+    for path in dict.fromkeys((resource.path(), resource.path(namespace))):
+        try:
+            return await cluster.items(path, accept=METADATA_LIST, labelSelector=f"{OWNER_NAME}={name}")
+        except ApiError as error:
+            if error.code not in (403, 404):
+                raise
+    return []
+
+
 def _is_removable(metadata: Object, name: str, namespace: str) -> bool:
     return (
         ownership.in_release({"metadata": metadata}, name, namespace)
         and not ownership.is_kept({"metadata": metadata})
+        and "helm.sh/hook" not in metadata["annotations"]
         and not metadata.get("ownerReferences")  # Some controllers copy labels to what they create.
     )

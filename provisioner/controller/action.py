@@ -17,6 +17,7 @@ from provisioner.api.spec import format_duration
 from provisioner.api.status import HEALTHY, HELM_LOG, INSTALLED, MESSAGE_LIMIT
 from provisioner.api.text import first_line, keep_head, timestamp
 from provisioner.cluster.client import ApiError
+from provisioner.controller import metrics
 from provisioner.controller.hooks import HookWatch
 from provisioner.controller.run import Run
 from provisioner.helm.command import HelmCommand
@@ -41,7 +42,7 @@ def report_failure(run: Run, reason: str, cause: str, versions: Versions) -> Non
 
 def report_lock(run: Run, release: Release, reason: str) -> None:
     latest, timeout = release.latest, run.spec.timeout
-    run.come_back_in(lock_remaining(latest, timeout, time.time()) + 0.1)
+    run.come_back_in(lock_remaining(latest, run.patience) + 0.1)
     message = (
         f"Another Helm process holds the release: revision {latest.number} is {latest.status}. "
         f"Waiting for it until {timestamp(latest.modified + timeout)} (spec.timeout)"
@@ -62,6 +63,7 @@ class HelmAction:
         self._step_aside: Callable[[], None] = lambda: None
         self._hooks = HookWatch(run, name, versions.revision)
         self._waiting = asyncio.Event()
+        self._has_turn = asyncio.Event()
         self._retrying = False
 
     @asynccontextmanager
@@ -73,6 +75,7 @@ class HelmAction:
         progress = asyncio.create_task(self._show_progress(done))
         try:
             async with self._run.tools.slots.take() as self._step_aside:
+                self._has_turn.set()
                 yield
         except asyncio.CancelledError:
             progress.cancel()
@@ -94,7 +97,12 @@ class HelmAction:
             tempfile.TemporaryDirectory(dir=run.tools.scratch) as scratch,
         ):
             log.info(f"{self._name} started", revision=versions.revision)
-            cause = await self._supervise(work(HelmCommand(run.tools.helm, Path(scratch), self._on_line)))
+            began = time.monotonic()
+            cause = await self._supervise(
+                work(HelmCommand(run.tools.helm, Path(scratch), self._on_line, run.bundle.user))
+            )
+            metrics.ACTION_SECONDS.labels(self._name).observe(time.monotonic() - began)
+            metrics.ACTIONS.labels(self._name, "Failed" if cause else "Succeeded").inc()
             log.info(f"{self._name} {'failed' if cause else 'succeeded'}", revision=versions.revision)
         if cause and self._hooks.fault:
             self._lines.append(fault := run.memory.redactor(self._hooks.fault))
@@ -185,3 +193,5 @@ class HelmAction:
                 self._run.status.set(HELM_LOG, None, self._name, "\n".join(self._lines))
             with suppress(ApiError):
                 await self._run.write_status()
+            if not self._has_turn.is_set():  # While it waits for a slot there is no news.
+                await self._has_turn.wait()

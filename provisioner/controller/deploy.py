@@ -16,6 +16,7 @@ from provisioner.api.release import (
     HELM_VERSION,
     REVISION,
     SECRET_VALUES,
+    SHARD,
     Release,
     Revision,
     Versions,
@@ -24,7 +25,7 @@ from provisioner.api.status import HELM_LOG, INSTALLED
 from provisioner.api.values import Layer
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import ApiError
-from provisioner.controller import definitions, order, rendered, rollback
+from provisioner.controller import account, definitions, order, prune, rendered, rollback
 from provisioner.controller.action import HelmAction, failure_reason, report_failure, report_lock
 from provisioner.controller.adoption.advance import blocks_helm
 from provisioner.controller.run import Run
@@ -57,7 +58,7 @@ async def deploy(run: Run, unpacked: Unpacked, values: list[Layer] | Provisioner
 
 async def _converge(run: Run, wanted: Wanted) -> None:
     def decide(release: Release | None) -> Action:
-        return plan(wanted.digest, release, run.spec.timeout, time.time(), adopt=run.spec.adopt.enabled)
+        return plan(wanted.digest, release, run.patience, adopt=run.spec.adopt.enabled)
 
     if await rollback.holds(run, wanted.digest):
         return
@@ -91,7 +92,10 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
         return
     if blocks_helm(run) or not await order.may_act(run, upgrade=action is Action.UPGRADE):
         return
-    await namespaces.require(run.cluster, run.spec.install_namespace, create=run.spec.create_namespace)
+    creator = run.cluster if run.spec.create_namespace else None
+    await namespaces.require(run.tools.cluster, run.spec.install_namespace, creator)
+    await account.require_existing(run)
+    await prune.note_failure(run, release)
 
     name = "Upgrade" if action is Action.UPGRADE else "Install"
     versions = replace(wanted.versions, revision=release.latest.number + 1 if release else 1)
@@ -99,7 +103,7 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
     with run.tools.fetcher.context.cache.use(wanted.unpacked.digest) as root:
         async with helm_action.turn(retrying=retrying):
             # The wait for a slot can be long. Whatever changed meanwhile has queued another reconcile.
-            if run.superseded or await run.release(fresh=True) != release:
+            if run.should_yield or await run.release(fresh=True) != release:
                 run.come_back_in(0)
                 return
             if not await order.may_act(run, upgrade=False):
@@ -115,6 +119,7 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
     if not release or release.latest.number != versions.revision:
         versions = wanted.versions  # It failed before it made a revision.
     run.status.add_history(name, versions, cause, time.time())
+    await prune.note_failure(run, release)
     if cause is None and release:
         backoff.reset()
         await _report_installed(run, release)
@@ -156,6 +161,7 @@ def _record_labels(run: Run, wanted: Wanted, versions: Versions) -> dict[str, st
         DIGEST: wanted.digest,
         REVISION: str(versions.revision),
         HELM_VERSION: versions.helm_version,
+        SHARD: run.tools.policy.shard.name,
         SECRET_VALUES: str(any(each.is_secret for each in wanted.values)).lower(),
     }
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from functools import partial
 
 from provisioner.api.spec import format_duration
 from provisioner.api.status import HEALTHY, INSTALLED, READY, read_conditions
@@ -23,7 +22,7 @@ async def check(run: Run) -> None:
         ready, release = read_conditions(run.stored).get(READY), run.stored.get("release", {})
         # After a restart, gates that had held need not prove themselves again.
         proven = bool(ready and ready.status and wanted == (ready.generation, release.get("revision")))
-        tools, wake = run.tools, partial(run.tools.wake, run.name)
+        tools, wake = run.tools, run.wake()
         memory.gates_for = wanted
         memory.gates = [
             GateWatch(run.cluster, tools.discovery, tools.cel, each, run.spec.install_namespace, wake, proven=proven)

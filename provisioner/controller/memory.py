@@ -3,12 +3,31 @@
 from dataclasses import dataclass, field
 
 from provisioner.api.backoff import Backoff
+from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Record, Release, Versions
 from provisioner.cluster.diagnosis.report import Wording
 from provisioner.cluster.gates import GateWatch
 from provisioner.sources.follower import Follower
+
+
+@dataclass
+class Repairs:
+    """Tells a fight with another controller from a person's edits, for one object."""
+
+    what: str = ""
+    _score: float = 0.0
+    _not_before: float = float("-inf")
+
+    def wait(self, now: float) -> float:
+        return max(0.0, self._not_before - now)
+
+    def made(self, now: float, what: str, *, deleted: bool) -> None:
+        """From the fifth edit in a row, or the twentieth deletion, the pauses double from 10 s to 5 minutes."""
+        in_a_row = now - self._not_before < 30
+        self.what, self._score = what, (self._score if in_a_row else 0) + (0.25 if deleted and self._score < 5 else 1)
+        self._not_before = now + (min(10 * 2 ** min(self._score - 5, 5), 300) if self._score >= 5 else 0)
 
 
 @dataclass
@@ -21,6 +40,9 @@ class Memory:
     wording: Wording = field(default_factory=Wording)
     generation: int = 0
     changed_at: float = 0.0  # When we first saw that generation.
+    undrifted: dict[Ref, int] = field(default_factory=dict)  # The fingerprints that were found to be right.
+    undrifted_for: object = None  # The generation and the record that they were compared with.
+    repairs: dict[Ref, Repairs] = field(default_factory=dict)
     gates: list[GateWatch] = field(default_factory=list)
     gates_for: object = None  # The generation and revision that they were started for.
     heeded_retry: str = ""

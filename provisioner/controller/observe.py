@@ -1,7 +1,5 @@
 """Step: report on the deployed revision. Sets status.release, ReleaseNotes and Healthy."""
 
-from functools import partial
-
 from provisioner.api.release import DIGEST, Record
 from provisioner.api.spec import format_duration
 from provisioner.api.status import HEALTHY, INSTALLED, RELEASE_NOTES, false_since
@@ -60,9 +58,13 @@ async def _check_health(run: Run, record: Record) -> bool:
     findings = []
     for ref in filter(health.has_health, record.objects):
         if resource := await run.tools.discovery.find(ref.api_version, ref.kind):
-            run.tools.watch_installed(resource)
-        findings.append(await examiner.examine(ref, run.spec.install_namespace, deep=suspicious))
-    run.tools.clues.follow(run.name, findings, partial(run.tools.wake, run.name))
+            run.tools.installed.watch(resource)
+        ref, path = await run.tools.discovery.locate(ref, run.spec.install_namespace)
+        if path and path in run.reads:
+            findings.append(await examiner.follow(ref, run.reads.pop(path), deep=suspicious))
+        else:
+            findings.append(await examiner.examine(ref, run.spec.install_namespace, deep=suspicious))
+    run.tools.clues.follow(run.name, findings, run.wake())
     if (delay := report.next_look(findings, examiner.now)) is not None:
         run.come_back_in(delay)
 

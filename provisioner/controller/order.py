@@ -24,7 +24,7 @@ def report_cycle(run: Run) -> bool:
 async def may_act(run: Run, *, upgrade: bool) -> bool:
     """Decided on fresh reads. The graph, which may trail them, only words the message."""
     for each in run.spec.depends_on:
-        body = await run.cluster.get(f"{COLLECTION}/{each.name}")
+        body = await run.tools.cluster.get(f"{COLLECTION}/{each.name}")
         node = Node.of(body) if body else None
         if not (node and node.ready):
             run.status.hold(WAITING, run.tools.graph.explain(each.name, node))
@@ -43,7 +43,7 @@ async def may_remove(run: Run) -> bool:
     if not (run.name in graph.nodes and graph.nodes[run.name].deleting):
         return False  # The watch is behind, so it may not have shown every dependent yet.
     while blockers := graph.blockers(run.name):
-        if await run.cluster.get(f"{COLLECTION}/{blockers[0]}"):
+        if await run.tools.cluster.get(f"{COLLECTION}/{blockers[0]}"):
             more = f" and {len(blockers) - _MOST_NAMED} more" if blockers[_MOST_NAMED:] else ""
             run.status.hold(
                 "DependentsRemain",

@@ -14,7 +14,7 @@ from provisioner.api.names import COLLECTION, FINALIZER, RETRY
 from provisioner.api.spec import Bundle
 from provisioner.api.status import INSTALLED
 from provisioner.cluster.client import ApiError
-from provisioner.controller import gates, order
+from provisioner.controller import account, drift, gates, metrics, order, prune
 from provisioner.controller.adoption.advance import advance
 from provisioner.controller.deploy import deploy
 from provisioner.controller.memory import Memory
@@ -43,6 +43,9 @@ def _heed_retry(run: Run) -> str | None:
 
 
 async def _steps(run: Run) -> None:
+    if await account.refuses(run):
+        run.memory.stop_gates()
+        return
     if run.bundle.deleting:
         run.memory.stop_gates()
         await remove(run)
@@ -55,6 +58,8 @@ async def _steps(run: Run) -> None:
         run.status.hold("Suspended", "spec.suspend is true; nothing is fetched, installed or upgraded")
     elif not order.report_cycle(run) and (unpacked := await unpack(run)):
         await deploy(run, unpacked, values)
+    await drift.check(run)
+    await prune.sweep(run)
     await observe(run)
     await advance(run)
     await gates.check(run)
@@ -73,6 +78,7 @@ class Reconciler:
             delay = await self._reconcile(name)
         except Exception as error:
             delay = self._backoffs[name].failed(time.monotonic())
+            metrics.RECONCILE_ERRORS.inc()
             expected = isinstance(error, ProvisionerError)
             log.warning("Reconcile failed", error=str(error), retry_in=delay, exc_info=not expected)
         else:
@@ -81,7 +87,8 @@ class Reconciler:
 
     async def _reconcile(self, name: str) -> float | None:
         body = await self._tools.cluster.get(f"{COLLECTION}/{name}")
-        if body is None or not (bundle := Bundle(body)).is_ours:
+        served = body and self._tools.policy.shard.serves(body["metadata"].get("labels", {}))
+        if not (body and served and (bundle := Bundle(body)).is_ours):
             self._forget(name)
             return None
         run = Run(self._tools, bundle, self._memory(bundle))
@@ -98,7 +105,11 @@ class Reconciler:
         except Exception as error:
             if not (isinstance(error, ApiError) and error.transient):
                 cause = str(error) if isinstance(error, ProvisionerError) else f"Internal error: {error!r}"
-                run.status.set(INSTALLED, False, "UninstallFailed" if bundle.deleting else "ReconcileFailed", cause)
+                # A missing right, say, that already failed the action and is reported as such.
+                if not (
+                    (failed := run.status.current(INSTALLED)) and failed.reason in ("InstallFailed", "UpgradeFailed")
+                ):
+                    run.status.set(INSTALLED, False, "UninstallFailed" if bundle.deleting else "ReconcileFailed", cause)
                 await run.write_status()
             raise
         await run.write_status()
@@ -108,11 +119,15 @@ class Reconciler:
         memory = self._memories.get(bundle.name)
         if memory is None or memory.uid != bundle.uid:
             self._forget(bundle.name)
-            follower = Follower(self._tools.fetcher, partial(self._tools.wake, bundle.name))
+            follower = Follower(self._tools.fetcher, partial(self._tools.queue.add, bundle.name))
             memory = self._memories[bundle.name] = Memory(bundle.uid, bundle.body["spec"]["installNamespace"], follower)
         if memory.generation != bundle.generation:
             memory.generation, memory.changed_at = bundle.generation, time.monotonic()
         return memory
+
+    def forget_all(self) -> None:
+        for name in list(self._memories):
+            self._forget(name)
 
     def _forget(self, name: str) -> None:
         if memory := self._memories.pop(name, None):

@@ -34,14 +34,14 @@ async def remove(run: Run) -> None:
 async def _uninstall(run: Run) -> bool:
     """Return whether nothing of ours is left."""
     release = await run.release(fresh=True)
-    action = plan_removal(release, run.spec.timeout, time.time())
+    action = plan_removal(release, run.patience)
     if action is Action.REFUSE:
         await run.announce("ReleaseKept", "Left the Helm release of this name untouched: no BundleDeployment made it")
         return True
     if release and action is Action.WAIT:
         report_lock(run, release, "Uninstalling")
         return False
-    if release and await namespaces.phase(run.cluster, run.spec.install_namespace) == "Active":
+    if release and await namespaces.phase(run.tools.cluster, run.spec.install_namespace) == "Active":
         return await _run_helm(run, release)
     # The record went, or is going, with its namespace. What the chart put elsewhere is still there.
     history = run.status.fields.get("history", [])
@@ -72,7 +72,7 @@ async def _run_helm(run: Run, release: Release) -> bool:
     versions = replace(records[-1].versions if records else Versions(), helm_version=run.tools.helm.version)
     action = HelmAction(run, "Uninstall", versions)
     async with action.turn(retrying=backoff.has_failed(attempt)):
-        if run.superseded:  # Perhaps by deletionPolicy: Orphan.
+        if run.should_yield:  # Perhaps to deletionPolicy: Orphan.
             run.come_back_in(0)
             return False
         cause = await action.perform(lambda helm: helm.remove(run.name, run.spec))
@@ -101,10 +101,10 @@ async def _all_gone(run: Run) -> bool:
         for each in found
         if each.deleting
     ]
-    if await namespaces.phase(run.cluster, run.spec.install_namespace) == "Terminating":
+    if await namespaces.phase(run.tools.cluster, run.spec.install_namespace) == "Terminating":
         waiting_for.append(f"the namespace {run.spec.install_namespace}")
     for resource in filter(None, resources):
-        run.tools.watch_installed(resource)
+        run.tools.installed.watch(resource)
     if waiting_for:
         more = f", and {len(waiting_for) - 1} more" if waiting_for[1:] else ""
         run.status.set(

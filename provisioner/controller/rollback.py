@@ -10,6 +10,7 @@ from provisioner.api.names import OWNER_NAME, Object
 from provisioner.api.release import HELM_VERSION, REVISION, Release, Revision
 from provisioner.api.status import HEALTHY, INSTALLED
 from provisioner.api.text import first_line, keep_head
+from provisioner.controller import prune
 from provisioner.controller.action import HelmAction
 from provisioner.controller.run import Run
 
@@ -20,6 +21,7 @@ async def begin(run: Run, digest: str) -> None:
     target = release and _target(release, run.status.fields.get("lastHealthyRevision"))
     failure = next((each for each in map(run.status.get, (INSTALLED, HEALTHY)) if each and not each.status), None)
     if release and target and failure:
+        await prune.note_kinds(run, release.latest)
         run.status.fields["rollback"] = {
             "digest": digest,
             "generation": run.bundle.generation,
@@ -78,7 +80,6 @@ async def _roll_back(run: Run, release: Release, state: Object) -> str | None:
         each for each in (failed.objects if failed else ()) if each.holds_data and (each.kind, each.name) not in kept
     }:
         await run.records.forget(release.latest, spared.__contains__)
-        await run.announce("ObjectsKept", f"The rollback keeps {', '.join(map(str, sorted(spared)))}")
 
     versions = replace(target.versions, revision=release.latest.number + 1, helm_version=run.tools.helm.version)
     action = HelmAction(run, "Rollback", versions)

@@ -4,22 +4,27 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import structlog
 
 from provisioner.api.names import COLLECTION, Object
 from provisioner.api.order import Graph
+from provisioner.api.plan import Patience
 from provisioner.api.release import Record, Release, Revision
+from provisioner.api.shard import Shard
 from provisioner.api.spec import Bundle, Spec
 from provisioner.api.status import IN_PROGRESS, READY, Status, read_conditions
 from provisioner.cluster import events
 from provisioner.cluster.cel import Cel
 from provisioner.cluster.client import JSON_PATCH, MERGE_PATCH, METADATA, ApiError, Cluster
-from provisioner.cluster.discovery import Discovery, Resource
+from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.survey import Survey
 from provisioner.controller.clues import Clues
+from provisioner.controller.installed import Installed
 from provisioner.controller.memory import Memory
+from provisioner.controller.queue import Queue
 from provisioner.helm.command import Helm
 from provisioner.helm.records import Records
 from provisioner.helm.slots import Slots
@@ -29,31 +34,39 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
+class Policy:
+    shard: Shard
+    require_service_account: bool
+
+
+@dataclass(frozen=True)
 class Tools:
     """Shared by all bundles."""
 
-    cluster: Cluster
+    policy: Policy
+    cluster: Cluster  # With the controller's own rights: for BundleDeployments, Events and namespaces' phases.
     discovery: Discovery
     fetcher: Fetcher
     helm: Helm
     slots: Slots
     scratch: Path
+    queue: Queue
     clues: Clues
+    installed: Installed
     graph: Graph
     cel: Cel
-    watch_installed: Callable[[Resource], None]
-    wake: Callable[[str], None]
 
 
 class Run:
     def __init__(self, tools: Tools, bundle: Bundle, memory: Memory) -> None:
         self.tools = tools
-        self.cluster = tools.cluster
+        self.cluster = tools.cluster.acting_as(bundle.user)
         self.bundle = bundle
         self.name = bundle.name
         self.memory = memory
         self.records = Records(self.cluster, memory.namespace, self.name)
         self.survey = Survey(self.cluster, tools.discovery, self.name, memory.namespace)
+        self.reads: dict[str, Object | None] = {}  # By path, so that drift and health share one read.
         self.stored: Object = bundle.body.get("status", {})
         self.status = Status(memory.unsent_status or self.stored, bundle.generation, memory.redactor)
         self.delay: float | None = None
@@ -68,6 +81,19 @@ class Run:
     def superseded(self) -> bool:
         return self.memory.newest_generation > self.bundle.generation
 
+    @property
+    def should_yield(self) -> bool:
+        """Whether an action that has not started should be left to a later reconcile."""
+        return self.superseded or self.tools.queue.paused
+
+    @property
+    def patience(self) -> Patience:
+        return Patience(self.spec.timeout, time.time(), self.tools.policy.shard.name)
+
+    def wake(self) -> Callable[[], None]:
+        """For those who outlive this reconcile, and must not hold on to it."""
+        return partial(self.tools.queue.add, self.name)
+
     def come_back_in(self, seconds: float) -> None:
         self.delay = seconds if self.delay is None else min(self.delay, seconds)
 
@@ -77,7 +103,8 @@ class Run:
         if memory.release and not fresh:
             return memory.release
         changes = memory.release_changes
-        release = await self.records.release()
+        # Only their metadata, and with our own rights: a deletion must work when the account has gone.
+        release = await Records(self.tools.cluster, memory.namespace, self.name).release()
         memory.release = release if changes == memory.release_changes else None
         return release
 
@@ -126,11 +153,11 @@ class Run:
     async def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
         """An Event and a log line. The message must be public or redacted, as a condition's is."""
         (log.warning if warning else log.info)(message, reason=reason)
-        await events.post(self.cluster, self.bundle, reason, message, warning=warning)
+        await events.post(self.tools.cluster, self.bundle, reason, message, warning=warning)
 
     async def _patch(self, path: str, patch: object, content_type: str) -> None:
         try:
-            await self.cluster.request("PATCH", path, patch, content_type=content_type, accept=METADATA)
+            await self.tools.cluster.request("PATCH", path, patch, content_type=content_type, accept=METADATA)
         except ApiError as error:
             if error.code == 404 or (error.code == 422 and "rejected our request" in str(error)):
                 raise ApiError(409, "The BundleDeployment changed or went away meanwhile") from error

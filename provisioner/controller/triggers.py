@@ -6,7 +6,6 @@ back a newer spec while they run.
 
 import asyncio
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import aiohttp
@@ -16,42 +15,44 @@ from provisioner.api.names import (
     COLLECTION,
     GROUP,
     IGNORE_DEPENDENTS,
-    KIND,
-    OWNER_KIND,
-    OWNER_NAME,
     PLURAL,
     RETRY,
     VERSION,
     Object,
 )
 from provisioner.api.order import Node
+from provisioner.api.shard import Shard
+from provisioner.api.spec import Bundle
 from provisioner.cluster.client import Cluster
-from provisioner.cluster.discovery import Resource
 from provisioner.cluster.watch import Watches
 from provisioner.controller.clues import Clues
+from provisioner.controller.installed import Installed
 from provisioner.controller.memory import Memory
 from provisioner.controller.neighbours import Neighbours
+from provisioner.controller.queue import Queue
 from provisioner.sources.fetcher import Fetcher
 
 
 class Triggers:
     def __init__(
-        self, cluster: Cluster, fetcher: Fetcher, memories: dict[str, Memory], wake: Callable[[str], None]
+        self, cluster: Cluster, fetcher: Fetcher, memories: dict[str, Memory], queue: Queue, shard: Shard
     ) -> None:
         self._cluster = cluster
         self._fetcher = fetcher
         self._memories = memories
-        self._wake = wake
+        self._queue = queue
+        self._shard = shard
         self._watches = Watches(cluster)
-        self.clues = Clues(self._watches)
-        self.neighbours = Neighbours(wake)
         self._tasks: list[asyncio.Task[Any]] = []
-        self._seen: dict[str, tuple[object, ...]] = {}
+        self._seen: dict[str, tuple[object, ...]] = {}  # The bundles of this shard.
+        self.clues = Clues(self._watches)
+        self.installed = Installed(self._watches, self._wake_known)
+        self.neighbours = Neighbours(self._wake)
 
     async def start(self) -> list[asyncio.Task[Any]]:
         """Return kopf's tasks, of which one ends only if kopf gives up. kopf takes over SIGINT and SIGTERM."""
         async for body in self._cluster.pages(COLLECTION):  # A removal must know every dependent from the start.
-            self.neighbours.graph.put(Node.of(body))
+            self._bundle_changed(body, gone=False)
         self._watches.ensure("/api/v1/secrets", "owner=helm", self._release_changed)
         registry, settings = self._registry(), self._settings()
         self._tasks = list(
@@ -64,8 +65,20 @@ class Triggers:
             task.cancel()
         await asyncio.gather(*self._tasks, self._watches.close(), return_exceptions=True)
 
-    def watch_installed(self, resource: Resource) -> None:
-        self._watches.ensure(resource.path(), f"{OWNER_KIND}={KIND}", self._installed_changed)
+    def served(self) -> list[Node]:
+        return [node for name in self._seen if (node := self.neighbours.graph.nodes.get(name))]
+
+    def wake_all(self) -> None:
+        for each in self.served():
+            (self._queue.add_later if each.ready else self._queue.add)(each.name)
+
+    def _wake(self, name: str) -> None:
+        if name in self._seen and not self._queue.paused:  # All are woken when the pause ends.
+            self._queue.add(name)
+
+    def _wake_known(self, name: str) -> None:
+        if name in self._memories:
+            self._wake(name)
 
     def _bundle_changed(self, body: Object, gone: bool) -> None:
         metadata = body["metadata"]
@@ -74,15 +87,14 @@ class Triggers:
         # Our own writes, to the status and the finalizers, change none of these.
         requests = map(metadata.get("annotations", {}).get, (RETRY, IGNORE_DEPENDENTS))
         essence = (metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata, *requests)
-        if gone:
+        if gone or not (Bundle(body).is_ours and self._shard.serves(metadata.get("labels", {}))):
+            self._wake(name)  # To be forgotten.
             self._seen.pop(name, None)
-        elif self._seen.get(name) == essence:
-            return
-        else:
+        elif self._seen.get(name) != essence:
             self._seen[name] = essence
-        if (memory := self._memories.get(name)) and memory.uid == metadata["uid"]:
-            memory.newest_generation = metadata["generation"]
-        self._wake(name)
+            if (memory := self._memories.get(name)) and memory.uid == metadata["uid"]:
+                memory.newest_generation = metadata["generation"]
+            self._wake(name)
 
     def _reference_changed(self, kind: str, name: str) -> None:
         self._fetcher.forget((kind, name))
@@ -106,10 +118,6 @@ class Triggers:
             and memory.namespace == metadata["namespace"]
             and memory.release_changed(metadata["resourceVersion"], gone)
         ):
-            self._wake(name)
-
-    def _installed_changed(self, metadata: Object, _gone: bool) -> None:
-        if (name := metadata.get("labels", {}).get(OWNER_NAME)) in self._memories:
             self._wake(name)
 
     def _registry(self) -> kopf.OperatorRegistry:
@@ -153,7 +161,7 @@ class Triggers:
         configuration = self._cluster.configuration
 
         async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-            request.headers.update(await self._cluster.credentials())
+            request.headers.update(await self._cluster.login.credentials())
             request.server_hostname = configuration.tls_server_name
             return await send(request)
 

@@ -15,7 +15,7 @@ from provisioner import binaries
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.spec import Spec
 from provisioner.api.values import Layer
-from provisioner.cluster.client import Login
+from provisioner.cluster.login import Login
 from provisioner.helm import postrender
 from provisioner.helm.output import Output
 from provisioner.processes import Guard
@@ -56,6 +56,7 @@ class Helm:
                 f"{helm.path} reports the version {answer.strip()[:60]!r}; "
                 f"name Helm {OLDEST[0]}.{OLDEST[1]} or later with --helm."
             )
+        helm.guard.close()
         return replace(helm, version="v" + match[0].removeprefix("v"))
 
     @property
@@ -96,11 +97,12 @@ class Deployment:
 class HelmCommand(Command):  # type: ignore[misc]
     """One action. Its log goes to `on_line` as Helm writes it."""
 
-    def __init__(self, helm: Helm, scratch: Path, on_line: LineListener | None = None) -> None:
+    def __init__(self, helm: Helm, scratch: Path, on_line: LineListener | None = None, user: str = "") -> None:
         super().__init__(executable=str(helm.path))
         self._helm = helm
         self.scratch = scratch
         self._on_line = on_line
+        self._as_user = [f"--kube-as-user={user}"] if user else []
 
     async def install(self, deployment: Deployment, *, replace: bool) -> None:
         """`replace` follows a failed install: it keeps the objects, and runs the install hooks again."""
@@ -165,6 +167,7 @@ class HelmCommand(Command):  # type: ignore[misc]
             process = await asyncio.create_subprocess_exec(
                 self._helm.path,
                 *map(str, command),
+                *self._as_user,
                 stdin=asyncio.subprocess.DEVNULL,
                 # A deployment's result is read from its record: the output holds the values, and may not be JSON.
                 stdout=asyncio.subprocess.DEVNULL if renderer else asyncio.subprocess.PIPE,

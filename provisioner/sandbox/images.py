@@ -122,7 +122,7 @@ def _project(layer: Layer) -> None:
     for package in sorted({script.module.partition(".")[0] for script in scripts}):
         if (spec := importlib.util.find_spec(package)) and spec.origin:
             layer.copy_tree(f"{_SITE}/{package}", Path(spec.origin).parent, skip=["_data"])
-    for folder in (assets.BUNDLES, assets.SAMPLES.parent):
+    for folder in (assets.BUNDLES, assets.CONFIG):
         layer.copy_tree(f"{_SITE}/provisioner/_data/{folder.name}", folder)
     information = f"{_SITE}/{_DISTRIBUTION.replace('-', '_')}-{distribution.version}.dist-info"
     for name in ("METADATA", "entry_points.txt"):

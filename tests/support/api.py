@@ -23,9 +23,9 @@ class Api:
         headers = {"Content-Type": content_type}
         return self._session.request(method, self.server + path, data=data, params=query, headers=headers, timeout=30)
 
-    def watch(self, kind, namespace="", **query):
+    def watch(self, kind, namespace="", api_version=None, **query):
         """Each line of a watch, as it arrives."""
-        url, query = self.server + self.path(kind, "", namespace), {"watch": "true", **query}
+        url, query = self.server + self.path(kind, "", namespace, api_version), {"watch": "true", **query}
         with self._session.get(url, params=query, stream=True, timeout=600) as response:
             yield from (line.decode() for line in response.iter_lines(chunk_size=None))
 
@@ -81,9 +81,13 @@ class Api:
         return result.stdout
 
     def controller_writes(self):
-        """Every write by the controller or its Helm, from the API server's audit log."""
+        """Every write by the controller or its Helm but the Lease's, from the API server's audit log."""
         lines = (self.sandbox.logs / "audit.log").read_text().splitlines()
-        return [f"{each['verb']} {each['requestURI']}" for each in map(json.loads, lines)]
+        return [
+            f"{each['verb']} {each['requestURI']}"
+            for each in map(json.loads, lines)
+            if "/leases" not in each["requestURI"] and "dryRun" not in each["requestURI"]
+        ]
 
 
 def _ok(response):

@@ -141,3 +141,15 @@ class Bundle:
         uid = self.running_hook(name, other_than)
         self.api.patch("Pod", name, self.namespace, {"status": {"phase": phase}}, "status")
         return uid
+
+    def restrict(self, *resources):
+        """Act as an account that may do anything with these, and Helm's Secrets, in this namespace alone."""
+        metadata, rbac = {"name": "deployer", "namespace": self.namespace}, "rbac.authorization.k8s.io"
+        rules = [{"apiGroups": ["", "apps"], "resources": ["secrets", *resources], "verbs": ["*"]}]
+        binding = {
+            "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "deployer"},
+            "subjects": [{"kind": "ServiceAccount", **metadata}],
+        }
+        for kind, fields in (("ServiceAccount", {}), ("Role", {"rules": rules}), ("RoleBinding", binding)):
+            self.api.apply({"kind": kind, "metadata": metadata, **fields})
+        return self.define(serviceAccountName="deployer")

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 from provisioner import binaries
@@ -50,7 +51,7 @@ class Controller:
         argv = [*program, "run", f"--kubeconfig={self.sandbox.controller_kubeconfig}", f"--helm={wrapper}"]
         with self.output.open("ab") as stdout, (self.folder / "stderr").open("ab") as stderr:
             self.process = subprocess.Popen(
-                [*argv, f"--listen=127.0.0.1:{self.port}", *flags],
+                [*argv, f"--listen=127.0.0.1:{self.port}", "--shutdown-grace=1s", *flags],
                 stdout=stdout,
                 stderr=stderr,
                 cwd=self.folder,
@@ -67,6 +68,12 @@ class Controller:
 
     def kill(self):
         self.stop(signal.SIGKILL)
+
+    def metrics(self):
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"http://127.0.0.1:{self.port}/metrics"
+        ) as response:
+            return response.read().decode()
 
     def text(self):
         return self.output.read_text() + (self.folder / "stderr").read_text()

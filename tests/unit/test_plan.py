@@ -2,7 +2,7 @@ import pytest
 
 from provisioner.api.backoff import Backoff
 from provisioner.api.names import OWNER_NAME
-from provisioner.api.plan import Action, plan, plan_removal, wanted_digest
+from provisioner.api.plan import Action, Patience, plan, plan_removal, wanted_digest
 from provisioner.api.release import DIGEST, REVISION, Release, Revision
 from provisioner.api.values import Layer
 
@@ -32,7 +32,7 @@ def release(*statuses, digest="new", by_person=False, owner="app"):
     ],
 )
 def test_the_table(found, now, action, removal):
-    assert (plan("new", found, 300, now), plan_removal(found, 300, now)) == (action, removal)
+    assert (plan("new", found, Patience(300, now)), plan_removal(found, Patience(300, now))) == (action, removal)
 
 
 def test_the_stored_digest_is_still_format_1():

@@ -1,0 +1,27 @@
+# Example rules. For the Prometheus operator, put them under the `spec` of a PrometheusRule.
+groups:
+- name: bundle-provisioner
+  rules:
+  - alert: BundleNotReady
+    expr: max by (name) (provisioner_bundle_ready{reason!="Suspended"}) == 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.name }} is not ready; run `kubectl bundle status {{ $labels.name }}`"
+  - alert: BundleProvisionerHasNoLeader
+    expr: max by (shard) (provisioner_leader) == 0 or absent(provisioner_leader)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No controller is working for {{ $labels.shard }}
+  - alert: BundleProvisionerIsBehind
+    expr: provisioner_queue_depth > 100
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: The queue is not draining; raise --concurrency, or add a shard
+  - alert: BundleDriftKeepsReturning
+    expr: increase(provisioner_drift_repairs_total[1h]) > 10
+    labels: {severity: info}
+    annotations:
+      summary: Something keeps changing installed objects; see the Events DriftRepaired

@@ -71,10 +71,15 @@ class Document:
         return [_ref(each) for each in _objects(self._root)]
 
     @property
-    def is_hook(self) -> bool:
-        return any(
+    def hook_events(self) -> set[str]:
+        lists = [
             _text(_child(_child(each, "metadata"), "annotations"), "helm.sh/hook") for each in _objects(self._root)
-        )
+        ]
+        return {event.strip() for each in lists if each for event in each.split(",")}
+
+    @property
+    def is_hook(self) -> bool:
+        return bool(self.hook_events)
 
     def rewritten(self, change: Callable[[Object], Object]) -> "Document":
         before = self.bodies()

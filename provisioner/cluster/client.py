@@ -7,9 +7,11 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from urllib.parse import urlencode
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from kubernetes.aio.client.rest import RESTClientObject
+from yarl import URL
 
 from provisioner.api import kubeyaml
 from provisioner.api.errors import ProvisionerError
@@ -20,7 +22,7 @@ from provisioner.cluster.login import Login
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
-APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"  # With a charset, the client sends our text as it is.
+APPLY_PATCH = "application/apply-patch+yaml"
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
@@ -44,20 +46,28 @@ class Cluster:
     def __init__(self, login: Login) -> None:
         self.login = login
         self.configuration = login.configuration
-        self.configuration.connection_pool_maxsize = 0  # Watches hold connections; `_requests` is the limit.
-        self.rest = RESTClientObject(self.configuration)
+        self.tls = RESTClientObject(self.configuration).ssl_context
+        # Looked up once: aiohttp's `trust_env` would read the environment and a file on every request.
+        server = URL(self.configuration.host)
+        self.proxy = self.configuration.proxy or (
+            None if proxy_bypass(server.host or "") else getproxies().get(server.scheme)
+        )
+        # Watches hold connections, so `_requests` is the limit.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self.tls), cookie_jar=aiohttp.DummyCookieJar()
+        )
         self.may_write: Callable[[], bool] = lambda: True
         self._requests = asyncio.Semaphore(PARALLEL_REQUESTS)
-        self._headers = {"User-Agent": "bundle-provisioner"}
+        self._headers = {"User-Agent": "bundle-provisioner", "Accept-Encoding": "identity"}
 
     @classmethod
     async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Cluster":
-        # With the proxy variables aiohttp also reads ~/.netrc, and would send its passwords along.
+        # For a download, aiohttp reads ~/.netrc with the proxy variables, and would send its passwords along.
         os.environ["NETRC"] = os.devnull
         return cls(await Login.find(kubeconfig, context))
 
     async def close(self) -> None:
-        await self.rest.close()
+        await self._session.close()
         self.login.close()
 
     def acting_as(self, user: str) -> "Cluster":
@@ -141,8 +151,15 @@ class Cluster:
             raise ApiError(0, "This controller does not hold its Lease")
         limit = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
         try:
-            reply = await self.rest.request(method, url, all_headers, body, _request_timeout=limit)
-            async with reply.response as response:
+            async with self._session.request(
+                method,
+                url,
+                data=body if body is None or isinstance(body, bytes) else json.dumps(body).encode(),
+                headers=all_headers,
+                timeout=limit,
+                proxy=self.proxy,
+                server_hostname=self.configuration.tls_server_name,
+            ) as response:
                 if response.status >= 400:
                     raise ApiError(response.status, _message(await response.read()))
                 yield response

@@ -191,7 +191,8 @@ class HelmAction:
                 return
             if self._lines:
                 self._run.status.set(HELM_LOG, None, self._name, "\n".join(self._lines))
-            with suppress(ApiError):
-                await self._run.write_status()
+            if self._has_turn.is_set() or self._run.tools.slots.may_announce_waiting():
+                with suppress(ApiError):
+                    await self._run.write_status()
             if not self._has_turn.is_set():  # While it waits for a slot there is no news.
                 await self._has_turn.wait()

@@ -31,8 +31,9 @@ from provisioner.controller.adoption.advance import blocks_helm
 from provisioner.controller.run import Run
 from provisioner.controller.unpack import Unpacked
 from provisioner.formats import bundle
-from provisioner.helm.command import Deployment, HelmCommand
+from provisioner.helm.command import Deployment, HelmCommand, HelmError
 
+_QUICK = 2.0  # After a longer action, someone may have edited what it applied first.
 _HELM_ACTIONS = (Action.INSTALL, Action.REINSTALL, Action.UPGRADE)
 
 
@@ -111,7 +112,12 @@ async def _act(run: Run, wanted: Wanted, release: Release | None, action: Action
             if release and release.deployed:
                 await run.record(release.deployed)  # Helm's errors may quote the old secrets.
                 await _forget_removed_apis(run, release.deployed, fresh=retrying)
-            cause = await helm_action.perform(partial(_call_helm, run, wanted, versions, root, action))
+            began, run.memory.acting = time.monotonic(), True
+            try:
+                cause = await helm_action.perform(partial(_call_helm, run, wanted, versions, root, action))
+            finally:
+                run.memory.acting = False
+    run.just_applied = cause is None and time.monotonic() - began < _QUICK
 
     release = await run.release(fresh=True)
     if cause is None and not (release and release.matches(wanted.digest)):
@@ -146,12 +152,18 @@ async def _call_helm(
 ) -> None:
     chart = await asyncio.to_thread(bundle.prepare, root, run.name, run.spec, wanted.values, helm.scratch)
     updates = await definitions.prepare(run, chart, first=action is not Action.UPGRADE)
-    labels, transform = _record_labels(run, wanted, versions), partial(rendered.inspect, run, updates)
-    deployment = Deployment(run.name, run.spec, chart.folder, wanted.values, labels, transform)
-    if action is Action.UPGRADE:
-        await helm.upgrade(deployment)
-    else:
-        await helm.install(deployment, replace=action is Action.REINSTALL)
+    inspection = rendered.Inspection(run, updates)
+    deployment = Deployment(
+        run.name, run.spec, chart.folder, wanted.values, _record_labels(run, wanted, versions), inspection.transform
+    )
+    try:
+        if action is Action.UPGRADE:
+            await helm.upgrade(deployment)
+        else:
+            await helm.install(deployment, replace=action is Action.REINSTALL)
+    except HelmError as error:
+        await inspection.explain(error)
+        raise
 
 
 def _record_labels(run: Run, wanted: Wanted, versions: Versions) -> dict[str, str]:

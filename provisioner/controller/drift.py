@@ -1,9 +1,10 @@
 """Step: restore objects that were deleted or edited, without a new Helm revision. Sets Drifted."""
 
-import asyncio
+import json
 import time
 from dataclasses import dataclass
 
+from provisioner import threads
 from provisioner.api import drift, manifests, ownership
 from provisioner.api.drift import Change, Path
 from provisioner.api.manifests import Ref
@@ -45,6 +46,8 @@ async def check(run: Run) -> None:
             run.tools.installed.watch(resource)
             ref = resource.place(listed, run.spec.install_namespace)
             seen = run.tools.installed.last_seen(ref)
+            if seen is not None and run.just_applied and run.tools.installed.is_only_helms(ref):
+                memory.undrifted[listed] = seen
             if (seen is None or seen != memory.undrifted.get(listed)) and _ignored(run, ref) is not None:
                 suspects[listed] = ref, resource.path(ref.namespace, ref.name)
     problems: list[Problem] = []
@@ -71,7 +74,7 @@ async def _manifests(record: Record, wanted: set[Ref]) -> dict[Ref, Object]:
             if ref in wanted
         }
 
-    return await asyncio.to_thread(parse) if wanted else {}
+    return await threads.compute(10 * len(record.packed_manifest), parse) if wanted else {}
 
 
 def _ignored(run: Run, ref: Ref) -> list[Path] | None:
@@ -179,6 +182,7 @@ def _describe(ref: Ref, live: Object | None, found: list[Change]) -> str:
     words = [each.describe() for each in found[:_MOST_NAMED]]
     words += [f"and {len(found) - _MOST_NAMED} more"] if found[_MOST_NAMED:] else []
     editors = [each for each in live["metadata"].get("managedFields", []) if each.get("subresource") != "status"]
-    editors = [each for each in editors if each.get("manager") != ownership.HELM_MANAGER]
+    field = json.dumps("f:" + next(each for each in reversed(found[0].path) if not each.isdigit()))
+    editors = [each for each in editors if each.get("manager") != ownership.HELM_MANAGER and field in json.dumps(each)]
     last = f" (last changed by {max(editors, key=lambda each: each.get('time', '')).get('manager')})" if editors else ""
     return f"{ref}: {', '.join(words)}{last}"

@@ -5,6 +5,7 @@ from functools import partial
 
 from provisioner.api.manifests import Ref
 from provisioner.api.names import KIND, OWNER_KIND, OWNER_NAME, Object
+from provisioner.api.ownership import HELM_MANAGER
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.watch import Watches
 
@@ -20,6 +21,7 @@ class Installed:
         self._watches = watches
         self._wake = wake
         self._fingerprints: dict[tuple[str, ...], int] = {}
+        self._edited: set[tuple[str, ...]] = set()
 
     def watch(self, resource: Resource) -> None:
         if "watch" in resource.verbs:
@@ -28,10 +30,18 @@ class Installed:
     def last_seen(self, ref: Ref) -> int | None:
         return self._fingerprints.get(ref.identity)
 
+    def is_only_helms(self, ref: Ref) -> bool:
+        """Whether it was seen, and with no field from anyone else but in its status."""
+        return ref.identity in self._fingerprints and ref.identity not in self._edited
+
     def _changed(self, resource: Resource, metadata: Object, gone: bool) -> None:
         identity = Ref(resource.api_version, resource.kind, metadata.get("namespace", ""), metadata["name"]).identity
         if gone:
             self._fingerprints.pop(identity, None)
         else:
             self._fingerprints[identity] = fingerprint(metadata)
+        managers = {
+            each.get("manager") for each in metadata.get("managedFields", []) if each.get("subresource") != "status"
+        }
+        (self._edited.discard if gone or managers == {HELM_MANAGER} else self._edited.add)(identity)
         self._wake(metadata.get("labels", {}).get(OWNER_NAME, ""))

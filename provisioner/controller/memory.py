@@ -45,6 +45,7 @@ class Memory:
     repairs: dict[Ref, Repairs] = field(default_factory=dict)
     gates: list[GateWatch] = field(default_factory=list)
     gates_for: object = None  # The generation and revision that they were started for.
+    acting: bool = False  # While Helm runs its changes wake nothing, since all is read afresh afterwards.
     heeded_retry: str = ""
     test_failure: str = ""
     newest_generation: int = 0  # As the watch saw it, which may be ahead of a running reconcile.

@@ -70,7 +70,9 @@ class Run:
         self.stored: Object = bundle.body.get("status", {})
         self.status = Status(memory.unsent_status or self.stored, bundle.generation, memory.redactor)
         self.delay: float | None = None
+        self.just_applied = False
         self.finished = False  # The finalizer is off, so there is no status to write.
+        self._absent_at: int | None = None  # The count of changes at which we found that there is no release.
         self._writing = asyncio.Lock()
 
     @property
@@ -100,12 +102,13 @@ class Run:
     async def release(self, *, fresh: bool = False) -> Release | None:
         """Use `fresh` before any change: the remembered copy may trail the cluster by a watch event."""
         memory = self.memory
-        if memory.release and not fresh:
+        if not fresh and (memory.release or self._absent_at == memory.release_changes):
             return memory.release
         changes = memory.release_changes
         # Only their metadata, and with our own rights: a deletion must work when the account has gone.
         release = await Records(self.tools.cluster, memory.namespace, self.name).release()
         memory.release = release if changes == memory.release_changes else None
+        self._absent_at = None if release else changes
         return release
 
     async def record(self, revision: Revision) -> Record | None:

@@ -77,7 +77,7 @@ class Triggers:
             self._queue.add(name)
 
     def _wake_known(self, name: str) -> None:
-        if name in self._memories:
+        if name in self._memories and not self._memories[name].acting:
             self._wake(name)
 
     def _bundle_changed(self, body: Object, gone: bool) -> None:
@@ -118,7 +118,7 @@ class Triggers:
             and memory.namespace == metadata["namespace"]
             and memory.release_changed(metadata["resourceVersion"], gone)
         ):
-            self._wake(name)
+            self._wake_known(name)
 
     def _registry(self) -> kopf.OperatorRegistry:
         registry = kopf.OperatorRegistry()
@@ -166,8 +166,7 @@ class Triggers:
             return await send(request)
 
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self._cluster.rest.ssl_context),
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._cluster.tls),
             middlewares=[authorize],
-            proxy=configuration.proxy,
-            trust_env=True,
+            proxy=self._cluster.proxy,
         )

@@ -1,12 +1,12 @@
 """Helm's release records, read straight from their Secrets: asking Helm would cost a process each time."""
 
-import asyncio
 import base64
 import gzip
 import json
 import zlib
 from collections.abc import Callable, Mapping
 
+from provisioner import threads
 from provisioner.api import kubeyaml, manifests
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Document, Ref
@@ -33,7 +33,7 @@ class Records:
 
     async def read(self, number: int) -> Record | None:
         secret = await self._cluster.get(self._path(number))
-        return await asyncio.to_thread(_record, secret) if secret else None
+        return await threads.compute(len(str(secret.get("data"))), lambda: _record(secret)) if secret else None
 
     async def unlock(self, revision: Revision) -> None:
         """Mark an abandoned revision as failed. Helm reads the status inside the record, not the label."""

@@ -48,8 +48,13 @@ def apply_until_ready(api, bodies):
 def stock_helm(api, archive, web):
     def deploy(names, round):
         (file := archive.with_name("values.json")).write_text(json.dumps(values(round)))
+        user = f"--kubeconfig={api.sandbox.controller_kubeconfig}"  # Whose writes are audited, like the others'.
         with ThreadPoolExecutor(CONCURRENCY) as pool:
-            list(pool.map(lambda name: api.helm("upgrade", "--install", name, archive, "-n", name, "-f", file), names))
+            list(
+                pool.map(
+                    lambda name: api.helm("upgrade", "--install", name, archive, "-n", name, "-f", file, user), names
+                )
+            )
 
     yield deploy, None
 

@@ -97,9 +97,10 @@ def steady_state(api, controller, deploy, names):
 
 def main():
     ways = os.environ.get("CONTENDERS", " ".join(WAYS)).split()
-    results = {(way, size): run(way, size) for size in SIZES for way in ways}
+    # With its default wait, Flux holds a worker for seconds each time, and a thousand would take 40 minutes.
+    results = {(way, size): run(way, size) for size in SIZES for way in ways if way != "flux" or size <= 100}
     for size in SIZES if "ours" in ways else []:
-        for way in (each for each in ways if each != "ours"):
+        for way in (each for each in ways if each != "ours" and (each, size) in results):
             install, upgrade = (a / b for a, b in zip(results["ours", size], results[way, size], strict=True))
             print(f"Ours against {way} at {size}: install {install:.2f}, upgrade {upgrade:.2f}")
     if "ours" in ways and SIZES[1:]:

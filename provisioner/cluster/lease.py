@@ -74,7 +74,7 @@ class Lease:
                     return self._say(f"Standing by: {live['spec']['holderIdentity']} holds the Lease {self._name}")
                 self._held = await self._write(live)
         except (ApiError, TimeoutError) as error:
-            return self._say(f"Cannot take or renew the Lease {self._name}: {error or 'timed out'}")
+            return self._say(f"Cannot take or renew the Lease {self._name}: {str(error) or 'timed out'}")
         self._until, self._said = began + WORK_FOR, ""
         self._extend(self._until)
         return True

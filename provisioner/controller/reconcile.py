@@ -91,6 +91,7 @@ class Reconciler:
         if not (body and served and (bundle := Bundle(body)).is_ours):
             self._forget(name)
             return None
+        body["metadata"].pop("managedFields", None)  # A third of the object, and a thousand may wait for a slot.
         run = Run(self._tools, bundle, self._memory(bundle))
         logs.redactor.set(run.memory.redactor)
         try:

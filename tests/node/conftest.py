@@ -8,9 +8,11 @@ from tests.support.pods import plugin_pods
 from tests.support.waiting import eventually
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def api(start_sandbox):
-    return Api(start_sandbox(node=True))
+    api = Api(start_sandbox(node=True))
+    yield api
+    api.sandbox.down()  # Even an idle node slows the other tests down.
 
 
 @pytest.fixture(scope="module")

@@ -1,1 +1,1 @@
-"""The Kubernetes API: requests, watches, Events and the health of installed objects."""
+"""The Kubernetes API: requests, watches, the Lease, and what can be learnt about installed objects."""

@@ -149,10 +149,12 @@ async def _restore(run: Run, path: str, wanted: Object, *, dry_run: bool) -> Obj
     try:
         return await run.cluster.apply(path, wanted, dry_run=dry_run)
     except ApiError as error:
-        if error.code != 422 or "resourceVersion" not in wanted["metadata"]:
+        if error.code not in (400, 422, 500):
             raise
-    # An edit to a list's key, such as a port, leaves an item that clashes with ours. This replaces whole lists.
+    # An apply fails on a field that Helm 3 let pass, and when an edit to a list's key leaves an item that clashes.
     query = {"fieldManager": ownership.HELM_MANAGER, **({"dryRun": "All"} if dry_run else {})}
+    if "resourceVersion" not in wanted["metadata"]:
+        return await run.cluster.request("POST", path.rpartition("/")[0], wanted, query=query)
     return await run.cluster.request("PATCH", path, wanted, query=query, content_type=MERGE_PATCH)
 
 

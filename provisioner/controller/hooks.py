@@ -14,7 +14,7 @@ from provisioner.controller.run import Run
 
 LOOK_EVERY = 1.0
 LOG_LINES = 50
-_DELETABLE = ("Job", "Pod")
+_WAITED_FOR = ("Job", "Pod")
 
 
 class HookWatch:
@@ -53,7 +53,7 @@ class HookWatch:
         record = await run.records.read(self._revision)
         if record is None:
             return
-        hooks = [each.ref for each in record.hooks if each.phase == phase and each.ref.kind in _DELETABLE]
+        hooks = [each.ref for each in record.hooks if each.phase == phase and each.ref.kind in _WAITED_FOR]
         waits = run.spec.helm.wait and self._action in ("Install", "Upgrade", "Rollback")
         subjects = hooks or [each for each in record.objects if waits and health.has_health(each)]
         if subjects and subjects != self._subjects:

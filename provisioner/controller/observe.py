@@ -43,12 +43,8 @@ def _report_notes(run: Run, record: Record | None) -> None:
     elif record and record.notes.strip():
         run.status.set(RELEASE_NOTES, True, "Rendered", record.notes)
     else:
-        run.status.set(
-            RELEASE_NOTES,
-            False,
-            "NoNotes",
-            public="The chart has no notes" if record else "Nothing is deployed",
-        )
+        why = "The chart has no notes" if record else "Nothing is deployed"
+        run.status.set(RELEASE_NOTES, False, "NoNotes", public=why)
 
 
 async def _check_health(run: Run, record: Record) -> bool:

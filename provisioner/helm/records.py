@@ -110,7 +110,7 @@ def _record(secret: Object) -> Record:
         ),
         deployed_at=revision.modified,
         notes=content["info"].get("notes", ""),
-        objects=tuple(ref for each in documents for ref in each.refs()),
+        objects=tuple(ref for each in documents for ref in each.refs() if ref.name),
         secrets=frozenset(value for each in documents + hooks for value in each.secrets()),
         guarded_values=frozenset(
             kubeyaml.texts(content.get("config")) if revision.labels.get(SECRET_VALUES) == "true" else ()

@@ -50,15 +50,15 @@ def run(way, size):
             seconds = [timed(partial(deploy, names, round)) for round in (0, 1)]
             peak = f", peak {memory_mb(getattr(controller, 'process', controller).pid):.0f} MB" if controller else ""
             print(f"{way:13} {size:5}: install {seconds[0]:6.1f} s, upgrade {seconds[1]:6.1f} s{peak}", flush=True)
-            if way == "ours" and size == max(SIZES) >= 1000:
+            if way == "ours" and size == max(SIZES):
                 steady_state(api, controller, deploy, names)
     return seconds
 
 
 def steady_state(api, controller, deploy, names):
     resident = [memory_mb(controller.process.pid, "VmRSS")]
-    for round in range(2, 2 + MORE_UPGRADES):
-        deploy(names, round)
+    for number in range(2, 2 + MORE_UPGRADES):
+        deploy(names, number)
         resident.append(memory_mb(controller.process.pid, "VmRSS"))
     print(
         f"  MB after each upgrade: {[round(each) for each in resident]}; peak {memory_mb(controller.process.pid):.0f}"

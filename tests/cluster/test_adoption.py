@@ -8,6 +8,7 @@ from tests.support import charts
 from tests.support.charts import CONFIG, DEPLOYMENT, SERVICE, VOLUME, chart, hook, tgz
 from tests.support.faults import deployment
 from tests.support.plugin import Plugin
+from tests.support.waiting import eventually
 
 ADOPT = {"enabled": True}
 OLD_CONFIG = {
@@ -62,6 +63,8 @@ def test_a_clash_lists_everything_and_adopt_takes_it_over_with_its_fields(api, b
     assert bundle.status()["adoption"]["phase"] == "Complete"
 
     bundle.apply(values="greeting: later").installed(revision=2)
+    api.kubectl("delete", "-n", bundle.namespace, "-f", "-", stdin=json.dumps(OLD_CONFIG))  # Despite the warning.
+    assert eventually(lambda: bundle.get("ConfigMap", "settings"))["data"] == {"greeting": "later"}
     bundle.delete().gone()
     assert bundle.get("ConfigMap", "settings") is None
 

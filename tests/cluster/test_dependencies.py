@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import charts, registry
+from tests.support import charts, git, registry
 from tests.support.bundles import http
 from tests.support.registry import PASSWORD, USER, HelmRepository, chart, secret
 from tests.support.waiting import eventually
@@ -126,3 +126,14 @@ def test_the_limits_are_on_the_chart_and_its_dependencies_together(bundle, repos
     bundle.apply(chart(dependencies=[needs("db", "^1", repository.url)]))
     bundle.wait("Unpacked", "False", saying="--max-files")
     assert len(repository.hits("db-1.0.0.tgz")) == 1
+
+
+def test_a_chart_in_git_gets_the_dependencies_of_its_lock_file(bundle, repository, tmp_path):
+    repository.publish(("db", "1.1.0"))
+    files = chart(dependencies=[needs("db", "^1", repository.url)], files=lock(needs("db", "1.0.0", repository.url)))
+    checkout = git.Repository(tmp_path / "git" / "app")
+    commit = checkout.commit(files, under="chart")
+    with git.GitWeb(tmp_path / "git") as server:
+        bundle.apply(source=git.source(server.publish(checkout), "chart")).installed(1)
+    assert versions(bundle) == {"app": "1.0.0", "db": "1.0.0"}
+    assert bundle.status()["resolvedSource"]["git"]["ref"] == {"commit": commit}

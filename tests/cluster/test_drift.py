@@ -3,6 +3,7 @@
 import json
 
 from tests.support.charts import CLUSTER_ROLE, CONFIG, DEPLOYMENT, SERVICE, VOLUME, chart
+from tests.support.controller import HELM_3
 from tests.support.faults import deployment
 from tests.support.waiting import eventually
 
@@ -96,3 +97,12 @@ def test_what_a_failed_revision_left_is_pruned_but_a_volume_is_kept_and_reported
     assert "deletionTimestamp" not in bundle.get("PersistentVolumeClaim", "data")["metadata"]
     assert bundle.status()["leftovers"]["kept"] == [f"PersistentVolumeClaim {bundle.namespace}/data"]
     assert {"Pruned", "LeftoversKept"} <= set(bundle.event_reasons())
+
+
+def test_a_field_that_only_helm_3_lets_pass_does_not_block_repair(api, bundle, process):
+    process.ensure(helm=HELM_3)
+    bundle.apply(chart(CONFIG + "unknown: 1\n")).wait("Ready")
+    edit(bundle, "mine")
+    eventually(lambda: bundle.greeting() == "hello")
+    api.delete("ConfigMap", "settings", bundle.namespace)
+    eventually(lambda: bundle.get("ConfigMap", "settings"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from provisioner.api.names import Object
-from provisioner.api.status import HELM_LOG, READY, RECONCILING, RELEASE_NOTES, STALLED
+from provisioner.api.status import DRIFTED, HELM_LOG, READY, RECONCILING, RELEASE_NOTES, STALLED
 from provisioner.cli.bundle.screen import Part, Screen
 from provisioner.cli.bundle.tree import Tree, fold
 from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, judge
@@ -66,11 +66,12 @@ def _condition_rows(body: Object, verdict: Verdict) -> Iterator[list[Part]]:
     for kind, each in conditions_of(body).items():
         if kind in _SHOWN_ELSEWHERE:
             continue
-        mark, style = _MARKS[None if each.reason == "Progressing" else each.status]
+        good = not each.status if kind == DRIFTED else each.status
+        mark, style = _MARKS[None if each.reason == "Progressing" else good]
         message = "see above" if each.message == verdict.message else each.message.partition("\n")[0]
         if each.generation != body["metadata"]["generation"]:
             message = f"(of generation {each.generation}) {message}"
-        yield [(f"{mark} {kind}", style), each.reason, (message, "dim" if each.status else "")]
+        yield [(f"{mark} {kind}", style), each.reason, (message, "dim" if good else "")]
 
 
 def _branches(findings: Sequence[Finding], namespace: str, guide: str | None = None) -> Iterator[list[Part]]:

@@ -1,1 +1,1 @@
-"""What applying a BundleDeployment would change. It starts in preview.py."""
+"""What applying a BundleDeployment would change. `diff` starts in preview.py, and `migrate` in migration.py."""

@@ -25,7 +25,10 @@ class Api:
 
     def watch(self, kind, namespace="", api_version=None, **query):
         """Each line of a watch, as it arrives."""
-        url, query = self.server + self.path(kind, "", namespace, api_version), {"watch": "true", **query}
+        url, query = (
+            self.server + self.path(kind, "", namespace, api_version),
+            {"watch": "true", "resourceVersion": "0", **query},
+        )
         with self._session.get(url, params=query, stream=True, timeout=600) as response:
             yield from (line.decode() for line in response.iter_lines(chunk_size=None))
 

@@ -10,7 +10,7 @@ demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway clus
 	@$(BIN)/provisioner sandbox demo
 
 test: lint ## Every check and test, the slowest first
-	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder tests/node tests/cluster tests/unit
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder tests/node tests/cluster tests/unit
 
 quick: lint ## The checks and the tests that need no cluster
 	$(BIN)/pytest -q tests/unit

@@ -69,6 +69,8 @@ def test_the_driver_moves_to_a_bundle_without_disturbing_a_pinned_pod(api, contr
         assert max(copies) == 1 and old_driver.remains(api) == []
         assert (pinned.restarts(), pinned.cpus()) == (0, pinned.first_cpus())
         assert api.uid("DeviceClass", "dra.cpu") == device_class
+        # Any change makes the kubelet try the pod again now, and not a minute later.
+        api.patch("Pod", during[0].name, "default", {"metadata": {"annotations": {"sync": "now"}}})
         eventually(lambda: during[0].running().cpus() == pinned.cpus() == EVERY_CPU - during[1].running().cpus())
     with Pods(api) as pods:
         assert len(pods.start(pods.claim()).running().first_cpus()) == 1

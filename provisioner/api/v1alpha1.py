@@ -21,7 +21,9 @@ def convert(old: Object, namespace: str | None) -> tuple[Object, list[str]]:
 def _convert(old: Object, namespace: str | None) -> tuple[Object, list[str]]:
     spec, template = old["spec"], old["spec"]["template"]
     source, notes = template["spec"]["source"], []
-    if (kind := source["type"]) not in _SOURCES:
+    if (kind := source["type"]) not in (*_SOURCES, "upload"):
+        raise ProvisionerError(f"{kind!r} is not a source type; choose from {', '.join(_SOURCES)}.")
+    if kind == "upload":
         raise ProvisionerError(
             f"the source type {kind} no longer exists; put the bundle in git, an image or a .tgz on a web server."
         )

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -30,6 +31,10 @@ class Nodes:
     def apps(self):
         return sorted((node[-1], app) for node, app, _ in self.history[-1])
 
+    def _end(self, path):
+        with suppress(OSError):  # The cluster may have ended first.
+            self.api.request("DELETE", path, {"gracePeriodSeconds": 0})
+
     def _serve(self):
         pods = {}
         for event in map(json.loads, self.api.watch("Pod", self.bundle.namespace)):
@@ -42,7 +47,7 @@ class Nodes:
             if event["type"] == "DELETED" or not node:
                 del pods[metadata["uid"]]
             elif "deletionTimestamp" in metadata:
-                threading.Timer(0.5, self.api.request, ["DELETE", path, {"gracePeriodSeconds": 0}]).start()
+                threading.Timer(0.5, self._end, [path]).start()
             elif not ready and pod["spec"]["containers"][0]["image"] != "broken":
                 status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
                 self.api.request("PATCH", f"{path}/status", {"status": status}, "application/merge-patch+json")

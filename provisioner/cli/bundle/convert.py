@@ -41,6 +41,8 @@ async def convert(session: "Session", files: tuple[str, ...], install_namespace:
         results.append(converted)
         for note in notes:
             session.note(f"{ref.name}: {note}")
+    if not (results or failed):
+        raise ProvisionerError(f"There are no objects in {', '.join(files)}.")
     if session.as_json:
         session.out.json({"apiVersion": "v1", "kind": "List", "items": results})
     else:

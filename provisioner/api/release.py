@@ -55,6 +55,11 @@ class Release:
         return self.latest.labels.get(OWNER_NAME) == self.name
 
     @property
+    def is_settled(self) -> bool:
+        """Whether it is ours, and its latest record describes what should be in the cluster."""
+        return self.is_ours and self.latest.status == "deployed"
+
+    @property
     def ever_deployed(self) -> bool:
         for revision in reversed(self.revisions):
             if revision.status in ("deployed", "superseded", "uninstalled"):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic.alias_generators import to_camel
 
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.manifests import Ref
 from provisioner.api.names import CLASSES, FINALIZER, RUKPAK_FINALIZERS, Object
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -157,6 +158,10 @@ class Replaced(Model):
     namespace: str = ""
     name: str
     by: str = ""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.api_version, self.kind, self.namespace, self.name)
 
 
 class Adopt(Model):

@@ -46,7 +46,7 @@ class Survey:
         return await asyncio.gather(*(self.find(ref, each) for each in documents for ref in each.refs() if wanted(ref)))
 
     async def replaced(self, entry: Replaced) -> Found:
-        return await self.find(Ref(entry.api_version, entry.kind, entry.namespace, entry.name))
+        return await self.find(entry.ref)
 
     def is_clash(self, found: Found) -> bool:
         """It exists, and this release did not make it."""

@@ -31,7 +31,7 @@ class Problem:
 
 async def check(run: Run) -> None:
     release, memory = await run.release(), run.memory
-    is_settled = release and release.is_ours and release.latest.status == "deployed" and not Progress.unfinished(run)
+    is_settled = release and release.is_settled and not Progress.unfinished(run)
     wanted = is_settled and run.spec.drift.mode != "Disabled" and not run.spec.suspend
     record = await run.record(release.latest) if release and wanted else None
     if not (release and record):

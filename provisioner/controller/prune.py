@@ -22,11 +22,7 @@ async def note_kinds(run: Run, failed: Revision) -> None:
 async def sweep(run: Run) -> None:
     state = run.status.fields.get("leftovers")
     release = await run.release(fresh=True) if state and not run.spec.suspend and not Progress.unfinished(run) else None
-    record = (
-        await run.record(release.latest)
-        if release and release.is_ours and release.latest.status == "deployed"
-        else None
-    )
+    record = await run.record(release.latest) if release and release.is_settled else None
     if not (state and record):
         return
     discovery, namespace, progress = run.tools.discovery, run.spec.install_namespace, Progress.read(run)

@@ -93,9 +93,7 @@ async def new_replacements(run: Run, chart: Sequence[Ref]) -> list[Entry]:
     """The entries of `adopt.replaces` that are not recorded yet, tied to the objects that have those names now."""
     recorded, entries, problems = Progress.read(run), [], []
     for wanted in run.spec.adopt.replaces:
-        ref, _ = await run.survey.discovery.locate(
-            Ref(wanted.api_version, wanted.kind, wanted.namespace, wanted.name), run.survey.namespace
-        )
+        ref, _ = await run.survey.discovery.locate(wanted.ref, run.survey.namespace)
         known = recorded.entry(ref) if recorded else None
         if known and known.is_done:
             continue

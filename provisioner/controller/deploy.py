@@ -154,7 +154,7 @@ async def _call_helm(
     updates = await definitions.prepare(run, chart, first=action is not Action.UPGRADE)
     inspection = rendered.Inspection(run, updates)
     deployment = Deployment(
-        run.name, run.spec, chart.folder, wanted.values, _record_labels(run, wanted, versions), inspection.transform
+        run.name, run.spec, chart.path, wanted.values, _record_labels(run, wanted, versions), inspection.transform
     )
     try:
         if action is Action.UPGRADE:

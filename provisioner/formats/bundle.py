@@ -9,7 +9,7 @@ from provisioner.api.names import HELM_CLASS, PLAIN_CLASS, Object
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec
 from provisioner.api.values import Layer
-from provisioner.formats import chart, chart_files, plain, registry
+from provisioner.formats import chart, chart_files, packing, plain, registry
 
 
 @dataclass(frozen=True)
@@ -17,19 +17,25 @@ class Prepared:
     folder: Path  # A chart.
     definitions: list[Object]  # From crds/. They are not part of the release.
     prerequisites: list[Object]  # CRDs in the release that its other objects need.
+    archive: Path | None = None  # The same chart, where Helm would not find the right files in the folder.
+
+    @property
+    def path(self) -> Path:
+        """What Helm is given."""
+        return self.archive or self.folder
 
 
 def load(root: Path, name: str, spec: Spec) -> Versions:
     """Check the files, and raise ContentError if they are not a bundle. `root` must be named after its content."""
-    versions = _load(root, spec.provisioner_class_name)
+    versions = _load(root, spec.provisioner_class_name, packing.is_packaged(spec.source))
     return versions if versions.chart else replace(versions, chart=name)
 
 
 @lru_cache(maxsize=256)
-def _load(root: Path, kind: str) -> Versions:
+def _load(root: Path, kind: str, packaged: bool) -> Versions:
     if kind == HELM_CLASS:
         folder = chart.find(root)
-        chart_files.check_schemas(folder)
+        chart_files.check_schemas(folder, packaged)
         return chart.versions(folder)
     if kind == PLAIN_CLASS:
         plain.read(root)
@@ -40,8 +46,10 @@ def _load(root: Path, kind: str) -> Versions:
 def prepare(root: Path, name: str, spec: Spec, values: Sequence[Layer], scratch: Path) -> Prepared:
     """What Helm is to install. It may be written into `scratch`."""
     if spec.provisioner_class_name == HELM_CLASS:
-        folder = chart.find(root)
-        return Prepared(folder, chart_files.definitions(folder, values), [])
+        load(root, name, spec)  # The caller may have checked the same files as those of another type of source.
+        folder, packaged = chart.find(root), packing.is_packaged(spec.source)
+        definitions = chart_files.definitions(folder, values, packaged)
+        return Prepared(folder, definitions, [], packing.archive(root, folder, packaged))
     is_plain = spec.provisioner_class_name == PLAIN_CLASS
     objects = plain.read(root) if is_plain else registry.convert(root, spec.install_namespace)[1]
     plain.write_chart(objects, load(root, name, spec), scratch / "chart")

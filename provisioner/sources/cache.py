@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from provisioner.formats import packing
 from provisioner.sources.limits import Limits
 from provisioner.sources.tree import Tree
 
@@ -22,6 +23,7 @@ class Cache:
         self._root = root
         self._limits = limits
         self._sizes: dict[str, int] = {}  # Least recently used first.
+        self._packed_sizes: dict[str, int] = {}  # Of the archives that were made for Helm from those files.
         self._in_use: Counter[str] = Counter()
 
     def __contains__(self, digest: str) -> bool:
@@ -61,13 +63,17 @@ class Cache:
             yield self._folder(digest)
         finally:
             self._in_use -= Counter([digest])
+            archives = filter(Path.exists, packing.archives(self._folder(digest)))
+            self._packed_sizes[digest] = sum(archive.stat().st_size for archive in archives)
 
     def _evict(self) -> None:
-        excess = sum(self._sizes.values()) - self._limits.cache_bytes
+        excess = sum(self._sizes.values()) + sum(self._packed_sizes.values()) - self._limits.cache_bytes
         for digest in list(self._sizes):
             if excess > 0 and not self._in_use[digest]:
-                excess -= self._sizes.pop(digest)
+                excess -= self._sizes.pop(digest) + self._packed_sizes.pop(digest, 0)
                 shutil.rmtree(self._folder(digest))
+                for archive in packing.archives(self._folder(digest)):
+                    archive.unlink(missing_ok=True)
 
     def _folder(self, digest: str) -> Path:
         return self._root / digest.replace(":", "-")

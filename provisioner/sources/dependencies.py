@@ -11,9 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
+from provisioner.api import semver
 from provisioner.api.errors import SourceError
 from provisioner.api.spec import Source
-from provisioner.sources.charts import pull, requirements, semver
+from provisioner.sources.charts import pull, requirements
 from provisioner.sources.charts.repository import Repository
 from provisioner.sources.context import Context, Snapshot
 from provisioner.sources.tree import Tree

@@ -1,9 +1,9 @@
 """A chart in a Helm repository or an OCI registry."""
 
+from provisioner.api.semver import Range
 from provisioner.api.spec import HelmSource
 from provisioner.sources.charts import pull
 from provisioner.sources.charts.repository import Repository
-from provisioner.sources.charts.semver import Range
 from provisioner.sources.context import Context, Snapshot
 
 

@@ -68,7 +68,7 @@ class Renderer:
             request = Request(
                 name,
                 spec.install_namespace,
-                chart.folder,
+                chart.path,
                 layers,
                 upgrade,
                 bool(chart.definitions or chart.prerequisites),

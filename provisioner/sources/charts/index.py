@@ -14,11 +14,11 @@ from itertools import islice
 from pathlib import Path
 
 from provisioner.api.errors import SourceError
+from provisioner.api.semver import Range
 from provisioner.processes import Guard
 from provisioner.sources import download
 from provisioner.sources.charts import scan
 from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
-from provisioner.sources.charts.semver import Range
 from provisioner.sources.context import Context
 from provisioner.sources.limits import MIB, Tally
 from provisioner.sources.tree import Tree

@@ -4,9 +4,9 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
+from provisioner.api import semver
 from provisioner.api.errors import SourceError
 from provisioner.sources import archive
-from provisioner.sources.charts import semver
 from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
 from provisioner.sources.context import Context
 from provisioner.sources.registry import manifest, reference

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from provisioner.api.errors import SourceError
+from provisioner.api.semver import Range
 from provisioner.sources import archive, download
 from provisioner.sources.charts import index, oci
 from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
-from provisioner.sources.charts.semver import Range
 from provisioner.sources.context import Context
 
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import yaml
 
+from provisioner.api import semver
 from provisioner.api.errors import SourceError
 from provisioner.sources import archive
-from provisioner.sources.charts import semver
 from provisioner.sources.limits import MIB, Limits
 
 _MOST = 256

@@ -1,0 +1,90 @@
+"""Which of a chart's files Helm is to see, and the archive that shows it exactly those.
+
+Every source is unpacked into a folder. Helm applies .helmignore to a folder and not to an archive, so a chart that was
+published as an archive is packed again.
+"""
+
+import posixpath
+import tarfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from provisioner.api.errors import ContentError
+from provisioner.api.spec import Source
+from provisioner.formats import helmignore, subcharts
+
+_LARGEST_FILE = 5 << 20
+
+
+def is_packaged(source: Source) -> bool:
+    return bool(source.http or source.helm)
+
+
+def names(folder: Path, packaged: bool) -> list[str]:
+    """The files that stock Helm would load, after `helm dependency build`."""
+    rules, copies = helmignore.Rules(folder), _local_dependencies(folder)
+    prefixes = tuple(f"{copy}/" for copy in copies)
+    every = (path.relative_to(folder).as_posix() for path in sorted(folder.rglob("*")) if path.is_file())
+    own = [name for name in every if not name.startswith(prefixes) and (packaged or not rules.ignore(name))]
+    return own + [f"{copy}/{name}" for copy in copies for name in names(folder / copy, packaged=False)]
+
+
+def archives(root: Path) -> list[Path]:
+    """Where the archives of a source's chart are kept. Whoever removes `root` removes these too."""
+    return [_place(root, packaged) for packaged in (True, False)]
+
+
+def archive(root: Path, folder: Path, packaged: bool) -> Path | None:
+    """The chart as an archive, which is packed only once. None if Helm finds the right files in the folder."""
+    if not packaged and not _local_dependencies(folder):
+        return None
+    place = _place(root, packaged)
+    if not place.exists():
+        # Another thread may be packing the same chart, or its Helm reading it.
+        with NamedTemporaryFile(dir=place.parent, prefix="packing-") as output:
+            with tarfile.open(fileobj=output, mode="w:gz", compresslevel=1) as tar:
+                for name in names(folder, packaged):
+                    member = tarfile.TarInfo(f"chart/{name}")
+                    member.size = (folder / name).stat().st_size
+                    if member.size > _LARGEST_FILE:  # Helm 4 would say only that it cannot load the archive.
+                        raise ContentError(f"{name} is over Helm's limit of 5 MiB for a file; leave it out.")
+                    with (folder / name).open("rb") as content:
+                        tar.addfile(member, content)
+            output.flush()
+            with suppress(FileExistsError):
+                place.hardlink_to(output.name)
+    return place
+
+
+def _place(root: Path, packaged: bool) -> Path:
+    return root.with_name(f"{root.name}.{'packaged' if packaged else 'folder'}.tgz")
+
+
+@lru_cache(maxsize=256)
+def _local_dependencies(folder: Path) -> tuple[str, ...]:
+    """The copies of file:// dependencies in charts/. Helm would have packaged each by its own .helmignore."""
+    return tuple(sorted(set(_copies(folder, ""))))
+
+
+def _copies(folder: Path, prefix: str) -> Iterator[str]:
+    charts = folder / "charts"
+    held = {path.name: _manifests(path) for path in charts.iterdir()} if charts.is_dir() else {}
+    local = {
+        dependency.name
+        for dependency in subcharts.declared(_manifests(folder))
+        if dependency.repository.startswith("file://")
+        and posixpath.dirname(posixpath.normpath(dependency.repository.removeprefix("file://"))) != "charts"
+    }
+    for place, files in held.items():
+        name, version = subcharts.identity(files)
+        if name in local and place == f"{name}-{version}":
+            yield f"{prefix}charts/{place}"
+        elif files:
+            yield from _copies(charts / place, f"{prefix}charts/{place}/")
+
+
+def _manifests(folder: Path) -> dict[str, bytes]:
+    return {name: (folder / name).read_bytes() for name in subcharts.MANIFESTS if (folder / name).is_file()}

@@ -1,13 +1,15 @@
 """`status.adoption`: what was in the cluster before a bundle, and how far its takeover has come."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from provisioner.api.manifests import Ref
+from provisioner.api.schema import Schema
 
 Step = Literal["Waiting", "HandingOver", "Switching", "Retired", "Absent", "Kept"]
+_OPTIONAL_IN_CRD = Schema(required=False)
 
 
 class _Model(BaseModel):
@@ -15,10 +17,10 @@ class _Model(BaseModel):
 
 
 class Entry(_Model):
-    api_version: str
-    kind: str
+    api_version: Annotated[str, _OPTIONAL_IN_CRD]
+    kind: Annotated[str, _OPTIONAL_IN_CRD]
     namespace: str = ""
-    name: str
+    name: Annotated[str, _OPTIONAL_IN_CRD]
     uid: str = ""
     marked: bool = False  # We put the ownership labels and annotations on it, so we may take them off again.
     step: Step | None = None  # Only a replaced object has one.
@@ -46,8 +48,10 @@ class Entry(_Model):
 
 
 class Progress(_Model):
-    phase: Literal["Adopting", "Replacing", "Complete"]
-    release: Literal["New", "MadeByHand", "Ours"]  # What there was when the adoption began.
+    phase: Annotated[Literal["Adopting", "Replacing", "Complete"], _OPTIONAL_IN_CRD]
+    release: Annotated[
+        Literal["New", "MadeByHand", "Ours"], _OPTIONAL_IN_CRD
+    ]  # What there was when the adoption began.
     adopted: list[Entry] = []
     replaced: list[Entry] = []
 

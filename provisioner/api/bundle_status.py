@@ -1,12 +1,16 @@
 """A BundleDeployment's status as types. Only reconcile/report.py makes a new one."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from provisioner.api.adoption import Progress
 from provisioner.api.names import Object
+from provisioner.api.schema import Column, Schema
+
+_Generation = Annotated[int, Schema(format="int64")]
+_Time = Annotated[str, Schema(format="date-time")]
 
 
 class _Model(BaseModel):
@@ -15,12 +19,12 @@ class _Model(BaseModel):
 
 
 class StoredCondition(_Model):
-    type: str
+    type: Annotated[str, Schema(max_length=316)]
     status: Literal["True", "False", "Unknown"]
-    reason: str
-    message: str
-    observed_generation: int = 0
-    last_transition_time: str
+    reason: Annotated[str, Schema(max_length=1024)]
+    message: Annotated[str, Schema(max_length=32768)]
+    observed_generation: _Generation = 0
+    last_transition_time: _Time
 
 
 class DeployedRevision(_Model):
@@ -32,7 +36,7 @@ class DeployedRevision(_Model):
 
 
 class HistoryEntry(DeployedRevision):
-    time: str = ""
+    time: _Time = ""
     action: str = ""
     result: Literal["Succeeded", "Failed"] | None = None
     message: str = ""
@@ -45,24 +49,44 @@ class Leftovers(_Model):
 
 class Rollback(_Model):
     digest: str = ""
-    generation: int = 0
+    generation: _Generation = 0
     failed_revision: int = 0
     to_revision: int = 0
     cause: str = ""
 
 
 class BundleStatus(_Model):
-    observed_generation: int = 0
-    conditions: tuple[StoredCondition, ...] = ()
-    resolved_source: dict[str, Any] | None = None
-    release: DeployedRevision | None = None
-    last_healthy_revision: int = 0
-    adoption: Progress | None = None
-    leftovers: Leftovers | None = None
-    removing: tuple[str, ...] = ()
-    last_retry: str = ""
-    rollback: Rollback | None = None
-    history: tuple[HistoryEntry, ...] = ()
+    observed_generation: _Generation = 0
+    conditions: Annotated[
+        tuple[StoredCondition, ...],
+        Schema(list_type="map", list_keys=["type"]),
+        Column(10, "Ready", '[?(@.type=="Ready")].status'),
+        Column(20, "Install State", '[?(@.type=="Installed")].reason'),
+        Column(60, "Message", '[?(@.type=="Ready")].message'),
+    ] = ()
+    resolved_source: Annotated[
+        dict[str, Any] | None, Schema("spec.source as it was last fetched, with the digest of its files.")
+    ] = None
+    release: Annotated[
+        DeployedRevision | None,
+        Schema("The deployed revision."),
+        Column(30, "Chart", ".chart"),
+        Column(40, "Version", ".chartVersion"),
+    ] = None
+    last_healthy_revision: Annotated[
+        int, Schema("The latest revision that was seen healthy. A rollback goes there.")
+    ] = 0
+    adoption: Annotated[Progress | None, Schema("What was there before, and how far its takeover has come.")] = None
+    leftovers: Annotated[
+        Leftovers | None,
+        Schema("The kinds of which a failed revision may have left objects, and those kept for their data."),
+    ] = None
+    removing: Annotated[tuple[str, ...], Schema("The kinds whose objects a deletion waits for.")] = ()
+    last_retry: Annotated[str, Schema("The last value of the annotation core.rukpak.io/retry that was acted on.")] = ""
+    rollback: Annotated[
+        Rollback | None, Schema("The spec that failed and was rolled back. It is not tried again by itself.")
+    ] = None
+    history: Annotated[tuple[HistoryEntry, ...], Schema("The last ten actions, newest first.")] = ()
 
     @classmethod
     def of(cls, body: Object) -> "BundleStatus":

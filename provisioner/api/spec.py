@@ -1,16 +1,27 @@
-"""The BundleDeployment's spec as types. The CRD has already refused most bad input; defaults live here."""
+"""The BundleDeployment's spec as types. Defaults live here, and the annotations make the CRD (see schema.py)."""
 
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import BeforeValidator, ConfigDict, ValidationError
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
+from provisioner.api.model import DNS_LABEL, with_name
+from provisioner.api.model import Model as Model
+from provisioner.api.model import Named as Named
 from provisioner.api.names import CLASSES, FINALIZER, RUKPAK_FINALIZERS, Object
+from provisioner.api.schema import Column, Rule, Schema
+from provisioner.api.source_spec import Auth as Auth
+from provisioner.api.source_spec import ConfigMapSource as ConfigMapSource
+from provisioner.api.source_spec import GitRef as GitRef
+from provisioner.api.source_spec import GitSource as GitSource
+from provisioner.api.source_spec import HelmSource as HelmSource
+from provisioner.api.source_spec import HttpSource as HttpSource
+from provisioner.api.source_spec import ImageSource as ImageSource
+from provisioner.api.source_spec import Source as Source
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _TERM = r"(\d+(?:\.\d+)?)(ms|s|m|h)"
@@ -27,82 +38,33 @@ def format_duration(seconds: float) -> str:
     return (f"{minutes:.0f}m" if minutes else "") + (f"{rest:g}s" if rest or not minutes else "")
 
 
-Seconds = Annotated[float, BeforeValidator(parse_duration)]
+Seconds = Annotated[float, BeforeValidator(parse_duration), Schema(type="string", max_length=32)]
+_IS_DURATION = "self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')"
+_AT_LEAST_A_SECOND = Rule(
+    f"{_IS_DURATION} && duration(self) >= duration('1s')",
+    "write a duration of at least 1s with its unit, such as 90s, 5m or 1h30m",
+)
+_ApiVersion = Annotated[str, Schema(max_length=320, pattern="^([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*$")]
+_Kind = Annotated[str, Schema(min_length=1, max_length=63)]
+_Pointer = Annotated[
+    str, Schema(max_length=512), Rule("self.startsWith('/')", "write a JSON pointer, such as /spec/replicas")
+]
+_Dependency = Annotated[Named, with_name(max_length=52, pattern="^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 
 
-class Model(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
-
-
-class Named(Model):
-    name: str = ""
-
-
-class Auth(Model):
-    secret: Named = Named()
-    insecure_skip_verify: bool = False
-
-
-class HttpSource(Model):
-    url: str
-    auth: Auth = Auth()
-
-
-class ConfigMapSource(Model):
-    config_map: Named
-    path: str = ""
-
-
-class GitRef(Model):
-    branch: str = ""
-    tag: str = ""
-    commit: str = ""
-
-
-class GitSource(Model):
-    repository: str
-    directory: str = ""
-    ref: GitRef = GitRef()
-    auth: Auth = Auth()
-
-
-class ImageSource(Model):
-    ref: str
-    pull_secret: str = ""
-    insecure_skip_tls_verify: bool = Field(False, alias="insecureSkipTLSVerify")
-    certificate_data: str = ""
-
-
-class HelmSource(Model):
-    repository: str
-    chart: str
-    version: str = ""
-    auth: Auth = Auth()
-
-
-class Source(Model):
-    type: str
-    builtin: Named | None = None
-    http: HttpSource | None = None
-    config_maps: tuple[ConfigMapSource, ...] = ()
-    git: GitSource | None = None
-    image: ImageSource | None = None
-    helm: HelmSource | None = None
-
-    @property
-    def references(self) -> set[tuple[str, str]]:
-        """The kind and name of each object in the system namespace that this source reads."""
-        secrets = [each.auth.secret.name for each in (self.http, self.git, self.helm) if each]
-        secrets += [self.image.pull_secret] if self.image else []
-        return {("ConfigMap", each.config_map.name) for each in self.config_maps} | {
-            ("Secret", name) for name in secrets if name
-        }
+def _immutable(field: str) -> Rule:
+    return Rule("self == oldSelf", f"{field} is immutable; delete the BundleDeployment and create it again")
 
 
 class ValuesReference(Model):
-    secret: Named | None = None
-    config_map: Named | None = None
-    key: str = "values.yaml"
+    secret: Annotated[Named | None, with_name(min_length=1)] = None
+    config_map: Annotated[Named | None, with_name(min_length=1)] = None
+    key: Annotated[
+        str,
+        Schema("The key that holds the YAML. The default is values.yaml.", min_length=1),
+    ] = "values.yaml"
+
+    crd_rules: ClassVar = [Rule("has(self.secret) != has(self.configMap)", "set either secret or configMap")]
 
     @property
     def reference(self) -> tuple[str, str]:
@@ -112,8 +74,16 @@ class ValuesReference(Model):
 class Config(Model):
     model_config = ConfigDict(extra="allow")
 
-    values: Any = None
-    values_from: tuple[ValuesReference, ...] = ()
+    values: Annotated[
+        Any, Schema("The chart's values, as a YAML string (read as `helm -f` reads a file) or an object.")
+    ] = None
+    values_from: Annotated[
+        tuple[ValuesReference, ...],
+        Schema(
+            "Values from Secrets and ConfigMaps in the system namespace. Later ones win, and `values` wins over all.",
+            max_items=64,
+        ),
+    ] = ()
 
 
 class Switch(Model):
@@ -121,43 +91,80 @@ class Switch(Model):
 
 
 class Preflight(Model):
-    crd_upgrade_safety: Switch = Switch()
+    crd_upgrade_safety: Annotated[
+        Switch,
+        Schema("Refuses a change to a CRD that would strand stored objects."),
+    ] = Switch()
 
 
 class HelmOptions(Model):
-    wait: bool = False
-    test: bool = False
-    disable_hooks: bool = False
-    history_limit: int = 5
+    wait: Annotated[
+        bool,
+        Schema("Make Helm wait for readiness before its post-install and post-upgrade hooks."),
+    ] = False
+    test: Annotated[bool, Schema("Run the chart's tests when a revision is healthy. Ready waits for them.")] = False
+    disable_hooks: Annotated[bool, Schema("Skip the chart's hooks.")] = False
+    history_limit: Annotated[
+        int, Schema("How many revisions to keep. The default is 5, and 0 keeps all.", minimum=0)
+    ] = 5
 
 
 class Ignored(Model):
-    kind: str = ""
-    name: str = ""
-    paths: tuple[str, ...] = ()
+    kind: Annotated[str, Schema(max_length=63)] = ""
+    name: Annotated[str, Schema(max_length=253)] = ""
+    paths: Annotated[tuple[_Pointer, ...], Schema(max_items=64)] = ()
 
 
 class Drift(Model):
-    mode: Literal["Repair", "Report", "Disabled"] = "Repair"
-    ignore: tuple[Ignored, ...] = ()
+    mode: Annotated[
+        Literal["Repair", "Report", "Disabled"], Schema("Repair (the default) restores it, and Report only says so.")
+    ] = "Repair"
+    ignore: Annotated[
+        tuple[Ignored, ...],
+        Schema("What to leave alone. An empty kind or name matches all, and no paths the whole object.", max_items=64),
+    ] = ()
 
 
 class Gate(Model):
-    api_version: str
-    kind: str
-    name: str = ""
-    namespace: str = ""
-    label_selector: str = ""
-    expression: str
-    stable_for: Seconds = 0.0
+    api_version: _ApiVersion
+    kind: _Kind
+    name: Annotated[
+        str,
+        Schema("One object. Without it, every object that labelSelector matches.", max_length=253),
+    ] = ""
+    namespace: Annotated[
+        str,
+        Schema(
+            "The default is installNamespace, and * means all.", max_length=63, pattern="^([*]|[a-z0-9][-a-z0-9]*)?$"
+        ),
+    ] = ""
+    label_selector: Annotated[str, Schema("As for kubectl -l.", max_length=1024)] = ""
+    expression: Annotated[
+        str,
+        Schema(
+            "CEL over `object`. It must be true for every match, and there must be one.", min_length=1, max_length=4096
+        ),
+    ]
+    stable_for: Annotated[
+        Seconds,
+        Schema("How long it must have been true without a break. The default is 0s."),
+        Rule(_IS_DURATION, "write a duration with its unit, such as 30s or 2m"),
+    ] = 0.0
 
 
 class Replaced(Model):
-    api_version: str
-    kind: str
-    namespace: str = ""
-    name: str
-    by: str = ""
+    api_version: _ApiVersion
+    kind: _Kind
+    namespace: Annotated[str, Schema("The default is installNamespace.", max_length=63)] = ""
+    name: Annotated[str, Schema(min_length=1, max_length=253)]
+    by: Annotated[str, Schema("The name of its successor in the chart.", max_length=253)] = ""
+
+    crd_rules: ClassVar = [
+        Rule(
+            "self.kind != 'DaemonSet' || self.?by.orValue('') != ''",
+            "set `by` to the name of the chart's DaemonSet that takes over the nodes",
+        )
+    ]
 
     @property
     def ref(self) -> Ref:
@@ -165,29 +172,78 @@ class Replaced(Model):
 
 
 class Adopt(Model):
-    enabled: bool = False
-    replaces: tuple[Replaced, ...] = ()
+    enabled: Annotated[
+        bool, Schema("Take over objects of the same name in place, and a Helm release of this name.")
+    ] = False
+    replaces: Annotated[
+        tuple[Replaced, ...],
+        Schema("Old objects under other names. They are deleted once the bundle is healthy.", max_items=256),
+    ] = ()
+
+    crd_rules: ClassVar = [
+        Rule(
+            "self.?enabled.orValue(false) || size(self.?replaces.orValue([])) == 0",
+            "set adopt.enabled to true, or remove adopt.replaces",
+        )
+    ]
 
 
 class Spec(Model):
-    provisioner_class_name: str
-    install_namespace: str
-    source: Source
-    config: Config = Config()
-    preflight: Preflight = Preflight()
-    create_namespace: bool = False
-    service_account_name: str = ""
-    timeout: Seconds = 300.0
-    interval: Seconds = 600.0
-    suspend: bool = False
-    deletion_policy: Literal["Delete", "Orphan"] = "Delete"
-    on_failure: Literal["Retry", "Rollback"] = "Retry"
-    hide_notes: bool = False
-    helm: HelmOptions = HelmOptions()
-    drift: Drift = Drift()
-    depends_on: tuple[Named, ...] = ()
-    ready_when: tuple[Gate, ...] = ()
-    adopt: Adopt = Adopt()
+    provisioner_class_name: Annotated[
+        str,
+        Schema("core-rukpak-io-helm, -plain or -registry. Any other class is left to another controller. Immutable."),
+        Schema(max_length=253, pattern=DNS_LABEL),
+        _immutable("provisionerClassName"),
+        Column(70, "Provisioner", wide=True),
+    ]
+    install_namespace: Annotated[
+        str,
+        Schema("Where the release is stored, and the default namespace of its objects. Immutable."),
+        Schema(max_length=63, pattern=DNS_LABEL),
+        _immutable("installNamespace"),
+    ]
+    source: Annotated[Source, Schema("Where the bundle's files come from. Set `type` and the member of that name.")]
+    # Other provisioner classes keep their own settings here.
+    config: Annotated[Config, Schema("Settings for the bundle.", keeps_unknown=True)] = Config()
+    preflight: Annotated[Preflight, Schema("Checks before an install or an upgrade.")] = Preflight()
+    create_namespace: Annotated[bool, Schema("Create installNamespace if it is missing. It is never deleted.")] = False
+    service_account_name: Annotated[
+        str,
+        Schema("A ServiceAccount in installNamespace. Everything for this bundle is done with its rights."),
+        Schema(max_length=253, pattern="^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"),
+    ] = ""
+    timeout: Annotated[
+        Seconds,
+        Schema("The time allowed for one Helm action, and for becoming healthy. The default is 5m."),
+        _AT_LEAST_A_SECOND,
+    ] = 300.0
+    interval: Annotated[
+        Seconds, Schema("How often a source that can change is looked at. The default is 10m."), _AT_LEAST_A_SECOND
+    ] = 600.0
+    suspend: Annotated[bool, Schema("Stop fetching, installing and upgrading. Deletion still works.")] = False
+    deletion_policy: Annotated[
+        Literal["Delete", "Orphan"],
+        Schema("On deletion, Delete (the default) uninstalls the release and Orphan keeps everything."),
+    ] = "Delete"
+    on_failure: Annotated[
+        Literal["Retry", "Rollback"],
+        Schema("After a failed upgrade, Retry (the default) tries again and Rollback goes back once."),
+    ] = "Retry"
+    hide_notes: Annotated[bool, Schema("Keep the chart's NOTES.txt out of the status.")] = False
+    helm: Annotated[HelmOptions, Schema("Options for Helm. They apply from the next action on.")] = HelmOptions()
+    drift: Annotated[Drift, Schema("What to do when an installed object is deleted or edited.")] = Drift()
+    depends_on: Annotated[
+        tuple[_Dependency, ...],
+        Schema(
+            "Bundles that must be Ready before this one is installed or upgraded, and that outlast it.", max_items=256
+        ),
+    ] = ()
+    ready_when: Annotated[
+        tuple[Gate, ...], Schema("Gates on any objects. Ready is true only while every one is met.", max_items=32)
+    ] = ()
+    adopt: Annotated[
+        Adopt, Schema("Take over what is already in the cluster. `kubectl bundle migrate` writes this.")
+    ] = Adopt()
 
 
 @dataclass(frozen=True)
@@ -236,12 +292,12 @@ class Bundle:
 
     @property
     def foreign_finalizers(self) -> list[str]:
-        return [each for each in self.finalizers if each != FINALIZER and each not in RUKPAK_FINALIZERS]
+        return [name for name in self.finalizers if name != FINALIZER and name not in RUKPAK_FINALIZERS]
 
     @cached_property
     def spec(self) -> Spec:
         try:
             return Spec.model_validate(self.body["spec"])
         except ValidationError as error:
-            causes = [f"spec.{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
+            causes = [f"spec.{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
             raise ProvisionerError("; ".join(causes)) from error

@@ -1,0 +1,150 @@
+"""`spec.source` as types."""
+
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from provisioner.api.model import DNS_LABEL, Model, Named, with_name
+from provisioner.api.schema import Rule, Schema
+
+_STAYS_INSIDE = "!self.startsWith('/') && !('/' + self + '/').contains('/../')"
+
+
+class Auth(Model):
+    secret: Annotated[
+        Named,
+        Schema(
+            "A Secret in the system namespace with username and password, or for SSH ssh-privatekey and ssh-knownhosts."
+        ),
+    ] = Named()
+    insecure_skip_verify: Annotated[bool, Schema("Accept any TLS certificate.")] = False
+
+
+class HttpSource(Model):
+    url: Annotated[
+        str,
+        Schema("The archive's address.", max_length=8192),
+        Rule(r"self.matches('^(?i)https?://[^/\\s]')", "write a URL that starts with https:// or http://"),
+    ]
+    auth: Annotated[Auth, Schema("How to connect.")] = Auth()
+
+
+class ConfigMapSource(Model):
+    config_map: Annotated[Named, with_name(min_length=1)]
+    path: Annotated[
+        str,
+        Schema("The folder that the keys go into. The default is the bundle's root.", max_length=1024),
+        Rule(_STAYS_INSIDE, "write a path inside the bundle, such as templates, with no leading / and no .."),
+    ] = ""
+
+
+class GitRef(Model):
+    branch: Annotated[str, Schema(max_length=255)] = ""
+    tag: Annotated[str, Schema(max_length=255)] = ""
+    commit: Annotated[
+        str,
+        Schema(max_length=64),
+        Rule("self.matches('^([0-9a-fA-F]{7,64})?$')", "write the commit's hash; a name goes in branch or tag"),
+    ] = ""
+
+    crd_rules: ClassVar = [
+        Rule(
+            "[self.?branch, self.?tag, self.?commit].exists_one(each, each.orValue('') != '')",
+            "set exactly one of branch, tag and commit",
+        )
+    ]
+
+
+class GitSource(Model):
+    repository: Annotated[
+        str,
+        Schema("The address, over https://, http://, ssh:// or git://, or as user@host:path.", max_length=2048),
+        Rule(
+            r"self.matches('^((?i:https?|ssh|git)://[^-/\\s]"
+            r"|[\\w][\\w.-]*@[^-/\\s][^/\\s]*:\\S"
+            r"|[\\w][\\w-]*[.][\\w.-]+:[^:\\s])')",
+            "write an address that starts with https://, http://, ssh:// or git://, or user@host:path",
+        ),
+    ]
+    directory: Annotated[
+        str,
+        Schema("The bundle's folder. The default is the repository's root.", max_length=1024),
+        Rule(_STAYS_INSIDE, "write a path inside the repository, such as charts/app, with no leading / and no .."),
+    ] = ""
+    ref: Annotated[GitRef, Schema("One of branch, tag and commit.", required=True)] = GitRef()
+    auth: Annotated[Auth, Schema("How to connect.")] = Auth()
+
+
+class ImageSource(Model):
+    ref: Annotated[
+        str,
+        Schema("For example registry.example/team/bundle:1.2, or with @sha256:... for a digest.", max_length=1024),
+        Rule(
+            r"self.matches('^[\\w\\[]\\S*$') && !self.contains('://')",
+            "write an image reference such as registry.example/team/bundle:1.2, with no scheme",
+        ),
+    ]
+    pull_secret: Annotated[str, Schema("A Docker config Secret in the system namespace.", max_length=253)] = ""
+    insecure_skip_tls_verify: Annotated[bool, Schema("Accept any TLS certificate.")] = Field(
+        False, alias="insecureSkipTLSVerify"
+    )
+    certificate_data: Annotated[str, Schema("Further certificate authorities to trust, as PEM.")] = ""
+
+
+class HelmSource(Model):
+    repository: Annotated[
+        str,
+        Schema("The folder that holds index.yaml, or oci://host/path.", max_length=2048),
+        Rule(
+            r"self.matches('^(?i)(https?|oci)://[^/\\s]')", "write a URL that starts with https://, http:// or oci://"
+        ),
+    ]
+    chart: Annotated[str, Schema("The chart's name.", min_length=1, max_length=253)]
+    version: Annotated[
+        str,
+        Schema("A version, or a range such as ^1.2. The default is the newest that is no pre-release.", max_length=255),
+    ] = ""
+    auth: Annotated[Auth, Schema("How to connect.")] = Auth()
+
+
+class Source(Model):
+    type: Annotated[
+        str,
+        Schema("The name of the member that is set.", enum=["builtin", "http", "configMaps", "git", "image", "helm"]),
+    ]
+    builtin: Annotated[
+        Named | None,
+        Schema("A chart that ships with the controller."),
+        with_name("For example dra-driver-cpu.", max_length=63, pattern=DNS_LABEL),
+    ] = None
+    http: Annotated[HttpSource | None, Schema("A .tgz archive on a web server.")] = None
+    config_maps: Annotated[
+        tuple[ConfigMapSource, ...],
+        Schema("ConfigMaps in the system namespace. Each key becomes a file.", max_items=256),
+    ] = ()
+    git: Annotated[GitSource | None, Schema("A folder of a git repository.")] = None
+    image: Annotated[ImageSource | None, Schema("The file system of a container image.")] = None
+    helm: Annotated[HelmSource | None, Schema("A chart in a Helm repository or an OCI registry.")] = None
+
+    crd_rules: ClassVar = [
+        *(
+            Rule(
+                f"(self.type == '{member}') == has(self.{member})",
+                f"set source.{member} when source.type is {member}, and only then",
+            )
+            for member in ("builtin", "http", "git", "image", "helm")
+        ),
+        Rule(
+            "(self.type == 'configMaps') == (has(self.configMaps) && size(self.configMaps) > 0)",
+            "list at least one ConfigMap in source.configMaps when source.type is configMaps, and only then",
+        ),
+    ]
+
+    @property
+    def references(self) -> set[tuple[str, str]]:
+        """The kind and name of each object in the system namespace that this source reads."""
+        secrets = [member.auth.secret.name for member in (self.http, self.git, self.helm) if member]
+        secrets += [self.image.pull_secret] if self.image else []
+        return {("ConfigMap", entry.config_map.name) for entry in self.config_maps} | {
+            ("Secret", name) for name in secrets if name
+        }

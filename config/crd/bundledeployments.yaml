@@ -396,6 +396,13 @@ spec:
                     description: How many revisions to keep. The default is 5, and 0 keeps all.
                     type: integer
                     minimum: 0
+                  serverSide:
+                    description: 'Whether Helm applies on the server. Auto (the default) does as stock Helm does: Helm 4 applies a new release on the server and keeps an existing release''s method, and Helm 3 applies on the client.'
+                    type: string
+                    enum:
+                    - Auto
+                    - Always
+                    - Never
               drift:
                 description: What to do when an installed object is deleted or edited.
                 type: object

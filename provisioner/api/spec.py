@@ -107,6 +107,13 @@ class HelmOptions(Model):
     history_limit: Annotated[
         int, Schema("How many revisions to keep. The default is 5, and 0 keeps all.", minimum=0)
     ] = 5
+    server_side: Annotated[
+        Literal["Auto", "Always", "Never"],
+        Schema(
+            "Whether Helm applies on the server. Auto (the default) does as stock Helm does: Helm 4 applies a new "
+            "release on the server and keeps an existing release's method, and Helm 3 applies on the client."
+        ),
+    ] = "Auto"
 
 
 class Ignored(Model):

@@ -132,7 +132,8 @@ class _Plugin:
     async def _require_pinning(self) -> None:
         if not self._nri.connected.is_set():
             try:
-                await asyncio.wait_for(self._nri.connected.wait(), NRI_PATIENCE)
+                async with asyncio.timeout(NRI_PATIENCE):
+                    await self._nri.connected.wait()
             except TimeoutError:
                 raise DriverError(self._readiness.problems.get("nri", "NRI is not connected")) from None
 

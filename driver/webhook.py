@@ -29,7 +29,8 @@ async def run(listen: tuple[str, int], cert_file: Path, key_file: Path) -> None:
         log.info("Serving admission reviews", port=listen[1])
         while not stop.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), RELOAD_SECONDS)
+                async with asyncio.timeout(RELOAD_SECONDS):
+                    await stop.wait()
             try:
                 certificate.load()
             except DriverError as error:

@@ -72,7 +72,8 @@ class NriPlugin:
                 async with aclosing(_serve(self._socket, "dra-cpu-update", self._handle_update)) as replies:
                     await anext(replies)
                     with suppress(TimeoutError):  # Hanging up at once could lose the runtime our answer.
-                        await asyncio.wait_for(anext(replies), 0.1)
+                        async with asyncio.timeout(0.1):
+                            await anext(replies)
             except _LOST as error:
                 log.warning("Cannot move containers yet; retrying", error=repr(error))
                 self._changed.set()

@@ -1,12 +1,18 @@
 """YAML as Kubernetes reads it. PyYAML alone takes `1e3` for text, `12:30` for a number and `=` for an error."""
 
+import base64
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from ctypes import c_float
+from decimal import Decimal
 from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from provisioner.api import yaml_nodes
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -31,12 +37,14 @@ def load_all(content: bytes) -> list[Any]:
     except ValueError:
         pass
     try:
-        return [convert(each) for each in yaml.compose_all(text, yaml.CSafeLoader)]
+        return [convert(root) for root in yaml_nodes.every(text)]
     except yaml.MarkedYAMLError as error:
         place = f"at line {mark.line + 1}, column {mark.column + 1}: " if (mark := error.problem_mark) else ""
         raise ValueError(f"{place}{error.problem}") from None
     except yaml.YAMLError:
         raise ValueError("it holds control characters") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def convert(root: Node) -> Any:
@@ -47,25 +55,38 @@ def convert(root: Node) -> Any:
         if (budget := budget - 1) < 0:
             raise ValueError("it is too large once its aliases are expanded")
         if isinstance(node, SequenceNode):
-            return [value(each) for each in node.value]
+            return [value(item) for item in node.value]
         if not isinstance(node, MappingNode):
             assert isinstance(node, ScalarNode)
-            return node.value if node.style or _is_tagged_text(node) else _plain(node.value)
+            return scalar(node)
         found: dict[str, Any] = {}
         for key, item in node.value:
-            if key.tag.endswith(":merge"):
+            if yaml_nodes.is_merge(key):  # In Go, what is merged wins over the keys before it.
                 merged = value(item)
-                for each in merged if isinstance(merged, list) else [merged]:
-                    found = {**each, **found} if isinstance(each, dict) else found
+                for source in reversed(merged) if isinstance(merged, list) else [merged]:
+                    found |= source if isinstance(source, dict) else {}
             else:
-                name = value(key)
-                found[name if isinstance(name, str) else json.dumps(name)] = value(item)
+                found[_key(value(key), key)] = value(item)
         return found
 
     try:
         return value(root)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def scalar(node: ScalarNode) -> Any:
+    if node.tag == yaml_nodes.UNTAGGED:
+        return node.value if node.style else _plain(node.value)
+    kind = node.tag.removeprefix("tag:yaml.org,2002:")
+    if kind == "binary":
+        with suppress(ValueError):  # For Helm to report.
+            # Go's JSON has one replacement character for every byte that is not UTF-8.
+            return re.sub("[\udc80-\udcff]", "\ufffd", base64.b64decode(node.value).decode(errors="surrogateescape"))
+    # PyYAML's own loaders guess a tag. Where one was written, the node is longer than its text.
+    start, end = node.start_mark, node.end_mark
+    is_bare = not node.style and bool(start and end and end.index - start.index <= len(node.value))
+    return _plain(node.value) if is_bare or kind in ("int", "float", "bool", "null") else node.value
 
 
 def dump(value: Any) -> str:
@@ -88,29 +109,45 @@ def as_json(value: Any) -> str:
 def texts(value: Any) -> Iterator[str]:
     """Every string and number inside a value."""
     if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from texts(each)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts(item)
     elif value is not None and not isinstance(value, bool):
         yield str(value)
 
 
-def _is_tagged_text(node: ScalarNode) -> bool:
-    """`!!str 12`. A node does not say whether its tag was written, but then it is longer than its text."""
-    start, end = node.start_mark, node.end_mark
-    return node.tag.endswith(":str") and bool(start and end and end.index - start.index > len(node.value))
+def _key(key: Any, node: Node) -> str:
+    """JSON's keys are text. Kubernetes writes a float there with the fewest digits that tell 32 bits apart."""
+    if isinstance(key, str):
+        return key
+    if isinstance(key, bool) or not isinstance(key, int | float) or _integer(node.value) is not None:
+        return json.dumps(key)
+    single = c_float(key).value
+    spellings = (f"{single:.{digits}e}" for digits in range(9))
+    text = next(spelling for spelling in spellings if c_float(float(spelling)).value == single)
+    return f"{float(text):.9g}" if 1e-4 <= abs(single) < 1e6 or not single else text.replace("inf", ".inf")
 
 
 def _plain(text: str) -> Any:
     if text in _WORDS or not text:
         return _WORDS.get(text)
-    if text[0] not in "+-.0123456789":
+    if text[0] not in "+-.0123456789" or text.startswith("._"):
         return text
+    if (integer := _integer(text)) is not None:
+        return integer
     digits = text.replace("_", "")
-    if _INTEGER.fullmatch(digits):
-        return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
     if _FLOAT.fullmatch(digits) and abs(number := float(digits)) != float("inf"):
-        return int(number) if number.is_integer() and abs(number) < 1e21 else number
+        # Go's JSON writes a whole float as its shortest digits, followed by zeros.
+        return int(Decimal(repr(number))) if number.is_integer() and abs(number) < 1e21 else number
     return text
+
+
+def _integer(text: str) -> int | None:
+    """None also for one that does not fit into 64 bits, which Go then tries to read as a float."""
+    digits = text.replace("_", "")
+    if len(digits) > 100 or not _INTEGER.fullmatch(digits):
+        return None
+    number = int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
+    return number if -(2**63) <= number < 2**64 else None
 
 
 def _json_stream(text: str) -> Iterator[Any]:
@@ -128,9 +165,9 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
     def text(self, text: str) -> ScalarNode:
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", text, '"' if _HELM_DROPS in text or text.endswith("\n\n") else style(text)
-        )
+        # Helm trims the white space at a document's end, and puts one line break back.
+        is_fragile = _HELM_DROPS in text or text == "\n" or text.removesuffix("\n")[-1:].isspace()
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if is_fragile else style(text))
 
 
 _Dumper.add_representer(str, _Dumper.text)

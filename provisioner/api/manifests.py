@@ -1,7 +1,7 @@
 """Reading and labelling rendered manifests.
 
-This works on YAML nodes and never converts a scalar, because PyYAML and Kubernetes disagree about some
-(`1e3`, `0o17`, `=`). What the chart wrote plain stays plain, and what it quoted stays quoted.
+This works on YAML nodes, because PyYAML and Kubernetes disagree about some
+scalars (`1e3`, `0o17`, `=`), and because most callers need only a few fields of a large document.
 """
 
 import base64
@@ -15,8 +15,9 @@ from typing import Any
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from provisioner.api import kubeyaml
+from provisioner.api import kubeyaml, yaml_nodes
 from provisioner.api.names import Object
+from provisioner.api.yaml_nodes import child
 
 _SEPARATOR = re.compile(r"^---(?:[ \t]+|\r?$\n?)", re.MULTILINE)
 _LEADING_COMMENTS = re.compile(r"(?:#.*\n)*")
@@ -65,17 +66,16 @@ class Document:
         self.text = text
         self._root: Node | None = None
         with suppress(yaml.YAMLError):  # Passed on as it is, for Helm to judge.
-            self._root = yaml.compose(text, yaml.CSafeLoader)
+            self._root = yaml_nodes.first(text)
 
     def refs(self) -> list[Ref]:
         return [_ref(each) for each in _objects(self._root)]
 
     @property
     def hook_events(self) -> set[str]:
-        lists = [
-            _text(_child(_child(each, "metadata"), "annotations"), "helm.sh/hook") for each in _objects(self._root)
-        ]
-        return {event.strip() for each in lists if each for event in each.split(",")}
+        """Helm looks at the document, and not at the items of a List."""
+        events = _text(child(child(self._root, "metadata"), "annotations"), "helm.sh/hook")
+        return {event.strip().lower() for event in events.split(",")} if events else set()
 
     @property
     def is_hook(self) -> bool:
@@ -97,13 +97,16 @@ class Document:
         """Every value of every Secret, however wrongly it is typed."""
         for each in _objects(self._root):
             if _text(each, "kind") == "Secret":
-                yield from _leaves(_child(each, "stringData"))
-                for encoded in _leaves(_child(each, "data")):
+                yield from _leaves(child(each, "stringData"))
+                for encoded in _leaves(child(each, "data")):
                     yield from with_decoded(encoded)
 
     def labelled(self, labels: Mapping[str, str], *, from_helm_4: bool) -> str:
-        objects = list(_objects(self._root))
-        if self._root is None or not objects:
+        root = None
+        with suppress(yaml.YAMLError):  # The emitter needs the tags that PyYAML's own loader guesses.
+            root = yaml.compose(self.text, yaml.CSafeLoader)
+        objects = list(_objects(root))
+        if root is None or not objects:
             return self.text
         for each in objects:
             metadata = _own_mapping(each, "metadata")
@@ -111,17 +114,19 @@ class Document:
             if target is not None:
                 for key, value in labels.items():
                     _put(target, key, ScalarNode(_STRING, value, style='"'))
-        _make_safe_to_emit(self._root, set(), from_helm_4)
+        _make_safe_to_emit(root, set(), from_helm_4)
         comments = _LEADING_COMMENTS.match(self.text)
-        body: str = yaml.serialize(self._root, Dumper=yaml.CSafeDumper, width=2**30, allow_unicode=True)
+        body: str = yaml.serialize(root, Dumper=yaml.CSafeDumper, width=2**30, allow_unicode=True)
         return (comments[0] if comments else "") + body.removesuffix("\n...\n").removesuffix("\n") + "\n"
 
 
 def unlisted(document: Any) -> Iterator[Any]:
     """A parsed document's objects: none if it is empty, and the items if it is a List."""
     if isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document:
-        for each in document["items"] or []:
-            yield from unlisted(each)
+        implied = {"apiVersion": document.get("apiVersion"), "kind": document["kind"].removesuffix("List")}
+        for item in document["items"] or []:
+            is_bare = isinstance(item, dict) and not item.get("kind") and not item.get("apiVersion")
+            yield from unlisted(item | implied if is_bare else item)
     elif document is not None:
         yield document
 
@@ -143,37 +148,31 @@ def with_decoded(encoded: str) -> Iterator[str]:
 def _objects(node: Node | None) -> Iterator[MappingNode]:
     if not isinstance(node, MappingNode):
         return
-    items = _child(node, "items")
+    items = child(node, "items")
     if _text(node, "kind").endswith("List") and isinstance(items, SequenceNode):
+        implied = {"apiVersion": _text(node, "apiVersion"), "kind": _text(node, "kind").removesuffix("List")}
         for item in items.value:
+            if isinstance(item, MappingNode) and not any(_text(item, key) for key in implied):
+                for key, value in implied.items():  # The items of a typed list, such as SecretList, may leave it out.
+                    _put(item, key, ScalarNode(_STRING, value, style='"'))
             yield from _objects(item)
     elif _text(node, "kind"):
         yield node
 
 
 def _ref(node: MappingNode) -> Ref:
-    metadata = _child(node, "metadata")
+    metadata = child(node, "metadata")
     return Ref(_text(node, "apiVersion"), _text(node, "kind"), _text(metadata, "namespace"), _text(metadata, "name"))
 
 
-def _child(node: Node | None, key: str) -> Node | None:
-    if not isinstance(node, MappingNode):
-        return None
-    children: dict[str, Node] = {name.value: value for name, value in node.value if isinstance(name, ScalarNode)}
-    if key in children or "<<" not in children:
-        return children.get(key)
-    merged = children["<<"]
-    sources = merged.value if isinstance(merged, SequenceNode) else [merged]
-    return next(filter(None, (_child(each, key) for each in sources)), None)
-
-
 def _is_null(node: Node | None) -> bool:
-    return node is None or node.tag.endswith(":null")
+    return node is None or (isinstance(node, ScalarNode) and kubeyaml.scalar(node) is None)
 
 
 def _text(node: Node | None, key: str) -> str:
-    child = _child(node, key)
-    return str(child.value) if isinstance(child, ScalarNode) and not _is_null(child) else ""
+    found = child(node, key)
+    value = kubeyaml.scalar(found) if isinstance(found, ScalarNode) else None
+    return "" if found is None or value is None else value if isinstance(value, str) else str(found.value)
 
 
 def _leaves(node: Node | None) -> Iterator[str]:
@@ -183,8 +182,10 @@ def _leaves(node: Node | None) -> Iterator[str]:
     elif isinstance(node, SequenceNode):
         for value in node.value:
             yield from _leaves(value)
-    elif node is not None and not _is_null(node):
+    elif isinstance(node, ScalarNode) and (value := kubeyaml.scalar(node)) is not None:
         yield node.value
+        if isinstance(value, str) and value != node.value:
+            yield value
 
 
 def _put(node: MappingNode, key: str, value: Node) -> None:
@@ -193,10 +194,10 @@ def _put(node: MappingNode, key: str, value: Node) -> None:
 
 def _own_mapping(node: MappingNode, key: str) -> MappingNode | None:
     """A copy, because an anchor may share the labels with a selector. None for a wrong type."""
-    child = _child(node, key)
-    if not (isinstance(child, MappingNode) or _is_null(child)):
+    found = child(node, key)
+    if not (isinstance(found, MappingNode) or _is_null(found)):
         return None
-    copy = MappingNode(_MAP, list(child.value) if isinstance(child, MappingNode) else [])
+    copy = MappingNode(_MAP, list(found.value) if isinstance(found, MappingNode) else [])
     if any(name.value == key for name, _ in node.value):
         node.value = [(name, copy if name.value == key else value) for name, value in node.value]
     else:
@@ -215,5 +216,5 @@ def _make_safe_to_emit(node: Node, seen: set[int], from_helm_4: bool) -> None:
         seen.add(id(node))
         node.flow_style = False
         for item in node.value:
-            for child in item if isinstance(item, tuple) else (item,):
-                _make_safe_to_emit(child, seen, from_helm_4)
+            for inner in item if isinstance(item, tuple) else (item,):
+                _make_safe_to_emit(inner, seen, from_helm_4)

@@ -23,7 +23,7 @@ class Layer:
         try:
             return set(kubeyaml.texts(kubeyaml.load_all(self.text.encode())))
         except ValueError:
-            return {each.strip("\"',[]{}*&!") for each in self.text.split() if not each.endswith(":")}
+            return {word.strip("\"',[]{}*&!") for word in self.text.split() if not word.endswith(":")}
 
     def syntax_error_position(self) -> str:
         """Helm's parser omits the line for some errors, and for others gives the one before."""

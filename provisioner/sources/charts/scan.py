@@ -1,16 +1,18 @@
 """A program that boils an index.yaml down to one JSON line per version: `scan.py INDEX LISTING MOST_BYTES`.
 
 PyYAML holds the GIL, and loading a large index takes many times its size in memory. So this runs as a child process,
-and reads events instead of building the document.
+and reads YAML as events instead of building the document.
 """
 
 import gzip
 import json
+import re
 import resource
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,8 @@ import yaml
 
 REFUSED, TOO_LARGE = 3, 4  # Exit codes.
 
-_KEPT = ("version", "urls", "digest", "created", "<<")
+_KEPT = ("version", "urls", "digest", "created", "name", "type", "maintainers", "dependencies", "alias", "<<")
+_ALIAS = re.compile(r"[\w-]*", re.ASCII)
 _MOST_MEMORY = 512 << 20
 _LONGEST_LINE = 16 << 10
 
@@ -85,15 +88,60 @@ class _Reader:
         return value
 
 
+def _entries(path: Path, most: int) -> Iterator[tuple[Any, Any]]:
+    """Helm too tries JSON first, because not all of it is YAML: an emoji as a surrogate pair, for example."""
+    stream, document = _Input(path, most), None
+    if (head := stream.read()).lstrip().startswith(b"{"):
+        with suppress(ValueError, MemoryError):
+            text = b"".join([head, *iter(stream.read, b"")]).decode(errors="replace")
+            document = json.loads(text, object_hook=_pruned, parse_int=str, parse_float=str)
+    if document and isinstance(charts := document.get("entries"), dict):
+        return ((name, entry) for name, entries in charts.items() if isinstance(entries, list) for entry in entries)
+    return _Reader(_Input(path, most)).entries()
+
+
+def _pruned(mapping: dict[str, Any]) -> dict[str, Any]:
+    is_entry = isinstance(mapping.get("version"), str) and "entries" not in mapping
+    return {key: mapping[key] for key in _KEPT if key in mapping} if is_entry else mapping
+
+
+def _lines(entries: Iterator[tuple[Any, Any]]) -> Iterator[str]:
+    """What Helm skips as not valid counts only for a chart that has nothing else, as in a hand-written index."""
+    for name, pairs in groupby(entries, key=lambda pair: pair[0]):
+        skipped, has_valid = [], False
+        for _, entry in pairs:
+            if (line := _line(name, entry)) and _is_valid(entry):
+                has_valid = True
+                yield line
+            elif line and not has_valid:
+                skipped.append(line)
+        yield from () if has_valid else skipped
+
+
+def _is_valid(entry: dict[str, Any]) -> bool:
+    maintainers, dependencies = (
+        items if isinstance(items := entry.get(key), list) else [] for key in ("maintainers", "dependencies")
+    )
+    return (
+        re.fullmatch("[^/]+", _text(entry.get("name"))) is not None
+        and _text(entry.get("type")) in ("", "application", "library")
+        and all(isinstance(item, dict) for item in (*maintainers, *dependencies))
+        and all(_ALIAS.fullmatch(_text(dependency.get("alias"))) for dependency in dependencies)
+    )
+
+
 def _line(name: Any, entry: Any) -> str:
-    """Empty for an entry that is not valid, which Helm skips too."""
+    """Empty for an entry without a version."""
     if not isinstance(name, str) or not isinstance(entry, dict):
         return ""
     url = entry["urls"][0] if entry.get("urls") and isinstance(entry["urls"], list) else ""
-    row = [name, entry.get("version"), url, entry.get("digest"), entry.get("created")]
-    row = [each if isinstance(each, str) and each not in ("null", "~") else "" for each in row]
+    row = list(map(_text, [name, entry.get("version"), url, entry.get("digest"), entry.get("created")]))
     line = json.dumps(row) + "\n"
     return line if row[1] and len(line) <= _LONGEST_LINE else ""
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) and value not in ("null", "~") else ""
 
 
 def main(index: str, listing: str, most: str) -> None:
@@ -102,8 +150,8 @@ def main(index: str, listing: str, most: str) -> None:
     room = int(most)
     try:
         with Path(listing).open("w") as output:
-            for name, entry in _Reader(_Input(Path(index), room)).entries():
-                room -= output.write(_line(name, entry))
+            for line in _lines(_entries(Path(index), room)):
+                room -= output.write(line)
                 if room < 0:
                     sys.exit(TOO_LARGE)
         return

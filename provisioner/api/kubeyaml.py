@@ -13,6 +13,7 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from provisioner.api import yaml_nodes
+from provisioner.api.decoding import decode
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -28,10 +29,7 @@ _HELM_DROPS = "<no value>"  # From every template's output.
 
 def load_all(content: bytes) -> list[Any]:
     """The documents of a YAML or JSON file. Raises ValueError, which never quotes the content."""
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        raise ValueError(f"byte {error.start} is not UTF-8") from None
+    text = decode(content)
     try:
         return list(_json_stream(text))
     except ValueError:

@@ -27,6 +27,7 @@ def check_schemas(folder: Path, packaged: bool = False) -> None:
     """Helm follows a schema's references, even into the controller's own files."""
     for chart in _read(folder, packaged).walk():
         with suppress(ValueError, RecursionError):  # For Helm to report.
+            # Helm reads past bytes that are not UTF-8, so they must not end this check.
             links = list(_links(json.loads(chart.files.get(_SCHEMA, b"{}").decode("utf-8-sig", errors="replace"))))
             inside = {"", *(target for key, target in links if key == "$id")}
             for key, target in links:

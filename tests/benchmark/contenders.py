@@ -1,21 +1,36 @@
-"""Three ways to install one chart many times. Each is a context that gives `deploy(names, round)`, which blocks."""
+"""The ways to install one chart many times. Each is a context that gives a `Running`."""
 
 import json
 import os
 import subprocess
+import sys
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from provisioner import binaries
 from provisioner.sandbox.services import free_ports
+from tests.benchmark.measure import cpu_seconds
+from tests.support import released
 from tests.support.bundles import Bundle, http
 from tests.support.controller import Controller
 from tests.support.waiting import eventually
 
 CONCURRENCY = 4
 FLUX = os.environ.get("FLUX")
+INTERVAL = "24h"  # So that no periodic check falls into another contender's turn.
+
+
+@dataclass(frozen=True)
+class Running:
+    deploy: Callable  # Takes the names and the round, and blocks.
+    cpu_seconds: Callable  # So far, with its children.
+    pid: int | None = None  # Of the process whose memory counts.
+    controller: Controller | None = None
 
 
 def values(round):
@@ -56,25 +71,28 @@ def stock_helm(api, archive, web):
                 )
             )
 
-    yield deploy, None
+    yield Running(deploy, lambda: os.times().children_user + os.times().children_system)
 
 
 @contextmanager
-def ours(api, archive, web):
+def ours(api, archive, web, **settings):
     source = http(f"{web.url}/{archive.name}")
 
     def deploy(names, round):
-        apply_until_ready(
-            api, [Bundle(api, web, name).define(source=source, values=values(round)).manifest() for name in names]
-        )
+        spec = {"source": source, "values": values(round), "interval": INTERVAL}
+        apply_until_ready(api, [Bundle(api, web, name).define(**spec).manifest() for name in names])
 
     controller = Controller(api.sandbox, archive.parent).ensure(
-        flags=(f"--concurrency={CONCURRENCY}", f"--helm={binaries.helm()}")
+        flags=(f"--concurrency={CONCURRENCY}", f"--helm={binaries.helm()}"), **settings
     )
     try:
-        yield deploy, controller
+        yield Running(deploy, lambda: cpu_seconds(controller.process.pid), controller.process.pid, controller)
     finally:
         controller.stop()
+
+
+def last_release(api, archive, web):
+    return ours(api, archive, web, program=released.program())
 
 
 @contextmanager
@@ -96,13 +114,14 @@ def flux(api, archive, web, waits=True):
     no_wait = {} if waits else {action: {"disableWait": True} for action in ("install", "upgrade")}
 
     def deploy(names, round):
-        spec = {"interval": "1h", "chartRef": {"kind": "HelmChart", **place}, "values": values(round), **no_wait}
+        spec = {"interval": INTERVAL, "chartRef": {"kind": "HelmChart", **place}, "values": values(round), **no_wait}
         head = {"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease"}
         apply_until_ready(
             api, [{**head, "metadata": {"name": name, "namespace": name}, "spec": spec} for name in names]
         )
 
     with ExitStack() as stack:
+        pids = {}
         for program, flags in own.items():
             argv = [f"{FLUX}/{program}", *flags, "--metrics-addr=0", f"--health-addr=127.0.0.1:{free_ports(1)[0]}"]
             log = stack.enter_context((archive.parent / f"{program}.log").open("w"))
@@ -115,15 +134,29 @@ def flux(api, archive, web, waits=True):
                 )
             )
             stack.callback(process.kill)
+            pids[program] = process.pid
         api.apply(
             {
                 "apiVersion": sources,
                 "kind": "HelmRepository",
                 "metadata": place,
-                "spec": {"url": web.url, "interval": "1h"},
+                "spec": {"url": web.url, "interval": INTERVAL},
             }
         )
-        chart = {"chart": "app", "interval": "1h", "sourceRef": {"kind": "HelmRepository", "name": "app"}}
+        chart = {"chart": "app", "interval": INTERVAL, "sourceRef": {"kind": "HelmRepository", "name": "app"}}
         api.apply({"apiVersion": sources, "kind": "HelmChart", "metadata": place, "spec": chart})
         eventually(lambda: api.get("HelmChart", "app", "default", sources).get("status", {}).get("artifact"))
-        yield deploy, process
+        yield Running(deploy, lambda: sum(map(cpu_seconds, pids.values())), pids["helm-controller"])
+
+
+WAYS = {"ours": ours, "helm": stock_helm, "released": last_release}
+if FLUX:
+    WAYS |= {"flux-no-wait": partial(flux, waits=False), "flux": flux}
+
+
+def chosen(*default):
+    """The names in CONTENDERS, or else those of `default` that can run here."""
+    names = os.environ.get("CONTENDERS", "").split() or [name for name in default if name in WAYS]
+    if unknown := [name for name in names if name not in WAYS]:
+        sys.exit(f"CONTENDERS names {unknown[0]!r}; choose from {', '.join(WAYS)}. Flux also needs FLUX=DIR.")
+    return names

@@ -1,5 +1,7 @@
 import math
+import os
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,3 +28,15 @@ def percentile(samples, share):
 def memory_mb(pid, field="VmHWM"):
     line = next(each for each in Path(f"/proc/{pid}/status").read_text().splitlines() if each.startswith(field))
     return int(line.split()[1]) * 1024 / 1e6
+
+
+def cpu_seconds(pid):
+    """With the children that it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def timed(work):
+    start = time.monotonic()
+    work()
+    return time.monotonic() - start

@@ -1,69 +1,81 @@
-"""Many installs and upgrades, against a loop of stock Helm and against Flux. SIZES and CONTENDERS narrow it down."""
+"""Many installs and upgrades of the chart of `helm create`, against stock Helm, Flux and our last release.
+
+The contenders take turns in batches (turns.py has the method), and each one's turns are summed. At the largest size the
+others then stop, and ours goes on alone: it upgrades all bundles at once, again and again, then idles, repairs drift
+and restarts.
+
+SIZES       The numbers of bundles.
+BATCH       The bundles in a turn. By default half of them, and at most 100.
+CONTENDERS  With "ours" alone, only our own figures are taken. "flux" keeps Flux's default wait, and runs only if named.
+UPGRADES    How often ours upgrades all at the largest size, counting the upgrade that is compared.
+FLUX        A folder with Flux's two programs and their CRDs.
+"""
 
 import json
 import os
 import time
+from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 from tests.benchmark import contenders
-from tests.benchmark.measure import cluster, memory_mb, percentile
+from tests.benchmark.measure import cpu_seconds, memory_mb, percentile, timed
+from tests.benchmark.turns import Cost, report, start_lanes, take_turns
 from tests.support.waiting import eventually
-from tests.support.web import Web
 
-SIZES = [int(each) for each in os.environ.get("SIZES", "100 1000").split()]
-IDLE_SECONDS, MORE_UPGRADES = 30, 2
-WAYS = {"helm": contenders.stock_helm, "ours": contenders.ours}
-if contenders.FLUX:
-    WAYS |= {"flux": contenders.flux, "flux-no-wait": partial(contenders.flux, waits=False)}
+SIZES = [int(size) for size in os.environ.get("SIZES", "100 1000").split()]
+BATCH, UPGRADES = int(os.environ.get("BATCH", "0")), int(os.environ.get("UPGRADES", "8"))
+IDLE_SECONDS = 30
+ACTIONS = ("Install", "Upgrade")
 
 
-def timed(work):
-    start = time.monotonic()
-    work()
-    return time.monotonic() - start
+def write_chart(api, folder):
+    api.helm("create", folder)
 
 
-def cpu_seconds(pid):
-    """With the children that it has waited for."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+def compare(lanes, names, round):
+    """Return each way's cost for all the names."""
+    size, action = len(names), ACTIONS[round]
+    batch = BATCH or min(100, max(1, size // 2))
+    starts, totals = range(0, size, batch), {lane.way: Cost() for lane in lanes}
+    for number, start in enumerate(starts):
+        title = f"{action} {min(start + batch, size)} of {size}"
+        costs = take_turns(lanes, names[start : start + batch], round, first=round * len(starts) + number, title=title)
+        totals = {way: total + costs[way] for way, total in totals.items()}
+    report(f"{action} {size}", totals)
+    return totals
 
 
-def run(way, size):
-    """Each has a new cluster, and a namespace for each release."""
-    with cluster(controller=False) as (api, folder), Web() as web:
-        api.helm("create", folder / "app")
-        api.helm("package", folder / "app", "-d", folder / "repository")
-        api.helm("repo", "index", folder / "repository")
-        for each in (folder / "repository").iterdir():
-            web.serve(f"/{each.name}", each.read_bytes())
-        names = [f"app-{number}" for number in range(size)]
-        for name in ["late", *names]:
-            api.apply({"kind": "Namespace", "metadata": {"name": name}})
-        eventually(
-            lambda: (
-                api.get("ServiceAccount", "default", names[-1]) and api.get("ConfigMap", "kube-root-ca.crt", names[-1])
-            )
-        )
-        with WAYS[way](api, next(folder.glob("repository/*.tgz")), web) as (deploy, controller):
-            seconds = [timed(partial(deploy, names, round)) for round in (0, 1)]
-            peak = f", peak {memory_mb(getattr(controller, 'process', controller).pid):.0f} MB" if controller else ""
-            print(f"{way:13} {size:5}: install {seconds[0]:6.1f} s, upgrade {seconds[1]:6.1f} s{peak}", flush=True)
-            if way == "ours" and size == max(SIZES):
-                steady_state(api, controller, deploy, names)
-    return seconds
+def run(ways, size):
+    """Return the costs of the install and of the upgrade. Each release has a namespace of its own."""
+    names = [f"app-{number}" for number in range(size)]
+    with ExitStack() as stack:
+        lanes = start_lanes(stack, ways, write_chart, ["late", *names])
+        costs = [compare(lanes, names, round) for round in range(len(ACTIONS))]
+        for lane in lanes:
+            if lane.running.pid:
+                print(f"Peak memory of {lane.way}: {memory_mb(lane.running.pid):.0f} MB", flush=True)
+            if lane.way != "ours":
+                lane.close()
+        if size == max(SIZES) and "ours" in ways:
+            ours = lanes[ways.index("ours")]
+            keep_upgrading(ours, names)
+            steady_state(ours.api, ours.running.controller, ours.running.deploy, names)
+    return costs
+
+
+def keep_upgrading(lane, names):
+    def show_memory(round, detail=""):
+        resident, peak = memory_mb(lane.running.pid, "VmRSS"), memory_mb(lane.running.pid)
+        print(f"  After upgrade {round} of all: {resident:.1f} MB, peak {peak:.1f} MB{detail}", flush=True)
+
+    print(f"Ours alone, with {len(names)} bundles")
+    show_memory(1)
+    for round in range(2, UPGRADES + 1):
+        cost = lane.take_turn(names, round, neighbours=[])
+        show_memory(round, f"; it took {cost.wall:.1f} s, and {cost.cpu:.1f} s of CPU")
 
 
 def steady_state(api, controller, deploy, names):
-    resident = [memory_mb(controller.process.pid, "VmRSS")]
-    for number in range(2, 2 + MORE_UPGRADES):
-        deploy(names, number)
-        resident.append(memory_mb(controller.process.pid, "VmRSS"))
-    print(
-        f"  MB after each upgrade: {[round(each) for each in resident]}; peak {memory_mb(controller.process.pid):.0f}"
-    )
-
     def settle():
         eventually(lambda: "provisioner_queue_depth 0.0" in controller.metrics(), timeout=300)
 
@@ -71,7 +83,7 @@ def steady_state(api, controller, deploy, names):
     writes, cpu = len(api.controller_writes()), cpu_seconds(controller.process.pid)
     time.sleep(IDLE_SECONDS)
     share = (cpu_seconds(controller.process.pid) - cpu) / IDLE_SECONDS
-    print(f"  Idle: {share:.2%} of a core, {len(api.controller_writes()) - writes} writes but the Lease's")
+    print(f"  Idle: {share:.2%} of a core, {len(api.controller_writes()) - writes} writes but the Lease's", flush=True)
 
     delays = []
     for name in names[:20]:
@@ -96,16 +108,12 @@ def steady_state(api, controller, deploy, names):
 
 
 def main():
-    ways = os.environ.get("CONTENDERS", " ".join(WAYS)).split()
-    # With its default wait, Flux holds a worker for seconds each time, and a thousand would take 40 minutes.
-    results = {(way, size): run(way, size) for size in SIZES for way in ways if way != "flux" or size <= 100}
-    for size in SIZES if "ours" in ways else []:
-        for way in (each for each in ways if each != "ours" and (each, size) in results):
-            install, upgrade = (a / b for a, b in zip(results["ours", size], results[way, size], strict=True))
-            print(f"Ours against {way} at {size}: install {install:.2f}, upgrade {upgrade:.2f}")
-    if "ours" in ways and SIZES[1:]:
-        small, large = min(SIZES), max(SIZES)
+    ways = contenders.chosen("ours", "helm", "flux-no-wait", "released")
+    results = {size: run(ways, size) for size in SIZES}
+    small, large = min(SIZES), max(SIZES)
+    for way in ways if small < large else []:
         install, upgrade = (
-            a / large / (b / small) for a, b in zip(results["ours", large], results["ours", small], strict=True)
+            many[way].wall / large / (few[way].wall / small)
+            for many, few in zip(results[large], results[small], strict=True)
         )
-        print(f"Our time for each bundle at {large} against {small}: install {install:.2f}, upgrade {upgrade:.2f}")
+        print(f"Time for each bundle at {large} against {small}, {way}: install {install:.2f}, upgrade {upgrade:.2f}")

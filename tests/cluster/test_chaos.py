@@ -1,28 +1,98 @@
-"""Random faults while specs change. CHAOS_FAULTS and CHAOS_SEED make it longer, or another."""
+"""Random faults while specs change.
+
+CHAOS_FAULTS and CHAOS_SEED make it longer, or another. CHAOS_BUSY is a number of busy processes to run beside it.
+"""
 
 import os
 import random
 import signal
+import subprocess
+import sys
+import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
+import requests
 
-from tests.support.charts import CONFIG, DEPLOYMENT, VOLUME, chart, marker
+from provisioner.processes import Guard
+from tests.support.api import Api
+from tests.support.charts import CONFIG, DEPLOYMENT, VOLUME, chart, hook, marker
 from tests.support.controller import is_running
 
 FAULTS, SEED = int(os.environ.get("CHAOS_FAULTS", "12")), int(os.environ.get("CHAOS_SEED", "1"))
+BUSY = int(os.environ.get("CHAOS_BUSY", "0"))
+POD_HOOK = "chaos-hook"
+
+
+def config_hook(name, events, policy):
+    annotations = f'{{helm.sh/hook: "{events}", helm.sh/hook-delete-policy: "{policy}"}}'
+    return f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}, annotations: {annotations}}}\n"
+
+
+# Each is deleted before it is made, or else one that a killed Helm left would stop stock Helm 3 too.
+HOOKS = [
+    marker("pre-upgrade"),
+    config_hook("before", "pre-install,pre-upgrade", "before-hook-creation,hook-succeeded"),
+    config_hook("after", "post-install,post-upgrade", "before-hook-creation,hook-succeeded,hook-failed"),
+]
+POD_HOOKS = [[], [hook("pre-install,pre-upgrade", POD_HOOK)], [hook("post-install,post-upgrade", POD_HOOK)]]
+
+
+@pytest.fixture
+def busy_processor():
+    with closing(Guard()) as guard:  # They end with this process, even if it is killed.
+        spin = [sys.executable, "-c", "while True: pass"]
+        processes = [subprocess.Popen(spin, process_group=guard.group) for _ in range(BUSY)]
+        yield
+    for process in processes:
+        process.wait()
+
+
+@pytest.fixture
+def ended_hooks(api):
+    """Plays the kubelet: each hook pod succeeds after a seeded delay. Yields the UIDs of those that did."""
+    own_api, rng, stop, due, ended = Api(api.sandbox), random.Random(SEED), threading.Event(), {}, set()
+    pods = own_api.path("Pod")
+
+    def end_those_due():
+        answer = own_api.request("GET", pods, fieldSelector=f"metadata.name={POD_HOOK},status.phase=Pending")
+        answer.raise_for_status()
+        for metadata in (pod["metadata"] for pod in answer.json()["items"]):
+            uid, path = metadata["uid"], own_api.path("Pod", POD_HOOK, metadata["namespace"]) + "/status"
+            if uid not in due:
+                due[uid] = time.monotonic() + rng.uniform(0, 1.5)
+            patch = {"metadata": {"uid": uid}, "status": {"phase": "Succeeded"}}
+            if (
+                time.monotonic() >= due[uid]
+                and own_api.request("PATCH", path, patch, "application/merge-patch+json").ok
+            ):
+                ended.add(uid)
+
+    def play_the_kubelet():
+        while not stop.wait(0.1):
+            with suppress(requests.RequestException):  # The API server is restarted on purpose.
+                end_those_due()
+
+    with ThreadPoolExecutor(1) as pool:
+        kubelet = pool.submit(play_the_kubelet)
+        yield ended
+        stop.set()
+        kubelet.result()
 
 
 @pytest.mark.timeout(300 + 20 * FAULTS)
-def test_every_bundle_ends_at_its_last_spec_with_its_volume(api, new_bundle, web, controller):
+@pytest.mark.usefixtures("busy_processor")
+def test_every_bundle_ends_at_its_last_spec_with_its_volume(api, new_bundle, web, controller, ended_hooks):
     rng, services, hidden, volumes = random.Random(SEED), api.sandbox.services, {}, {}
     bundles = [new_bundle().define(interval="2s") for _ in range(5)]
 
     def change(bundle, number):
-        files = chart(CONFIG, VOLUME, DEPLOYMENT, marker("pre-upgrade"), version=f"1.0.{rng.randrange(3)}")
+        hooks = [*HOOKS, *POD_HOOKS[bundles.index(bundle) % len(POD_HOOKS)]]
+        files = chart(CONFIG, VOLUME, DEPLOYMENT, *hooks, version=f"1.0.{rng.randrange(3)}")
         bundle.apply(files, {"greeting": f"n{number}"})
 
     def kill_the_controller():
@@ -67,6 +137,8 @@ def test_every_bundle_ends_at_its_last_spec_with_its_volume(api, new_bundle, web
         assert not any(each.startswith("pending") for each in bundle.revisions().values())
         volume = bundle.get("PersistentVolumeClaim", "data")["metadata"]
         assert "deletionTimestamp" not in volume and volumes.setdefault(bundle, volume["uid"]) == volume["uid"]
+    assert ended_hooks
     unlocks = sum(each.get("reason") == "Unlocked" for each in controller.log())
     print(f"{dict(done)}; {unlocks} releases were unlocked; {len(controller.helm_calls())} Helm processes")
+    print(f"{len(ended_hooks)} hook pods ran")
     assert not [each for each in controller.log() if "exception" in each and each.get("bundledeployment")]

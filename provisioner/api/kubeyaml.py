@@ -130,9 +130,9 @@ def _plain(text: str) -> Any:
         return _WORDS.get(text)
     if text[0] not in "+-.0123456789" or text.startswith("._"):
         return text
-    if (integer := _integer(text)) is not None:
+    if (integer := _integer(text)) is not None and integer < 2**63:
         return integer
-    digits = text.replace("_", "")
+    digits = text.replace("_", "") if integer is None else str(integer)  # Kubernetes has no unsigned numbers.
     if _FLOAT.fullmatch(digits) and abs(number := float(digits)) != float("inf"):
         # Go's JSON writes a whole float as its shortest digits, followed by zeros.
         return int(Decimal(repr(number))) if number.is_integer() and abs(number) < 1e21 else number

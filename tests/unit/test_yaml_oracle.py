@@ -51,6 +51,11 @@ def test_a_plain_bundles_last_value_passes_through_helm_unchanged(tmp_path):
     assert [body for document in documents for body in document.bodies()] == objects
 
 
+def test_a_whole_number_is_exact_as_far_as_kubernetes_keeps_it():
+    text = b"[9223372036854775807, 9223372036854775808, 1234567890123456789.0]"
+    assert kubeyaml.load_all(text) == [[9223372036854775807, 9223372036854776000, 1234567890123456800]]
+
+
 def test_a_last_line_counts_as_ended():
     text = "kind: ConfigMap\ndata: |\n  text"
     assert kubeyaml.load_all(text.encode()) == manifests.Document(text).bodies()

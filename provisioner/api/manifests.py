@@ -41,7 +41,7 @@ class Ref:
     def of(cls, body: Object) -> "Ref":
         metadata = found if isinstance(found := body.get("metadata"), dict) else {}
         fields = (body.get("apiVersion"), body.get("kind"), metadata.get("namespace"), metadata.get("name"))
-        return cls(*(str(each or "") for each in fields))
+        return cls(*(str(field or "") for field in fields))
 
     @property
     def group(self) -> str:
@@ -69,7 +69,7 @@ class Document:
             self._root = yaml_nodes.first(text)
 
     def refs(self) -> list[Ref]:
-        return [_ref(each) for each in _objects(self._root)]
+        return [_ref(node) for node in _objects(self._root)]
 
     @property
     def hook_events(self) -> set[str]:
@@ -83,7 +83,7 @@ class Document:
 
     def rewritten(self, change: Callable[[Object], Object]) -> "Document":
         before = self.bodies()
-        after = [change(each) for each in before]
+        after = [change(body) for body in before]
         if after == before:
             return self
         comments = _LEADING_COMMENTS.match(self.text)
@@ -91,14 +91,14 @@ class Document:
         return Document((comments[0] if comments else "") + kubeyaml.dump(body))
 
     def bodies(self) -> list[Object]:
-        return [kubeyaml.convert(each) for each in _objects(self._root)]
+        return [kubeyaml.convert(node) for node in _objects(self._root)]
 
     def secrets(self) -> Iterator[str]:
         """Every value of every Secret, however wrongly it is typed."""
-        for each in _objects(self._root):
-            if _text(each, "kind") == "Secret":
-                yield from _leaves(child(each, "stringData"))
-                for encoded in _leaves(child(each, "data")):
+        for node in _objects(self._root):
+            if _text(node, "kind") == "Secret":
+                yield from _leaves(child(node, "stringData"))
+                for encoded in _leaves(child(node, "data")):
                     yield from with_decoded(encoded)
 
     def labelled(self, labels: Mapping[str, str], *, from_helm_4: bool) -> str:
@@ -108,8 +108,8 @@ class Document:
         objects = list(_objects(root))
         if root is None or not objects:
             return self.text
-        for each in objects:
-            metadata = _own_mapping(each, "metadata")
+        for node in objects:
+            metadata = _own_mapping(node, "metadata")
             target = _own_mapping(metadata, "labels") if metadata else None
             if target is not None:
                 for key, value in labels.items():

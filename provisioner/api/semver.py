@@ -30,7 +30,7 @@ class Version(NamedTuple):
 
 def parse(text: str) -> Version | None:
     match = _VERSION.fullmatch(text) if len(text) <= _LONGEST else None
-    return _version([int(each or 0) for each in match.groups()[:3]], match[4]) if match else None
+    return _version([int(number or 0) for number in match.groups()[:3]], match[4]) if match else None
 
 
 def is_exact(text: str) -> bool:
@@ -39,7 +39,7 @@ def is_exact(text: str) -> bool:
 
 def _version(numbers: list[int], prerelease: str | None) -> Version:
     labels = prerelease.split(".") if prerelease else []
-    order = tuple((False, int(each), "") if each.isdigit() else (True, 0, each) for each in labels)
+    order = tuple((False, int(label), "") if label.isdigit() else (True, 0, label) for label in labels)
     return Version((*numbers, 0, 0, 0)[:3], not labels, order)
 
 
@@ -82,7 +82,7 @@ class Range:
         self.text = text.strip()
         if len(self.text) > _LONGEST:
             raise SourceError(f"the version range is longer than the limit of {_LONGEST} characters.")
-        self._choices = [list(self._terms(each.strip())) for each in (self.text or "*").split("||")]
+        self._choices = [list(self._terms(choice.strip())) for choice in (self.text or "*").split("||")]
 
     def allows(self, text: str) -> bool:
         version = parse(text)
@@ -100,14 +100,14 @@ class Range:
         if best := max(_parsed(filter(self.allows, available)), default=None):
             return best[1]
         bound = self._choices[0][0].bound
-        below = heapq.nlargest(3, (each for each in _parsed(iter(available)) if each[0] <= bound))
-        above = heapq.nsmallest(3, (each for each in _parsed(iter(available)) if each[0] > bound))
+        below = heapq.nlargest(3, (pair for pair in _parsed(iter(available)) if pair[0] <= bound))
+        above = heapq.nsmallest(3, (pair for pair in _parsed(iter(available)) if pair[0] > bound))
         nearest = sorted(below + above)
         if not nearest:
             raise SourceError(f"{chart} has no versions; check the chart's name, or publish one.")
         hint = (
             ""
-            if any(each.is_release for each, _ in nearest)
+            if any(version.is_release for version, _ in nearest)
             else " A range takes pre-releases if it names one, as >=0.0.0-0 does."
         )
         raise SourceError(

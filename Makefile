@@ -43,8 +43,8 @@ benchmark: $(INSTALLED) ## Measure, on real clusters; ONLY=driver picks one part
 crd: $(INSTALLED) ## Regenerate config/crd/ from the types in provisioner/api/
 	$(BIN)/python -m provisioner.cli.write_crds
 
-protos: $(INSTALLED) ## Regenerate the driver's protobuf stubs
-	$(BIN)/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. driver/protos/*.proto
+protos: $(INSTALLED) ## Regenerate the protobuf stubs
+	$(BIN)/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. driver/protos/*.proto provisioner/helm/protos/*.proto
 
 pins: ## Resolve the dependencies afresh and rewrite constraints.txt
 	$(PYTHON) -m venv --clear build/pins

@@ -17,6 +17,11 @@ SHARD = f"{GROUP}/shard"  # The name of the Lease under which it was made.
 SECRET_VALUES = f"{GROUP}/secret-values"  # "true" if some of its values came from a Secret.
 
 
+def own_labels(name: str, number: int, helm_version: str, shard: str) -> dict[str, str]:
+    """The labels that mark a revision as made by us."""
+    return {OWNER_NAME: name, FORMAT: FORMAT_VERSION, REVISION: str(number), HELM_VERSION: helm_version, SHARD: shard}
+
+
 @dataclass(frozen=True)
 class Revision:
     """A release record's metadata, which is 20 times smaller than its content."""
@@ -26,6 +31,7 @@ class Revision:
     labels: Mapping[str, str]
     modified: float
     resource_version: str
+    uid: str = ""
 
     @property
     def made_by_us(self) -> bool:
@@ -118,6 +124,7 @@ class Record:
     guarded_values: frozenset[str]  # All its values, if any of them came from a Secret.
     hooks: tuple[Hook, ...]
     packed_manifest: bytes  # One record is held for every bundle.
+    server_side: bool = False  # Whether Helm applied it on the server.
 
     @property
     def manifest(self) -> str:

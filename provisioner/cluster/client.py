@@ -5,7 +5,7 @@ import copy
 import json
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from urllib.parse import urlencode
 from urllib.request import getproxies, proxy_bypass
 
@@ -42,6 +42,13 @@ class ApiError(ProvisionerError):
         return self.code in (0, 409, 429) or self.code >= 500
 
 
+def refusal_of(error: ProvisionerError) -> ProvisionerError:
+    """The error, if it is worth reporting at once. One that may pass is raised, so that the whole pass is retried."""
+    if isinstance(error, ApiError) and error.transient:
+        raise error
+    return error
+
+
 class Cluster:
     def __init__(self, login: Login) -> None:
         self.login = login
@@ -52,6 +59,7 @@ class Cluster:
         self.proxy = self.configuration.proxy or (
             None if proxy_bypass(server.host or "") else getproxies().get(server.scheme)
         )
+        self._server = str(server).rstrip("/")
         # Watches hold connections, so `_requests` is the limit.
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self.tls), cookie_jar=aiohttp.DummyCookieJar()
@@ -145,7 +153,23 @@ class Cluster:
         timeout: float = REQUEST_TIMEOUT,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response whose body is still to be read."""
-        url = self.configuration.host.rstrip("/") + path + (f"?{urlencode(query)}" if query else "")
+        url = URL(self._server + path + (f"?{urlencode(query)}" if query else ""))
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        async with self._send(method, url, headers, data, timeout) as response:
+            if response.status >= 400:
+                raise ApiError(response.status, _message(await response.read()))
+            yield response
+
+    def relay(
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        """The response to another program's request, whatever its status. `target` is already encoded."""
+        return self._send(method, URL(self._server + target, encoded=True), headers, body or None, None)
+
+    @asynccontextmanager
+    async def _send(
+        self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None, timeout: float | None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         all_headers = {**self._headers, **headers, **await self.login.credentials()}
         if method != "GET" and not self.may_write():
             raise ApiError(0, "This controller does not hold its Lease")
@@ -154,14 +178,12 @@ class Cluster:
             async with self._session.request(
                 method,
                 url,
-                data=body if body is None or isinstance(body, bytes) else json.dumps(body).encode(),
+                data=body,
                 headers=all_headers,
                 timeout=limit,
                 proxy=self.proxy,
                 server_hostname=self.configuration.tls_server_name,
             ) as response:
-                if response.status >= 400:
-                    raise ApiError(response.status, _message(await response.read()))
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or "it did not answer in time"

@@ -1,6 +1,7 @@
 """Runs the real Helm. pyhelm3's `Client` is avoided on purpose: it uninstalls a pending release."""
 
 import asyncio
+import json
 import os
 import re
 import shutil
@@ -17,6 +18,7 @@ from provisioner.api.spec import Spec
 from provisioner.api.values import Layer
 from provisioner.cluster.login import Login
 from provisioner.helm import postrender
+from provisioner.helm.gateway.server import Address
 from provisioner.helm.output import Output
 from provisioner.processes import Guard
 
@@ -75,7 +77,6 @@ class Helm:
             "HELM_CONFIG_HOME": f"{self.home}/config",
             "HELM_DATA_HOME": f"{self.home}/data",
             "KUBECACHEDIR": f"{self.home}/discovery",
-            **({"HELM_PLUGINS": str(postrender.PLUGINS)} if self.major >= 4 else {}),
             # Helm is short-lived, and several run at once: less collecting and scheduling saves CPU.
             "GOGC": "400",
             "GOMAXPROCS": "1",
@@ -91,25 +92,37 @@ class Deployment:
     chart: Path
     values: Sequence[Layer]
     labels: Mapping[str, str]
-    transform: postrender.Transform
+    transform: postrender.Transform | None = None  # The controller has none: with one, Helm rewrites the YAML.
+    server_side: bool = True  # Helm 3 cannot, and ignores this.
+    trim_history: bool = True
 
 
 class HelmCommand(Command):  # type: ignore[misc]
     """One action. Its log goes to `on_line` as Helm writes it."""
 
-    def __init__(self, helm: Helm, scratch: Path, on_line: LineListener | None = None, user: str = "") -> None:
+    def __init__(
+        self,
+        helm: Helm,
+        scratch: Path,
+        on_line: LineListener | None = None,
+        user: str = "",
+        gateway: Address | None = None,
+    ) -> None:
+        """With a `gateway`, Helm gets no credentials, and has the rights that the gateway gives it."""
         super().__init__(executable=str(helm.path))
         self._helm = helm
         self.scratch = scratch
         self._on_line = on_line
         self._as_user = [f"--kube-as-user={user}"] if user else []
+        self._gateway = gateway
+        self._environment = helm.environment() | (_route_through(gateway, scratch) if gateway else {})
 
     async def install(self, deployment: Deployment, *, replace: bool) -> None:
         """`replace` follows a failed install: it keeps the objects, and runs the install hooks again."""
         await self._deploy("install", deployment, ["--replace"] if replace else [])
 
     async def upgrade(self, deployment: Deployment) -> None:
-        limit = deployment.spec.helm.history_limit
+        limit = deployment.spec.helm.history_limit if deployment.trim_history else 0
         await self._deploy("upgrade", deployment, ["--reset-values", f"--history-max={limit}"])
 
     async def remove(self, name: str, spec: Spec) -> None:
@@ -121,59 +134,77 @@ class HelmCommand(Command):  # type: ignore[misc]
         }
         await self.run(["uninstall", name, *self._common_flags(spec), *(flag for flag, on in flags.items() if on)])
 
-    async def roll_back(self, name: str, spec: Spec, revision: int) -> None:
-        command = ["rollback", name, str(revision), f"--history-max={spec.helm.history_limit}"]
-        await self.run([*command, *self._common_flags(spec), *self._apply_flags(spec)])
+    async def roll_back(
+        self, name: str, spec: Spec, revision: int, *, server_side: bool = True, trim_history: bool = True
+    ) -> None:
+        command = ["rollback", name, str(revision), f"--history-max={spec.helm.history_limit if trim_history else 0}"]
+        await self.run([*command, *self._common_flags(spec), *self._apply_flags(spec, server_side)])
 
     async def run_tests(self, name: str, spec: Spec) -> None:
         await self.run(["test", name, *self._common_flags(spec)])
 
     async def run(self, command: list[str], input: bytes | None = None) -> bytes:
         """Replaces pyhelm3's, which goes through a shell, cannot stop Helm and drops the log."""
-        return await self._execute(command, None)
+        return await self._execute(command, keep_output=True)
 
     async def _deploy(self, verb: str, deployment: Deployment, flags: list[str]) -> None:
         spec = deployment.spec
         command = [verb, deployment.name, str(deployment.chart), *flags, "--output=json", "--skip-crds"]
-        command += [*self._common_flags(spec), *self._apply_flags(spec)]
+        command += [*self._common_flags(spec), *self._apply_flags(spec, deployment.server_side)]
         command += [f"--labels={key}={value}" for key, value in deployment.labels.items()]
-        command += postrender.flags(self._helm.major)
-        if spec.adopt.enabled:  # The transform refuses what must not be taken.
+        command += self.values_flags(deployment.values)
+        if spec.adopt.enabled:  # We refuse by ourselves what must not be taken.
             command.append("--take-ownership")
-        for layer in deployment.values:
-            (self.scratch / layer.name).write_bytes(layer.text.encode())
-            command.append(f"--values={layer.name}")
-        if self._helm.major >= 4:
+        if self._helm.major >= 4 and deployment.server_side:
             # The server rejects unknown fields by itself, so Helm's costly check of them adds nothing.
             command.append("--disable-openapi-validation")
-        async with postrender.PostRenderer(self.scratch, deployment.transform) as renderer:
-            try:
-                await self._execute(command, renderer)
-            except HelmError as error:
-                raise renderer.error or _with_position(error, deployment.values) from None
+        try:
+            # The result is read from the record. The output holds the values, and may not be JSON.
+            if deployment.transform:
+                await self._execute_with_transform(command, deployment.transform)
+            else:
+                await self._execute(command, keep_output=False)
+        except HelmError as error:
+            raise _with_position(error, deployment.values) from None
+
+    def values_flags(self, values: Sequence[Layer]) -> list[str]:
+        """Write the layers into the scratch folder, and return the flags that name them."""
+        for layer in values:
+            (self.scratch / layer.name).write_bytes(layer.text.encode())
+        return [f"--values={layer.name}" for layer in values]
 
     def _common_flags(self, spec: Spec) -> list[str]:
         return ["--debug", f"--namespace={spec.install_namespace}", f"--timeout={spec.timeout:.3f}s"]
 
-    def _apply_flags(self, spec: Spec) -> list[str]:
+    def _apply_flags(self, spec: Spec, server_side: bool) -> list[str]:
+        method = ["--server-side=true", "--force-conflicts"] if server_side else ["--server-side=false"]
         return [
             *(["--wait", "--wait-for-jobs"] if spec.helm.wait else []),
             *(["--no-hooks"] if spec.helm.disable_hooks else []),
-            *(["--server-side=true", "--force-conflicts"] if self._helm.major >= 4 else []),
+            *(method if self._helm.major >= 4 else []),
         ]
 
-    async def _execute(self, command: list[str], renderer: postrender.PostRenderer | None) -> bytes:
+    async def _execute_with_transform(self, command: list[str], transform: postrender.Transform) -> None:
+        async with postrender.PostRenderer(self.scratch, transform) as renderer:
+            try:
+                await self._execute(command + postrender.flags(self._helm.major), keep_output=False, renderer=renderer)
+            except HelmError as error:
+                raise renderer.error or error from None
+
+    async def _execute(
+        self, command: list[str], *, keep_output: bool, renderer: postrender.PostRenderer | None = None
+    ) -> bytes:
+        plugins = {"HELM_PLUGINS": str(postrender.PLUGINS)} if self._helm.major >= 4 else {}
         try:
             process = await asyncio.create_subprocess_exec(
                 self._helm.path,
                 *map(str, command),
                 *self._as_user,
                 stdin=asyncio.subprocess.DEVNULL,
-                # A deployment's result is read from its record: the output holds the values, and may not be JSON.
-                stdout=asyncio.subprocess.DEVNULL if renderer else asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE if keep_output else asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,
                 cwd=self.scratch,
-                env={**self._helm.environment(), **(renderer.environment if renderer else {})},
+                env={**self._environment, **renderer.environment, **plugins} if renderer else self._environment,
                 pass_fds=renderer.descriptors if renderer else (),
                 process_group=self._helm.guard.group,
             )
@@ -194,10 +225,27 @@ class HelmCommand(Command):  # type: ignore[misc]
         assert process.stderr
         stdout = asyncio.create_task(process.stdout.read()) if process.stdout else None
         async for raw in _lines(process.stderr):
+            if self._gateway:
+                raw = self._gateway.hide(raw, self._helm.login.configuration.host)
             if (line := output.add(raw)) and self._on_line:
                 await self._on_line(line)
         await process.wait()
         return await stdout if stdout else b""
+
+
+def _route_through(gateway: Address, scratch: Path) -> dict[str, str]:
+    """The address goes into a file in a private folder, since any user can read a process's arguments."""
+    kubeconfig = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "gateway", "cluster": {"server": gateway.url}}],
+        "contexts": [{"name": "gateway", "context": {"cluster": "gateway"}}],
+        "current-context": "gateway",
+    }
+    (scratch / "kubeconfig").touch(0o600)
+    (scratch / "kubeconfig").write_text(json.dumps(kubeconfig))
+    # Helm keys its discovery cache by the address, so it would only write files that it never reads.
+    return {"KUBECONFIG": str(scratch / "kubeconfig"), "HELM_KUBECONTEXT": "gateway", "KUBECACHEDIR": os.devnull}
 
 
 async def _lines(stream: asyncio.StreamReader) -> AsyncIterator[str]:

@@ -1,5 +1,6 @@
 """Helm's standard error, as a log for people and as the cause of a failure."""
 
+import json
 import re
 
 from provisioner.api.text import one_line
@@ -12,6 +13,8 @@ _SCHEMA = re.compile(
     r"values don't meet the specifications of the schema\(s\) in the following chart\(s\):\s+(\S+):\s+-"
 )
 _REFUSAL = re.compile(r"^execution error at \((\S+)\): (.*?)\.?$")  # From a template's `fail` or `required`.
+# Helm quotes the whole of such a document. It may be a Secret, and the gateway has not seen it yet.
+_QUOTED_DOCUMENT = re.compile(r"(Object '(?:Kind|apiVersion)' is missing in )'(.*)'")
 _WAITING = re.compile(r"waiting for resources|Watching for changes to|beginning wait for")
 
 
@@ -25,7 +28,7 @@ class Output:
         """Return the line to show, if it is worth showing."""
         if self._error and _HELM_3_STACK_TRACE.match(raw):
             self._in_stack_trace = True
-        line = _HELM_3_PREFIX.sub("", raw).rstrip()
+        line = _QUOTED_DOCUMENT.sub(_name_only, _HELM_3_PREFIX.sub("", raw).rstrip())
         if self._in_stack_trace or not line or line == self._last:
             return None
         if _ERROR.match(line) or (self._error and not line.startswith("level=")):
@@ -36,6 +39,13 @@ class Output:
     @property
     def error(self) -> str:
         return "\n".join(self._error)
+
+
+def _name_only(quoted: re.Match[str]) -> str:
+    try:
+        return f"{quoted[1]}the object named {json.loads(quoted[2])['metadata']['name']}"
+    except (ValueError, LookupError, TypeError):
+        return f"{quoted[1]}an object"
 
 
 def is_waiting(line: str) -> bool:

@@ -1,4 +1,4 @@
-"""Lets the controller see and change the rendered manifests before Helm applies any of them.
+"""For programs that give a `Deployment` a transform. The controller does not, because Helm then rewrites the YAML.
 
 Helm runs plugins/provisioner/hand-over.sh as its post-renderer. The script saves the manifests, tells us
 through one pipe and waits for our answer on another, which is far cheaper than starting Python.

@@ -1,19 +1,19 @@
 """Helm's release records, read straight from their Secrets: asking Helm would cost a process each time."""
 
 import base64
-import gzip
-import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from provisioner import threads
-from provisioner.api import kubeyaml, manifests
+from provisioner.api import manifests
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
-from provisioner.api.release import HELM_VERSION, SECRET_VALUES, Hook, Record, Release, Revision, Versions
+from provisioner.api.release import Record, Release, Revision
 from provisioner.api.text import epoch
 from provisioner.cluster.client import METADATA, METADATA_LIST, Cluster
+from provisioner.helm import content
 
 
 class Records:
@@ -28,31 +28,35 @@ class Records:
         items = await self._cluster.items(
             self._secrets, accept=METADATA_LIST, labelSelector=f"owner=helm,name={self._name}"
         )
-        revisions = sorted((_revision(each["metadata"]) for each in items), key=lambda each: each.number)
+        revisions = sorted((_revision(item["metadata"]) for item in items), key=lambda revision: revision.number)
         return Release(self._name, tuple(revisions)) if revisions else None
 
     async def read(self, number: int) -> Record | None:
         secret = await self._cluster.get(self._path(number))
-        return await threads.compute(len(str(secret.get("data"))), lambda: _record(secret)) if secret else None
+        if secret is None:
+            return None
+        with _packed_content(secret) as packed:
+            parsed = await threads.compute(len(packed), lambda: content.Content(packed))
+        return parsed.record(_revision(secret["metadata"]))
 
     async def unlock(self, revision: Revision) -> None:
         """Mark an abandoned revision as failed. Helm reads the status inside the record, not the label."""
 
-        def fail(content: Object) -> None:
-            content["info"]["status"] = "failed"
-            content["info"]["description"] = f"Interrupted while {revision.status}; unlocked by bundle-provisioner"
+        def fail(fields: Object) -> None:
+            fields["info"]["status"] = "failed"
+            fields["info"]["description"] = f"Interrupted while {revision.status}; unlocked by bundle-provisioner"
 
         await self._rewrite(revision, fail)
 
     async def forget(self, revision: Revision, unwanted: Callable[[Ref], bool]) -> None:
         """Drop objects from a record, so that Helm neither looks for them nor deletes them."""
-        await self.edit(revision, lambda each: None if any(map(unwanted, each.refs())) else each)
+        await self.edit(revision, lambda document: None if any(map(unwanted, document.refs())) else document)
 
     async def edit(self, revision: Revision, change: Callable[[Document], Document | None]) -> None:
-        def apply(content: Object) -> None:
-            before = manifests.split(content.get("manifest", ""))
-            if (after := [each for each in map(change, before) if each]) != before:
-                content["manifest"] = manifests.join([each.text for each in after])
+        def apply(fields: Object) -> None:
+            before = manifests.split(fields.get("manifest", ""))
+            if (after := [document for document in map(change, before) if document]) != before:
+                fields["manifest"] = manifests.join([document.text for document in after])
 
         await self._rewrite(revision, apply)
 
@@ -62,16 +66,18 @@ class Records:
     async def delete(self, revision: Revision) -> None:
         """Delete the record alone, and none of the objects that it lists."""
         path = self._path(revision.number)
-        if secret := await self._cluster.get(path, accept=METADATA):
+        if revision.uid:
+            await self._cluster.delete(path, revision.uid)
+        elif secret := await self._cluster.get(path, accept=METADATA):
             await self._cluster.delete(path, secret["metadata"]["uid"])
 
     async def _rewrite(self, revision: Revision, change: Callable[[Object], None]) -> None:
         secret = await self._cluster.request("GET", self._path(revision.number))
-        content = _decode(secret)
-        change(content)
-        packed = base64.b64encode(gzip.compress(json.dumps(content).encode()))
-        secret["data"]["release"] = base64.b64encode(packed).decode()
-        secret["metadata"]["labels"]["status"] = content["info"]["status"]
+        with _packed_content(secret) as packed:
+            fields = content.unpack(packed)
+        change(fields)
+        secret["data"]["release"] = base64.b64encode(content.pack(fields)).decode()
+        secret["metadata"]["labels"]["status"] = fields["info"]["status"]
         # Fails if a Helm touched the record after we judged it.
         secret["metadata"]["resourceVersion"] = revision.resource_version
         await self._cluster.request("PUT", self._path(revision.number), secret)
@@ -83,42 +89,16 @@ class Records:
 def _revision(metadata: Object) -> Revision:
     labels = metadata["labels"]
     modified = float(labels["modifiedAt"]) if "modifiedAt" in labels else epoch(metadata["creationTimestamp"])
-    return Revision(int(labels["version"]), labels["status"], labels, modified, metadata["resourceVersion"])
+    return Revision(
+        int(labels["version"]), labels["status"], labels, modified, metadata["resourceVersion"], metadata["uid"]
+    )
 
 
-def _decode(secret: Object) -> Object:
+@contextmanager
+def _packed_content(secret: Object) -> Iterator[bytes]:
+    """A failure to decode it inside the block is reported as damage to the Secret."""
     try:
-        content: Object = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+        yield base64.b64decode(secret["data"]["release"])
     except (KeyError, ValueError, OSError, EOFError, zlib.error) as error:
         place = f"{secret['metadata']['namespace']}/{secret['metadata']['name']}"
         raise ProvisionerError(f"Helm's record in the Secret {place} is damaged; restore or delete it.") from error
-    return content
-
-
-def _record(secret: Object) -> Record:
-    content, revision = _decode(secret), _revision(secret["metadata"])
-    chart = content["chart"]["metadata"]
-    documents = manifests.split(content.get("manifest", ""))
-    hooks = [manifests.Document(each["manifest"]) for each in content.get("hooks") or []]
-    return Record(
-        versions=Versions(
-            chart["name"],
-            chart["version"],
-            chart.get("appVersion", ""),
-            revision.labels.get(HELM_VERSION, "") if revision.made_by_us else "",
-            revision.number,
-        ),
-        deployed_at=revision.modified,
-        notes=content["info"].get("notes", ""),
-        objects=tuple(ref for each in documents for ref in each.refs() if ref.name),
-        secrets=frozenset(value for each in documents + hooks for value in each.secrets()),
-        guarded_values=frozenset(
-            kubeyaml.texts(content.get("config")) if revision.labels.get(SECRET_VALUES) == "true" else ()
-        ),
-        hooks=tuple(
-            Hook(ref, frozenset(stored.get("events") or ()), stored.get("last_run", {}).get("phase", ""))
-            for stored, document in zip(content.get("hooks") or [], hooks, strict=True)
-            for ref in document.refs()
-        ),
-        packed_manifest=zlib.compress(content.get("manifest", "").encode(), 1),
-    )

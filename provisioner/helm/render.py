@@ -31,38 +31,43 @@ class Rendering:
     documents: list[Document]
     hooks: list[Hook] = field(default_factory=list)
     offline: bool = False  # Rendered without the cluster, so `lookup` found nothing.
+    hook_documents: list[Document] = field(default_factory=list)
 
 
 async def render(helm: Helm, request: Request, redactor: Redactor) -> Rendering:
     """Teaches the redactor the rendered secrets, if it can even when it raises HelmError, which may quote them."""
     with tempfile.TemporaryDirectory(dir=helm.home) as scratch:
-        command = HelmCommand(helm, Path(scratch))
-        arguments = [request.name, str(request.chart), f"--namespace={request.namespace}"]
-        for layer in request.values:
-            (Path(scratch) / layer.name).write_bytes(layer.text.encode())
-            arguments.append(f"--values={layer.name}")
-        verb = ["upgrade", "--reset-values"] if request.upgrade else ["install", "--replace"]
-        verb += ["--take-ownership"] if request.adopt else []
-        try:
-            answer = await command.run([*verb, *arguments, "--dry-run=server", "--output=json"])
-        except HelmError as error:
-            with suppress(HelmError):
-                documents = _learn(redactor, (await command.run(["template", *arguments])).decode())
-                if request.brings_crds and "no matches for kind" in str(error):  # A dry run cannot install them first.
-                    return Rendering([each for each in documents if not each.is_hook], offline=True)
-            raise
-    release = json.loads(answer)
+        return await dry_run(HelmCommand(helm, Path(scratch)), request, redactor)
+
+
+async def dry_run(command: HelmCommand, request: Request, redactor: Redactor) -> Rendering:
+    arguments = [request.name, str(request.chart), f"--namespace={request.namespace}"]
+    arguments += command.values_flags(request.values)
+    verb = ["upgrade", "--reset-values"] if request.upgrade else ["install", "--replace"]
+    verb += ["--take-ownership"] if request.adopt else []
+    try:
+        answer = await command.run([*verb, *arguments, "--dry-run=server", "--output=json"])
+    except HelmError as error:
+        with suppress(HelmError):
+            documents = _learn(redactor, (await command.run(["template", *arguments])).decode())
+            if request.brings_crds and "no matches for kind" in str(error):  # A dry run cannot install them first.
+                return Rendering([document for document in documents if not document.is_hook], offline=True)
+        raise
+    release = json.loads(answer.splitlines()[-1])  # Some versions of Helm print other lines first.
     hooks = [
-        Hook(ref, frozenset(hook.get("events") or ()), "")
+        (document, frozenset(hook.get("events") or ()))
         for hook in release.get("hooks") or []
         for document in _learn(redactor, hook["manifest"])
-        for ref in document.refs()
     ]
-    return Rendering(_learn(redactor, release.get("manifest", "")), hooks)
+    return Rendering(
+        _learn(redactor, release.get("manifest", "")),
+        [Hook(ref, events, "") for document, events in hooks for ref in document.refs()],
+        hook_documents=[document for document, _ in hooks],
+    )
 
 
 def _learn(redactor: Redactor, manifest: str) -> list[Document]:
     documents = manifests.split(manifest)
-    for each in documents:
-        redactor.learn(each.secrets())
+    for document in documents:
+        redactor.learn(document.secrets())
     return documents

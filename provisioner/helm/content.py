@@ -1,0 +1,73 @@
+"""What is inside one of Helm's release records."""
+
+import base64
+import gzip
+import json
+import zlib
+
+from provisioner.api import kubeyaml, manifests
+from provisioner.api.manifests import Document
+from provisioner.api.names import Object
+from provisioner.api.release import HELM_VERSION, SECRET_VALUES, Hook, Record, Revision, Versions
+
+
+def unpack(packed: bytes) -> Object:
+    fields: Object = json.loads(gzip.decompress(base64.b64decode(packed)))
+    return fields
+
+
+def pack(fields: Object) -> bytes:
+    return base64.b64encode(gzip.compress(json.dumps(fields).encode()))
+
+
+class Content:
+    documents: list[Document]
+    hook_documents: list[Document]
+    objects: tuple[manifests.Ref, ...]
+    secrets: frozenset[str]
+
+    def __init__(self, packed: bytes, earlier: "Content | None" = None) -> None:
+        """Helm writes a record again at each step of an action, so the YAML of an `earlier` copy is reused."""
+        self.packed = packed
+        self._fields = unpack(packed)
+        self._chart: Object = self._fields.pop("chart").get("metadata") or {}
+        self._hooks: list[Object] = self._fields.get("hooks") or []
+        self._texts: list[str] = [self._fields.get("manifest", ""), *(hook["manifest"] for hook in self._hooks)]
+        if earlier and earlier._texts == self._texts:
+            self.documents, self.hook_documents = earlier.documents, earlier.hook_documents
+            self.objects, self.secrets = earlier.objects, earlier.secrets
+            return
+        self.documents = manifests.split(self._texts[0])
+        self.hook_documents = [Document(text) for text in self._texts[1:]]
+        self.objects = tuple(ref for document in self.documents for ref in document.refs() if ref.name)
+        self.secrets = frozenset(
+            value for document in self.documents + self.hook_documents for value in document.secrets()
+        )
+
+    @property
+    def hooks(self) -> tuple[Hook, ...]:
+        return tuple(
+            Hook(ref, frozenset(hook.get("events") or ()), hook.get("last_run", {}).get("phase", ""))
+            for hook, document in zip(self._hooks, self.hook_documents, strict=True)
+            for ref in document.refs()
+        )
+
+    def record(self, revision: Revision) -> Record:
+        has_secret_values = revision.labels.get(SECRET_VALUES) == "true"
+        return Record(
+            versions=Versions(
+                self._chart.get("name", ""),
+                self._chart.get("version", ""),
+                self._chart.get("appVersion", ""),
+                revision.labels.get(HELM_VERSION, "") if revision.made_by_us else "",
+                revision.number,
+            ),
+            deployed_at=revision.modified,
+            notes=self._fields["info"].get("notes", ""),
+            objects=self.objects,
+            secrets=self.secrets,
+            guarded_values=frozenset(kubeyaml.texts(self._fields.get("config")) if has_secret_values else ()),
+            hooks=self.hooks,
+            packed_manifest=zlib.compress(self._texts[0].encode(), 1),
+            server_side=self._fields.get("apply_method") == "ssa",
+        )

@@ -1,0 +1,29 @@
+"""What all Helm actions share: the program, its slots, the gateway and a folder."""
+
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from provisioner.cluster.client import Cluster
+from provisioner.helm.command import Helm, HelmCommand, LineListener
+from provisioner.helm.gateway.messages import Interceptor
+from provisioner.helm.gateway.server import Gateway
+from provisioner.helm.slots import Slots
+
+
+@dataclass(frozen=True)
+class HelmPool:
+    helm: Helm
+    slots: Slots
+    gateway: Gateway
+
+    @asynccontextmanager
+    async def command(
+        self, cluster: Cluster, intercept: Interceptor, on_line: LineListener
+    ) -> AsyncIterator[HelmCommand]:
+        """A Helm with the rights of `cluster`, whose folder and gateway address last for this block."""
+        with tempfile.TemporaryDirectory(dir=self.helm.home) as scratch:
+            async with self.gateway.open(cluster, intercept) as address:
+                yield HelmCommand(self.helm, Path(scratch), on_line, gateway=address)

@@ -1,0 +1,1 @@
+"""Generated from secret.proto by `make protos`."""

@@ -1,7 +1,10 @@
 """The changes to a CRD that would strand its stored objects."""
 
+import copy
 from collections.abc import Iterator
+from contextlib import suppress
 
+from provisioner.api.manifests import with_decoded
 from provisioner.api.names import Object
 
 _KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
@@ -18,6 +21,19 @@ def problems(live: Object, new: Object) -> Iterator[str]:
             yield from (f"in {name}, {each}" for each in _changes(_schema(old), _schema(versions[name]), ""))
         elif name in stored:
             yield f"the stored version {name} is removed"
+
+
+def without_placeholder_authority(body: Object) -> Object:
+    """A chart may ship a conversion webhook's caBundle empty, or as a line break, for an injector to fill.
+
+    The server does not serve a CRD with such a value, and refuses it once there is a real one.
+    """
+    with suppress(KeyError, TypeError):
+        authority = body["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"]
+        if not any("-----BEGIN" in text for text in with_decoded(str(authority))):
+            body = copy.deepcopy(body)
+            del body["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"]
+    return body
 
 
 def _schema(version: Object) -> Object:

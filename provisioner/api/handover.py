@@ -33,6 +33,16 @@ def confine_successor(body: Object, label: str) -> Object:
     return _confine(body, {"key": label, "operator": "In", "values": [MOVED]})
 
 
+def confinement(successor: Object, label: str) -> Object:
+    """Only the fields that `confine_successor` sets, so that they can be added to a patch as well."""
+    confined = confine_successor(successor, label)
+    required = confined["spec"]["template"]["spec"]["affinity"]["nodeAffinity"][_REQUIRED]
+    return {
+        "metadata": {"annotations": {ANNOTATION: confined["metadata"]["annotations"][ANNOTATION]}},
+        "spec": {"template": {"spec": {"affinity": {"nodeAffinity": {_REQUIRED: required}}}}},
+    }
+
+
 def released(body: Object, *, frozen: bool = False) -> Object:
     """As it was before. `frozen` is the half-way step, in which its pods can be marked as current."""
     if not is_confined(body):

@@ -1,4 +1,4 @@
-"""The decision: from what is wanted and what is there, to one action."""
+"""The actions, and the tables that choose among them by the release alone. `planner` builds on these."""
 
 import hashlib
 import json
@@ -19,6 +19,8 @@ class Action(Enum):
     UNLOCK = auto()
     WAIT = auto()
     REFUSE = auto()
+    ROLLBACK = auto()
+    TEST = auto()
 
 
 def wanted_digest(chart_digest: str, values: Sequence[Layer]) -> str:

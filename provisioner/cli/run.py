@@ -80,7 +80,7 @@ def run(
 
     from provisioner import logs
     from provisioner.controller import main
-    from provisioner.controller.run import Policy
+    from provisioner.reconcile.policy import Policy
 
     logs.configure(log_level)
     limits = Limits(max_download_mib * MIB, max_unpacked_mib * MIB, max_files, fetch_timeout, cache_mib * MIB)

@@ -1,8 +1,9 @@
 """What already exists of the objects that a bundle would install or replace. It changes nothing."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from provisioner.api import ownership
 from provisioner.api.manifests import Document, Ref
@@ -35,9 +36,17 @@ class Survey:
     discovery: Discovery
     name: str
     namespace: str
+    known: Mapping[str, Object | None] = field(default_factory=dict)  # By path, what was read a moment ago.
+    server_side: bool = True  # How Helm will apply, which decides what the server lets pass.
+
+    async def placed(self, refs: Iterable[Ref]) -> list[Ref]:
+        """The references, each with the namespace that its object really has."""
+        return [(await self.discovery.locate(ref, self.namespace))[0] for ref in refs]
 
     async def find(self, ref: Ref, document: Document | None = None) -> Found:
         ref, path = await self.discovery.locate(ref, self.namespace)
+        if path and unquote(path) in self.known:
+            return Found(ref, path, self.known[unquote(path)], document)
         return Found(ref, path, await self.cluster.get(path) if path else None, document)
 
     async def rendered(
@@ -72,20 +81,25 @@ class Survey:
             return f'{old.ref} is to be replaced by "{entry.by}", but of that kind the chart has {same_kind}'
         return self.obstacle(old)
 
+    def as_applied(self, found: Found) -> Object:
+        wanted = ownership.as_helm_applies(found.wanted, self.name, self.namespace)
+        if not found.ref.namespace:
+            wanted["metadata"].pop("namespace", None)
+        return wanted
+
     async def dry_run(self, found: Found) -> Object | str | None:
         """The object as it would be, or the server's objection, or None if that cannot be known yet."""
         if found.path is None or (found.document and found.document.is_hook):
             return None
-        wanted = ownership.as_helm_applies(found.wanted, self.name, self.namespace)
-        if not found.ref.namespace:
-            wanted["metadata"].pop("namespace", None)
+        wanted = self.as_applied(found)
+        query = {"dryRun": "All", "fieldValidation": "Strict" if self.server_side else "Ignore"}
         try:
-            if found.live is None:
+            if found.live:
+                body = ownership.taken_over(await self.cluster.request("GET", found.path), wanted)
+                return await self.cluster.request("PUT", found.path, body, query=query)
+            if self.server_side:
                 return await self.cluster.apply(found.path, wanted, dry_run=True)
-            body = ownership.taken_over(await self.cluster.request("GET", found.path), wanted)
-            return await self.cluster.request(
-                "PUT", found.path, body, query={"dryRun": "All", "fieldValidation": "Strict"}
-            )
+            return await self.cluster.request("POST", found.path.rpartition("/")[0], wanted, query=query)
         except ApiError as error:
             if error.code in (0, 409, 429):
                 raise

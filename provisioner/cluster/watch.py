@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 
 import structlog
 
+from provisioner import tasks
 from provisioner.api.backoff import Backoff
 from provisioner.api.names import Object
 from provisioner.cluster.client import METADATA, METADATA_LIST, ApiError, Cluster
@@ -71,9 +72,7 @@ class Watches:
             task.cancel()
 
     async def close(self) -> None:
-        for task in self._tasks.values():
-            task.cancel()
-        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        await tasks.end(*self._tasks.values())
 
 
 class _Watch:

@@ -1,1 +1,4 @@
-"""Triggers put a name on the queue, and the queue calls `Reconciler.reconcile` with it."""
+"""What runs all the time: `main` puts together `triggers`, the `queue`, `reconcile`, the Lease and the `metrics`.
+
+The modules that only hold released names say so in their first line.
+"""

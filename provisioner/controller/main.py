@@ -2,31 +2,47 @@
 
 import asyncio
 import gc
+import resource
 import signal
 import tempfile
 from asyncio import FIRST_COMPLETED
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import structlog
 from prometheus_client import REGISTRY
 
+from provisioner import tasks
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import COLLECTION
+from provisioner.api.redaction import Redactor
+from provisioner.api.spec import Bundle
 from provisioner.cluster.cel import Cel
 from provisioner.cluster.client import METADATA_LIST, ApiError, Cluster
 from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.lease import Lease
 from provisioner.controller import endpoints, metrics
-from provisioner.controller.memory import Memory
 from provisioner.controller.queue import Queue
 from provisioner.controller.reconcile import Reconciler
-from provisioner.controller.run import Policy, Tools
+from provisioner.controller.tracked import Tracked
 from provisioner.controller.triggers import Triggers
 from provisioner.helm.command import Helm
+from provisioner.helm.gateway.server import Gateway
+from provisioner.helm.pool import HelmPool
 from provisioner.helm.slots import Slots
 from provisioner.processes import TimedGuard
+from provisioner.reconcile.checks.drift import DriftState
+from provisioner.reconcile.checks.gates import GateState
+from provisioner.reconcile.checks.health import HealthState
+from provisioner.reconcile.known_secrets import KnownSecrets
+from provisioner.reconcile.order import OrderState
+from provisioner.reconcile.policy import Policy
+from provisioner.reconcile.release.desired import Resolver
+from provisioner.reconcile.release.execute import Executor
+from provisioner.reconcile.retry import RetryState
+from provisioner.reconcile.state import BundleState
 from provisioner.sources.cache import Cache
 from provisioner.sources.context import Context
 from provisioner.sources.fetcher import Fetcher
@@ -51,6 +67,7 @@ class Options:
 async def run(options: Options) -> None:
     stop, watching = asyncio.Event(), asyncio.Event()
     _stop_on_signals(stop)
+    _allow_many_connections()
     async with AsyncExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bundle-provisioner-")))
         cluster = await Cluster.connect(options.kubeconfig)
@@ -73,7 +90,8 @@ async def run(options: Options) -> None:
             stack.push_async_callback(lease.release)
             helm, cluster.may_write = replace(helm, guard=guard), lambda: guard.is_open
 
-        parts = _Parts(options, cluster, helm, scratch)
+        pool = HelmPool(helm, Slots(options.concurrency), await stack.enter_async_context(Gateway.serve()))
+        parts = _Parts(options, cluster, pool, scratch)
         stack.push_async_callback(parts.close)
         watchers = await parts.triggers.start()
         _stop_on_signals(stop)  # Back from kopf.
@@ -95,33 +113,18 @@ async def run(options: Options) -> None:
         _stop_on_signals(again := asyncio.Event())
         draining = asyncio.create_task(parts.queue.pause(options.shutdown_grace))
         await asyncio.wait([draining, asyncio.create_task(again.wait())], return_when=FIRST_COMPLETED)
-        draining.cancel()
-        await asyncio.wait([draining])
+        await tasks.end(draining, patience=tasks.PATIENCE + 2)
 
 
 class _Parts:
-    def __init__(self, options: Options, cluster: Cluster, helm: Helm, scratch: Path) -> None:
+    def __init__(self, options: Options, cluster: Cluster, pool: HelmPool, scratch: Path) -> None:
         cache = Cache(scratch / "sources", options.limits)
-        fetcher = Fetcher(Context(cluster, options.system_namespace, options.limits, cache))
-        memories: dict[str, Memory] = {}
-        self.queue = Queue(lambda name: self._reconciler.reconcile(name))
-        self.triggers = Triggers(cluster, fetcher, memories, self.queue, options.policy.shard)
-        self._cel, self._shard = Cel(), options.policy.shard.name
-        tools = Tools(
-            policy=options.policy,
-            cluster=cluster,
-            discovery=Discovery(cluster),
-            fetcher=fetcher,
-            helm=helm,
-            slots=Slots(options.concurrency),
-            scratch=scratch,
-            queue=self.queue,
-            clues=self.triggers.clues,
-            installed=self.triggers.installed,
-            graph=self.triggers.neighbours.graph,
-            cel=self._cel,
-        )
-        self._reconciler: Reconciler = Reconciler(tools, memories)
+        tracked: dict[str, Tracked] = {}
+        self._cluster, self._pool, self._cel, self._shard = cluster, pool, Cel(), options.policy.shard.name
+        self._fetcher = Fetcher(Context(cluster, options.system_namespace, options.limits, cache))
+        self._reconciler = Reconciler(cluster, Discovery(cluster), options.policy, tracked, self._track)
+        self.queue = Queue(self._reconciler.reconcile)
+        self.triggers = Triggers(cluster, self._fetcher, tracked, self.queue, options.policy.shard)
         metrics.QUEUE_DEPTH.set_function(lambda: 0 if self.queue.paused else len(self.queue))
         metrics.LEADER.labels(self._shard).set_function(lambda: not self.queue.paused)
         REGISTRY.register(metrics.Readiness(lambda: [] if self.queue.paused else self.triggers.served()))
@@ -145,9 +148,35 @@ class _Parts:
         self._reconciler.forget_all()
         await asyncio.gather(self.triggers.close(), self._cel.close())
 
+    def _track(self, bundle: Bundle) -> Tracked:
+        """Give each feature of a new bundle what it needs."""
+        triggers, wake, secrets = self.triggers, partial(self.queue.add, bundle.name), KnownSecrets(Redactor())
+        source = Resolver(self._fetcher, secrets, wake)
+        executor = Executor(self._pool, triggers.clues, triggers.is_superseded, self._is_paused)
+        state = BundleState(
+            source=source,
+            executor=executor,
+            order=OrderState(self._cluster, triggers.neighbours.graph),
+            retry=RetryState(source.follower, executor),
+            drift=DriftState(triggers.installed),
+            health=HealthState(bundle.name, triggers.clues, triggers.installed, wake),
+            gates=GateState(self._cel, wake),
+        )
+        return Tracked(bundle.uid, bundle.body["spec"]["installNamespace"], secrets, state)
+
+    def _is_paused(self) -> bool:
+        return self.queue.paused
+
     def _resume(self) -> None:
         self.triggers.wake_all()
         self.queue.resume()
+
+
+def _allow_many_connections() -> None:
+    """Helm opens a connection to the gateway for each object of a kind, all at once. Go programs do the same."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _stop_on_signals(stop: asyncio.Event) -> None:
@@ -169,5 +198,4 @@ async def _wait_for_crd(cluster: Cluster, stop: asyncio.Event) -> None:
         if cause != reported:
             log.error("Waiting to list BundleDeployments", error=cause)
             reported = cause
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), 1)
+        await tasks.wait_for_event(stop, 1)

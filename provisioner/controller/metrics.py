@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from provisioner.api.order import Node
+from provisioner.reconcile.metrics import ACTION_SECONDS as ACTION_SECONDS
+from provisioner.reconcile.metrics import ACTIONS as ACTIONS
+from provisioner.reconcile.metrics import REPAIRS as REPAIRS
 
-ACTIONS = Counter("provisioner_actions", "Helm actions", ["action", "result"])
-ACTION_SECONDS = Histogram(
-    "provisioner_action_seconds", "How long Helm ran", ["action"], buckets=(0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900)
-)
 RECONCILE_ERRORS = Counter("provisioner_reconcile_errors", "Reconciles that could not finish")
-REPAIRS = Counter("provisioner_drift_repairs", "Objects that were restored")
 QUEUE_DEPTH = Gauge("provisioner_queue_depth", "Bundles that are being reconciled or wait for it")
 LEADER = Gauge("provisioner_leader", "Whether this process may work", ["shard"])
 

@@ -4,6 +4,8 @@ import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable
 
+from provisioner import tasks
+
 BACKGROUND_WORKERS = 4
 
 
@@ -46,14 +48,12 @@ class Queue:
     async def pause(self, grace: float = 0) -> None:
         """Start nothing more, and cancel what is still running after `grace` seconds."""
         self.paused = True
-        tasks = list(self._running.values())
+        running = list(self._running.values())
         try:
-            if tasks and grace:
-                await asyncio.wait(tasks, timeout=grace)
+            if running and grace:
+                await asyncio.wait(running, timeout=grace)
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await tasks.end(*running, patience=tasks.PATIENCE + 1)  # They wait for their own tasks in turn.
             self._running.clear()  # A task that is cancelled before it starts never cleans up.
             self._in_background.clear()
 
@@ -71,7 +71,8 @@ class Queue:
         try:
             delay = await self._work(name)
         finally:
-            del self._running[name]
+            if self._running.get(name) is asyncio.current_task():  # Not so if `pause` has left it behind.
+                del self._running[name]
             self._leave_background(name)
         if name in self._again:
             self._again.remove(name)

@@ -1,75 +1,50 @@
-"""The path that every trigger leads to. It is level-triggered, so a restart at any line is safe."""
+"""Runs the pass that every trigger leads to (reconcile/steps.py), stores its status, and retries it if it fails."""
 
 import time
 import uuid
 from collections import defaultdict
-from functools import partial
+from collections.abc import Callable
+from contextlib import suppress
 
 import structlog
 
 from provisioner import logs
 from provisioner.api.backoff import Backoff
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import COLLECTION, FINALIZER, RETRY
+from provisioner.api.names import COLLECTION
 from provisioner.api.spec import Bundle
-from provisioner.api.status import INSTALLED
-from provisioner.cluster.client import ApiError
-from provisioner.controller import account, drift, gates, metrics, order, prune
-from provisioner.controller.adoption.advance import advance
-from provisioner.controller.deploy import deploy
-from provisioner.controller.memory import Memory
-from provisioner.controller.observe import observe
-from provisioner.controller.remove import remove
-from provisioner.controller.run import Run, Tools
-from provisioner.controller.unpack import read_values, unpack
+from provisioner.cluster.client import ApiError, Cluster
+from provisioner.cluster.discovery import Discovery
+from provisioner.controller import metrics
+from provisioner.controller.tracked import Tracked
+from provisioner.reconcile import steps
+from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.policy import Policy
+from provisioner.reconcile.results import Aborted
+from provisioner.reconcile.target import Target
 from provisioner.sources.cache import Evicted
-from provisioner.sources.follower import Follower
 
 log = structlog.get_logger()
 
-
-def _heed_retry(run: Run) -> str | None:
-    """Return a request that is still to be answered."""
-    asked = run.bundle.annotations.get(RETRY)
-    if not asked or asked == run.status.fields.get("lastRetry"):
-        return None
-    if asked != run.memory.heeded_retry:
-        run.memory.heeded_retry = asked
-        if state := run.status.fields.get("rollback"):
-            run.status.fields["rollback"] = {**state, "digest": ""}
-        run.memory.action_backoff.reset()
-        run.memory.follower.invalidate()
-    return str(asked)
-
-
-async def _steps(run: Run) -> None:
-    if await account.refuses(run):
-        run.memory.stop_gates()
-        return
-    if run.bundle.deleting:
-        run.memory.stop_gates()
-        await remove(run)
-        return
-    run.come_back_in(run.spec.interval)  # Also catches a deletion that the watch missed.
-    if sorted(run.bundle.finalizers) != sorted(wanted := [*run.bundle.foreign_finalizers, FINALIZER]):
-        await run.set_finalizers(wanted)
-    values = await read_values(run)
-    if run.spec.suspend:
-        run.status.hold("Suspended", "spec.suspend is true; nothing is fetched, installed or upgraded")
-    elif not order.report_cycle(run) and (unpacked := await unpack(run)):
-        await deploy(run, unpacked, values)
-    await drift.check(run)
-    await prune.sweep(run)
-    await observe(run)
-    await advance(run)
-    await gates.check(run)
+_PATIENCE = 3.0  # An error that may pass is reported once it has lasted this long.
 
 
 class Reconciler:
-    def __init__(self, tools: Tools, memories: dict[str, Memory]) -> None:
-        self._tools = tools
-        self._memories = memories
+    def __init__(
+        self,
+        cluster: Cluster,
+        discovery: Discovery,
+        policy: Policy,
+        tracked: dict[str, Tracked],
+        track: Callable[[Bundle], Tracked],
+    ) -> None:
+        self._cluster = cluster
+        self._discovery = discovery
+        self._policy = policy
+        self._tracked = tracked
+        self._track = track
         self._backoffs: defaultdict[str, Backoff] = defaultdict(lambda: Backoff(first=0.25, longest=15))
+        self._failing_since: dict[str, float] = {}
 
     async def reconcile(self, name: str) -> float | None:
         """Return the seconds after which to run again."""
@@ -85,52 +60,51 @@ class Reconciler:
             self._backoffs.pop(name, None)
         return delay
 
+    def forget_all(self) -> None:
+        for name in list(self._tracked):
+            self._forget(name)
+
     async def _reconcile(self, name: str) -> float | None:
-        body = await self._tools.cluster.get(f"{COLLECTION}/{name}")
-        served = body and self._tools.policy.shard.serves(body["metadata"].get("labels", {}))
-        if not (body and served and (bundle := Bundle(body)).is_ours):
+        # If the bundle itself cannot be read, the whole API server is away. That is no fault of this bundle.
+        failing_since = self._failing_since.pop(name, None)
+        if not (bundle := await self._read(name)):
             self._forget(name)
             return None
-        body["metadata"].pop("managedFields", None)  # A third of the object, and a thousand may wait for a slot.
-        run = Run(self._tools, bundle, self._memory(bundle))
-        logs.redactor.set(run.memory.redactor)
+        if name not in self._tracked or self._tracked[name].uid != bundle.uid:
+            self._forget(name)
+            self._tracked[name] = self._track(bundle)
+        tracked = self._tracked[name]
+        logs.redactor.set(tracked.secrets.redactor)
+        journal = Journal(self._cluster, bundle, tracked.secrets.redactor, tracked.unsent)
+        target = Target(bundle, self._cluster, self._discovery, tracked.releases, tracked.secrets)
         try:
-            retry = _heed_retry(run)
-            await _steps(run)
-            run.status.complete = True
-            if retry and (run.memory.follower.settled or bundle.deleting or run.spec.suspend):
-                run.status.fields["lastRetry"] = retry
+            await journal.catch_up()
+            if await steps.reconcile(bundle, target, tracked.state, journal, self._policy):
+                await journal.write()
         except Evicted:
-            run.memory.follower.invalidate()
+            tracked.unsent = journal.status
+            tracked.state.source.follower.invalidate()
             return 0
         except Exception as error:
-            if not (isinstance(error, ApiError) and error.transient):
+            tracked.unsent = journal.status
+            since = self._failing_since[name] = failing_since or time.monotonic()
+            if not (isinstance(error, ApiError) and error.transient and time.monotonic() < since + _PATIENCE):
                 cause = str(error) if isinstance(error, ProvisionerError) else f"Internal error: {error!r}"
-                # A missing right, say, that already failed the action and is reported as such.
-                if not (
-                    (failed := run.status.current(INSTALLED)) and failed.reason in ("InstallFailed", "UpgradeFailed")
-                ):
-                    run.status.set(INSTALLED, False, "UninstallFailed" if bundle.deleting else "ReconcileFailed", cause)
-                await run.write_status()
+                with suppress(ApiError):  # The first error says more.
+                    await journal.checkpoint(Aborted(cause, bundle.deleting))
+                    tracked.unsent = None
             raise
-        await run.write_status()
-        return run.delay
+        tracked.unsent = None
+        return journal.next_wake
 
-    def _memory(self, bundle: Bundle) -> Memory:
-        memory = self._memories.get(bundle.name)
-        if memory is None or memory.uid != bundle.uid:
-            self._forget(bundle.name)
-            follower = Follower(self._tools.fetcher, partial(self._tools.queue.add, bundle.name))
-            memory = self._memories[bundle.name] = Memory(bundle.uid, bundle.body["spec"]["installNamespace"], follower)
-        if memory.generation != bundle.generation:
-            memory.generation, memory.changed_at = bundle.generation, time.monotonic()
-        return memory
-
-    def forget_all(self) -> None:
-        for name in list(self._memories):
-            self._forget(name)
+    async def _read(self, name: str) -> Bundle | None:
+        """None if it is gone, or is not for this controller."""
+        body = await self._cluster.get(f"{COLLECTION}/{name}")
+        if not (body and self._policy.shard.serves(body["metadata"].get("labels", {}))):
+            return None
+        body["metadata"].pop("managedFields", None)  # A third of the object, and a thousand may wait for a slot.
+        return bundle if (bundle := Bundle(body)).is_ours else None
 
     def _forget(self, name: str) -> None:
-        if memory := self._memories.pop(name, None):
-            memory.stop_gates()
-            self._tools.clues.drop(name)
+        if tracked := self._tracked.pop(name, None):
+            tracked.state.stop_watching()

@@ -6,11 +6,13 @@ back a newer spec while they run.
 
 import asyncio
 import itertools
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import aiohttp
 import kopf
 
+from provisioner import tasks
 from provisioner.api.names import (
     COLLECTION,
     GROUP,
@@ -24,27 +26,36 @@ from provisioner.api.order import Node
 from provisioner.api.shard import Shard
 from provisioner.api.spec import Bundle
 from provisioner.cluster.client import Cluster
+from provisioner.cluster.diagnosis.clues import Clues
+from provisioner.cluster.installed import Installed
 from provisioner.cluster.watch import Watches
-from provisioner.controller.clues import Clues
-from provisioner.controller.installed import Installed
-from provisioner.controller.memory import Memory
 from provisioner.controller.neighbours import Neighbours
 from provisioner.controller.queue import Queue
+from provisioner.controller.tracked import Tracked
 from provisioner.sources.fetcher import Fetcher
+
+
+class _Essence(NamedTuple):
+    """What calls for a pass when it changes. Our own writes, to the status and the finalizers, change none of it."""
+
+    uid: str
+    generation: int
+    deleting: bool
+    requests: tuple[str | None, ...]
 
 
 class Triggers:
     def __init__(
-        self, cluster: Cluster, fetcher: Fetcher, memories: dict[str, Memory], queue: Queue, shard: Shard
+        self, cluster: Cluster, fetcher: Fetcher, tracked: Mapping[str, Tracked], queue: Queue, shard: Shard
     ) -> None:
         self._cluster = cluster
         self._fetcher = fetcher
-        self._memories = memories
+        self._tracked = tracked
         self._queue = queue
         self._shard = shard
         self._watches = Watches(cluster)
         self._tasks: list[asyncio.Task[Any]] = []
-        self._seen: dict[str, tuple[object, ...]] = {}  # The bundles of this shard.
+        self._seen: dict[str, _Essence] = {}  # The bundles of this shard.
         self.clues = Clues(self._watches)
         self.installed = Installed(self._watches, self._wake_known)
         self.neighbours = Neighbours(self._wake)
@@ -61,63 +72,64 @@ class Triggers:
         return self._tasks
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, self._watches.close(), return_exceptions=True)
+        await asyncio.gather(tasks.end(*self._tasks), self._watches.close())
+
+    def is_superseded(self, bundle: Bundle) -> bool:
+        """Whether the watch has since seen a newer spec, a deletion, or a move to another shard."""
+        seen = self._seen.get(bundle.name)
+        return seen is None or seen.uid != bundle.uid or seen.generation > bundle.generation
 
     def served(self) -> list[Node]:
         return [node for name in self._seen if (node := self.neighbours.graph.nodes.get(name))]
 
     def wake_all(self) -> None:
-        for each in self.served():
-            (self._queue.add_later if each.ready else self._queue.add)(each.name)
+        for node in self.served():
+            (self._queue.add_later if node.ready else self._queue.add)(node.name)
 
     def _wake(self, name: str) -> None:
         if name in self._seen and not self._queue.paused:  # All are woken when the pause ends.
             self._queue.add(name)
 
     def _wake_known(self, name: str) -> None:
-        if name in self._memories and not self._memories[name].acting:
+        if name in self._tracked and not self._tracked[name].state.executor.is_acting:
             self._wake(name)
 
     def _bundle_changed(self, body: Object, gone: bool) -> None:
         metadata = body["metadata"]
         name = metadata["name"]
         self.neighbours.changed(name, None if gone else Node.of(body))
-        # Our own writes, to the status and the finalizers, change none of these.
-        requests = map(metadata.get("annotations", {}).get, (RETRY, IGNORE_DEPENDENTS))
-        essence = (metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata, *requests)
+        requests = tuple(map(metadata.get("annotations", {}).get, (RETRY, IGNORE_DEPENDENTS)))
+        essence = _Essence(metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata, requests)
         if gone or not (Bundle(body).is_ours and self._shard.serves(metadata.get("labels", {}))):
             self._wake(name)  # To be forgotten.
             self._seen.pop(name, None)
         elif self._seen.get(name) != essence:
             self._seen[name] = essence
-            if (memory := self._memories.get(name)) and memory.uid == metadata["uid"]:
-                memory.newest_generation = metadata["generation"]
             self._wake(name)
+        if name in self._tracked:
+            self._tracked[name].state.executor.reconsider()
 
     def _reference_changed(self, kind: str, name: str) -> None:
         self._fetcher.forget((kind, name))
-        for bundle, memory in self._memories.items():
-            if memory.follower.reads((kind, name)):
-                memory.follower.invalidate()
+        for bundle, tracked in self._tracked.items():
+            source = tracked.state.source
+            if source.follower.reads((kind, name)):
+                source.follower.invalidate()
                 self._wake(bundle)
-            elif (kind, name) in memory.values_from:
+            elif (kind, name) in source.values_from:
                 self._wake(bundle)
 
     def _namespace_changed(self, name: str) -> None:
-        for bundle, memory in self._memories.items():
-            if memory.namespace == name:
+        for bundle, tracked in self._tracked.items():
+            if tracked.namespace == name:
                 self._wake(bundle)
 
     def _release_changed(self, metadata: Object, gone: bool) -> None:
         name = metadata["labels"].get("name", "")
-        memory = self._memories.get(name)
-        if (
-            memory
-            and memory.namespace == metadata["namespace"]
-            and memory.release_changed(metadata["resourceVersion"], gone)
-        ):
+        tracked = self._tracked.get(name)
+        if not tracked or tracked.namespace != metadata["namespace"]:
+            return
+        if tracked.releases.notice(metadata["uid"], metadata["resourceVersion"], gone=gone):
             self._wake_known(name)
 
     def _registry(self) -> kopf.OperatorRegistry:

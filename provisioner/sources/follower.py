@@ -15,12 +15,13 @@ PATIENCE = 1.0  # A slower fetch goes on in the background, so that it delays ne
 
 
 class Follower:
-    def __init__(self, fetcher: Fetcher, wake: Callable[[], None]) -> None:
+    def __init__(self, fetcher: Fetcher, wake: Callable[[], None], patience: float | None = PATIENCE) -> None:
         self.snapshot: Snapshot | None = None  # The last good one. It outlives an outage of the source.
         self.error: SourceError | None = None
         self.settled = False  # Whether the two above reflect the current spec.
         self._fetcher = fetcher
         self._wake = wake
+        self._patience = patience
         self._source: Source | None = None
         self._generation = 0
         self._look: Look | None = None
@@ -49,7 +50,7 @@ class Follower:
             newer_than = max(self._newer_than, now - min(interval, SHARED_FOR))
             self._look, self._pending = self._fetcher.look(source, newer_than, self.snapshot), True
             self._newer_than = self._look.started
-            done, _ = await asyncio.wait([self._look.task], timeout=PATIENCE)
+            done, _ = await asyncio.wait([self._look.task], timeout=self._patience)
             if not done:
                 wake = self._wake  # The callback must not keep the look alive.
                 self._look.task.add_done_callback(lambda _: wake())

@@ -1,8 +1,7 @@
-"""From a spec to its rendered documents, as the controller gets there, but on this machine and with no change."""
+"""From a spec to its rendered documents, through the controller's own pipeline, on this machine and with no change."""
 
 import asyncio
 import tempfile
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -10,16 +9,16 @@ from pathlib import Path
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
-from provisioner.api.plan import wanted_digest
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec, format_duration
 from provisioner.api.values import Layer
 from provisioner.cluster.client import Cluster
-from provisioner.formats import bundle
 from provisioner.helm.command import Helm
-from provisioner.helm.render import Rendering, Request, render
-from provisioner.sources import values
+from provisioner.helm.render import Rendering, render
+from provisioner.reconcile.known_secrets import KnownSecrets
+from provisioner.reconcile.release.deploy import dry_run_request
+from provisioner.reconcile.release.desired import Resolver
 from provisioner.sources.cache import Cache
 from provisioner.sources.context import Context
 from provisioner.sources.fetcher import Fetcher
@@ -54,30 +53,16 @@ class Renderer:
 
     async def render(self, name: str, spec: Spec, redactor: Redactor, *, upgrade: bool) -> Rendered:
         """Fetch, load and render. The redactor learns the new secrets; an error is the caller's to redact."""
-        layers = await values.read(spec.config, self.fetcher.context)
-        redactor.learn(text for each in layers if each.is_secret for text in each.texts())
-        look = self.fetcher.look(spec.source, time.monotonic(), None)  # Held, or it would be cancelled.
-        snapshot = await look.task
-        if isinstance(snapshot, ProvisionerError):
-            raise snapshot
-        with (
-            self.fetcher.context.cache.use(snapshot.digest) as root,
-            tempfile.TemporaryDirectory(dir=self.helm.home) as scratch,
-        ):
-            versions, chart = bundle.load(root, name, spec), bundle.prepare(root, name, spec, layers, Path(scratch))
-            request = Request(
-                name,
-                spec.install_namespace,
-                chart.path,
-                layers,
-                upgrade,
-                bool(chart.definitions or chart.prerequisites),
-                spec.adopt.enabled,
-            )
+        resolver = Resolver(self.fetcher, KnownSecrets(redactor), wake=lambda: None, patience=None)
+        resolution = await resolver.resolve(name, spec)
+        if (desired := resolution.desired) is None:
+            raise resolution.problem or resolver.follower.error or ProvisionerError("The source gave no files.")
+        with desired.files(), tempfile.TemporaryDirectory(dir=self.helm.home) as scratch:
+            chart = await desired.chart(Path(scratch))
             try:
                 async with asyncio.timeout(spec.timeout):
-                    output = await render(self.helm, request, redactor)
+                    output = await render(self.helm, dry_run_request(desired, chart, upgrade=upgrade), redactor)
             except TimeoutError:
                 limit = format_duration(spec.timeout)
                 raise ProvisionerError(f"Helm did not render the chart within {limit} (spec.timeout).") from None
-        return Rendered(versions, wanted_digest(snapshot.digest, layers), output, chart.definitions, layers)
+        return Rendered(desired.versions, desired.digest, output, chart.definitions, desired.values)

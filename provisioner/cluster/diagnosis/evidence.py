@@ -14,6 +14,7 @@ PROBE_PATIENCE = 15.0  # Or the probe's own allowance, if that is longer.
 STEADY = (10.0, 60.0)  # A restarted container has recovered after twice its last run, within these bounds.
 
 _STARTING = ("", "ContainerCreating", "PodInitializing")
+_NOT_STARTED = ("StartError", "ContainerCannotRun", "CreateContainerError")
 _BACK_OFF = re.compile(r'^Back-off [^"]*"[^"]*"(?:: |$)')
 
 
@@ -94,7 +95,8 @@ def _of_container(pod: Object, kind: str, status: Object, events: Sequence[Objec
         expires = started and started + min(max(2 * ran, STEADY[0]), STEADY[1])
         if not expires or now < expires:
             log = LogSource(*place, previous="terminated" not in state, fallback=ended.get("message", ""))
-            return Cause(f"{subject} {_how_it_ended(ended, spec, events)}", 0, expires, crashed=True, log=log)
+            text, never_started = f"{subject} {_how_it_ended(ended, spec, events)}", ended.get("reason") in _NOT_STARTED
+            return Cause(text, 0, expires, crashed=True, log=log, never_started=never_started)
     if waiting.get("reason", "") not in _STARTING:
         return Cause(f"{subject}: {one_line(words(waiting))}")
 

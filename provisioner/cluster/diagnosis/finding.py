@@ -23,6 +23,7 @@ class Cause:
     expires_at: float = 0.0  # If set, it lapses then unless it happens again.
     crashed: bool = False
     log: LogSource | None = None
+    never_started: bool = False  # The runtime could not start its command, so it has done nothing.
 
     def state(self, now: float) -> State:
         return State.UNHEALTHY if now >= self.certain_at else State.PROGRESSING

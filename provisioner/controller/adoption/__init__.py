@@ -1,5 +1,1 @@
-"""Taking over what is already in the cluster.
-
-`admit` runs before Helm's first change, `advance` after every reconcile until the old objects are retired, and
-`abandon` if the bundle is deleted before that. Each records a step in `status.adoption` before it takes it.
-"""
+"""Only names that were released here. Adoption is in reconcile/release/adoption."""

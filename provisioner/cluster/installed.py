@@ -1,0 +1,47 @@
+"""Watches the objects that bundles have installed, and knows cheaply which of them may have drifted."""
+
+from collections.abc import Callable
+from functools import partial
+
+from provisioner.api.manifests import Ref
+from provisioner.api.names import KIND, OWNER_KIND, OWNER_NAME, Object
+from provisioner.api.ownership import HELM_MANAGER
+from provisioner.cluster.discovery import Resource
+from provisioner.cluster.watch import Watches
+
+
+def fingerprint(metadata: Object) -> int:
+    """Changes with anything that a manifest can set, and where there is a generation, not with the status."""
+    marks = (frozenset((metadata.get(key) or {}).items()) for key in ("labels", "annotations"))
+    return hash((metadata["uid"], metadata.get("generation") or metadata["resourceVersion"], *marks))
+
+
+class Installed:
+    def __init__(self, watches: Watches, wake: Callable[[str], None]) -> None:
+        self._watches = watches
+        self._wake = wake
+        self._fingerprints: dict[tuple[str, ...], int] = {}
+        self._edited: set[tuple[str, ...]] = set()
+
+    def watch(self, resource: Resource) -> None:
+        if "watch" in resource.verbs:
+            self._watches.ensure(resource.path(), f"{OWNER_KIND}={KIND}", partial(self._changed, resource))
+
+    def last_seen(self, ref: Ref) -> int | None:
+        return self._fingerprints.get(ref.identity)
+
+    def is_only_helms(self, ref: Ref) -> bool:
+        """Whether it was seen, and with no field from anyone else but in its status."""
+        return ref.identity in self._fingerprints and ref.identity not in self._edited
+
+    def _changed(self, resource: Resource, metadata: Object, gone: bool) -> None:
+        identity = Ref(resource.api_version, resource.kind, metadata.get("namespace", ""), metadata["name"]).identity
+        if gone:
+            self._fingerprints.pop(identity, None)
+        else:
+            self._fingerprints[identity] = fingerprint(metadata)
+        managers = {
+            each.get("manager") for each in metadata.get("managedFields", []) if each.get("subresource") != "status"
+        }
+        (self._edited.discard if gone or managers == {HELM_MANAGER} else self._edited.add)(identity)
+        self._wake(metadata.get("labels", {}).get(OWNER_NAME, ""))

@@ -1,0 +1,199 @@
+"""Asks the planner what to do about a release, has it done, and asks again, until nothing is left to do now."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+
+from provisioner.api import planner
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.plan import Action, Patience, lock_remaining
+from provisioner.api.planner import Deploy, Goal, Plan, Remove, Situation, Verify
+from provisioner.api.release import Release, Versions
+from provisioner.api.spec import Bundle
+from provisioner.api.status import HEALTHY, INSTALLED
+from provisioner.cluster.client import refusal_of
+from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.release import deploy, leftovers, rollback, uninstall
+from provisioner.reconcile.release.desired import Desired, Resolution
+from provisioner.reconcile.release.execute import Executor
+from provisioner.reconcile.release.job import Job
+from provisioner.reconcile.report import Notice
+from provisioner.reconcile.results import (
+    Deployed,
+    Failed,
+    Healthy,
+    Locked,
+    Performed,
+    Result,
+    RollbackNoted,
+    RollbackTargetLost,
+    RolledBack,
+    Unhealthy,
+    Verb,
+)
+from provisioner.reconcile.target import Target
+
+RECHECK = 60.0  # An action could not begin, perhaps for want of something that no watch reports.
+
+MakeJob = Callable[[Plan, Release | None], Awaitable[Job]]
+
+
+def deploy_verb(release: Release | None) -> Verb:
+    return "Upgrade" if release and release.is_ours and release.ever_deployed else "Install"
+
+
+@dataclass(frozen=True)
+class Converger:
+    """For one pass. Each public method pursues one goal, and leaves its results in the journal."""
+
+    bundle: Bundle
+    target: Target
+    journal: Journal
+    executor: Executor
+    shard: str
+
+    async def deploy(
+        self, resolution: Resolution, obstacle: Callable[[Verb], Awaitable[Result | None]]
+    ) -> Performed | None:
+        """Return the last action, if there was one."""
+        versions = resolution.versions and replace(resolution.versions, helm_version=self.executor.helm.version)
+        try:
+            if resolution.problem:
+                raise resolution.problem
+            return await self._deploy(resolution.desired, obstacle) if resolution.desired else None
+        except ProvisionerError as error:
+            cause = str(refusal_of(error))
+            again_in = None if resolution.problem else RECHECK
+            self.journal.add(Failed(deploy_verb(await self.target.release()), cause, versions, again_in=again_in))
+            return None
+
+    async def verify(self, health: Healthy | Unhealthy) -> None:
+        """Test a healthy revision, and leave one behind that has failed."""
+        is_testable = isinstance(health, Healthy) and health.awaits_tests
+        is_overdue = isinstance(health, Unhealthy) and health.is_overdue
+        plan, _ = await self._converge(
+            Verify(is_testable), self._test_job, self._message(HEALTHY) if is_overdue else None
+        )
+        if plan.lost_revision:
+            self.journal.add(RollbackTargetLost(plan.lost_revision))
+
+    async def uninstall(self) -> Action:
+        """Return NONE if the release is gone, and REFUSE if it is not ours."""
+
+        async def job(_: Plan, release: Release | None) -> Job:
+            assert release
+            return await uninstall.job(release, self.bundle.spec, self.target, self.journal, self.executor.helm)
+
+        plan, _ = await self._converge(Remove(), job)
+        return plan.action
+
+    async def _deploy(self, desired: Desired, obstacle: Callable[[Verb], Awaitable[Result | None]]) -> Performed | None:
+        async def job(plan: Plan, release: Release | None) -> Job:
+            deployer = deploy.Deployer(desired, plan.action, self.target, self.journal, self.executor.helm)
+            return await deployer.job(release, self.shard, obstacle)
+
+        plan, performed = await self._converge(Deploy(desired.digest), job, files=desired.files)
+        if plan.action is Action.REFUSE:
+            raise ProvisionerError(
+                f'A Helm release "{self.bundle.name}" already exists in the namespace {self.target.namespace}, and no '
+                "BundleDeployment made it, so it is left untouched; set spec.adopt.enabled to take it over."
+            )
+        # The record may have been deleted just now, and then the watch will say so.
+        if plan == Plan(Action.NONE) and (record := await self.target.deployed_record()):
+            self.journal.add(Deployed(record.versions))
+        # rukpak accepted such keys, so they cannot be an error.
+        if performed and (unknown := sorted(desired.spec.config.model_extra or ())):
+            message = f"spec.config.{unknown[0]} has no effect; chart values go under spec.config.values"
+            await self.journal.announce(Notice("UnknownConfig", message, warning=True))
+        return performed
+
+    async def _converge(
+        self,
+        goal: Goal,
+        make_job: MakeJob,
+        failure: str | None = None,
+        files: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> tuple[Plan, Performed | None]:
+        """Return the plan at which it stopped, and the last action."""
+        last = None
+        while True:
+            release = await self.target.release()
+            patience = Patience(self.bundle.spec.timeout, time.time(), self.shard)
+            situation = Situation(
+                self.bundle.spec, self.bundle.generation, self.journal.status, release, patience, failure
+            )
+            plan = planner.plan(goal, situation)
+            await self._note_rollback(plan, release)
+            if plan.action in (Action.NONE, Action.REFUSE):
+                self.journal.add(*([RolledBack()] if plan.rollback and not isinstance(goal, Remove) else []))
+                return plan, last
+            if release and plan.action is Action.WAIT:
+                self.journal.add(_locked(goal, release, patience))
+                return plan, last
+            if release and plan.action is Action.UNLOCK:
+                await self._unlock(release)
+                continue
+            if plan.action is Action.ROLLBACK:
+                performed = await self._roll_back(plan, release)
+            else:
+                with files():
+                    performed = await self._perform(await make_job(plan, release), release)
+            if performed is None:
+                return plan, last
+            last, failure = performed, self._failure(performed)
+
+    async def _perform(self, job: Job, release: Release | None) -> Performed | None:
+        performed = await self.executor.perform(job, release, self.bundle, self.target, self.journal)
+        if performed and job.revision and (after := await self.target.release()) and after.is_ours:
+            if after.latest.status == "failed":
+                self.journal.add(await leftovers.note(after.latest, self.journal.status, self.target))
+            for revision in planner.surplus_revisions(after, self.bundle.spec, self.journal.status):
+                await self.target.delete_old_record(revision)
+        return performed
+
+    async def _roll_back(self, plan: Plan, release: Release | None) -> Performed | None:
+        assert plan.rollback and release
+        try:
+            job = await rollback.job(
+                plan.rollback, release, self.bundle.spec, self.target, self.journal, self.executor.helm, self.shard
+            )
+        except ProvisionerError as error:
+            self.journal.add(Failed("Rollback", str(refusal_of(error)), again_in=RECHECK))
+            return None
+        return await self._perform(job, release)
+
+    async def _test_job(self, _: Plan, release: Release | None) -> Job:
+        record, spec = await self.target.deployed_record(), self.bundle.spec
+        versions = replace(record.versions if record else Versions(), helm_version=self.executor.helm.version)
+        return Job("Test", versions, ("test", versions.revision), lambda helm: helm.run_tests(self.bundle.name, spec))
+
+    async def _note_rollback(self, plan: Plan, release: Release | None) -> None:
+        """It is stored before Helm runs, so that a restart neither repeats the upgrade nor skips the rollback."""
+        if plan.rollback == self.journal.status.rollback:
+            return
+        self.journal.add(RollbackNoted(plan.rollback))
+        if plan.rollback and release:
+            await self.journal.checkpoint(await leftovers.note(release.latest, self.journal.status, self.target))
+
+    async def _unlock(self, release: Release) -> None:
+        await self.target.records.unlock(release.latest)
+        message = f"Revision {release.latest.number} was left {release.latest.status}; marked it as failed"
+        await self.journal.announce(Notice("Unlocked", message, warning=True))
+        await self.target.release(fresh=True)
+
+    def _failure(self, performed: Performed) -> str | None:
+        """Why the latest revision has failed, if this action shows that it has."""
+        if performed.cause is None or not performed.versions.revision or self.executor.is_superseded(self.bundle):
+            return None
+        return {"Upgrade": self._message(INSTALLED), "Test": self._message(HEALTHY)}.get(performed.verb)
+
+    def _message(self, kind: str) -> str:
+        condition = self.journal.condition(kind)
+        return condition.message if condition else ""
+
+
+def _locked(goal: Goal, release: Release, patience: Patience) -> Locked:
+    verb: Verb = "Uninstall" if isinstance(goal, Remove) else "Upgrade" if release.ever_deployed else "Install"
+    until, remaining = release.latest.modified + patience.timeout, lock_remaining(release.latest, patience)
+    return Locked(verb, release.latest, until, again_in=remaining + 0.1)

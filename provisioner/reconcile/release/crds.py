@@ -1,0 +1,174 @@
+"""CRDs: applying those that must exist before Helm starts, and refusing changes that would strand stored objects."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from provisioner.api import crd_safety, ownership
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.manifests import Document, Ref
+from provisioner.api.names import Object
+from provisioner.api.spec import Spec
+from provisioner.cluster import health
+from provisioner.cluster.client import METADATA_LIST, ApiError
+from provisioner.cluster.discovery import Resource
+from provisioner.cluster.health import State
+from provisioner.formats.bundle import Prepared
+from provisioner.reconcile.journal import Announce
+from provisioner.reconcile.report import Notice
+from provisioner.reconcile.target import Target
+
+KIND = "CustomResourceDefinition"
+_DEFINITIONS = Resource("apiextensions.k8s.io/v1", KIND, "customresourcedefinitions", False, frozenset())
+_MOST_NAMED = 8
+_LONGEST_WAIT = 60.0  # For a CRD to be served, as in Helm.
+
+
+@dataclass(frozen=True)
+class Updates:
+    """What can wait until the chart has rendered and passed every check."""
+
+    bodies: list[Object]
+    unmanaged: set[str]  # The names of all the CRDs in crds/.
+
+
+class Definitions:
+    """For one install or upgrade, which calls `prepare`, `check` and `update` in that order."""
+
+    def __init__(self, spec: Spec, target: Target, announce: Announce) -> None:
+        self._is_checked = not spec.preflight.crd_upgrade_safety.disabled
+        self._patience = min(spec.timeout, _LONGEST_WAIT)
+        self._target = target
+        self._announce = announce
+        self._updates = Updates([], set())
+
+    async def prepare(self, chart: Prepared, *, first: bool) -> None:
+        """Helm must know every kind when it starts, so new kinds and versions are applied now."""
+        target, wanted, unsafe = self._target, [], []
+        for body in map(crd_safety.without_placeholder_authority, chart.definitions):
+            live = await self._live(Ref.of(body).name)
+            if live and _is_current(live, body):
+                continue
+            problems = self._problems(live, body)
+            if problems and first:  # Another release may have brought a newer one.
+                message = f"Left the existing CRD as it is. {problems[0]}"
+                await self._announce(Notice("DefinitionKept", message, warning=True))
+            else:
+                wanted.append((body, live))
+                unsafe += problems
+        for body in chart.prerequisites:
+            live = await self._live(Ref.of(body).name)
+            if live is None or ownership.in_release(live, target.name, target.namespace):
+                wanted.append((ownership.as_helm_applies(body, target.name, target.namespace), live))
+                unsafe += self._problems(live, body)
+        _refuse(unsafe)
+        for body, _ in wanted:
+            await self._apply(body, dry_run=True)
+        now = [body for body, live in wanted if body["kind"] == KIND and not (live and _served(body) <= _served(live))]
+        await self._apply_all(now)
+        unmanaged = {Ref.of(body).name for body in chart.definitions}
+        self._updates = Updates([body for body, _ in wanted if body not in now], unmanaged)
+
+    async def check(self, documents: list[Document]) -> None:
+        """The CRDs among the templates, which Helm updates or deletes by itself."""
+        if not self._is_checked:
+            return
+        chosen = [document for document in documents if any(ref.kind == KIND for ref in document.refs())]
+        bodies = {Ref.of(body).name: body for document in chosen for body in document.bodies() if body["kind"] == KIND}
+        unsafe = [problem for name, body in bodies.items() for problem in self._problems(await self._live(name), body)]
+        for name in sorted(await self._deployed() - bodies.keys() - self._updates.unmanaged):
+            if await self._would_lose_objects(name):
+                unsafe.append(f"{name}: the bundle no longer has it, so it would be deleted with all its objects")
+        _refuse(unsafe)
+
+    async def update(self) -> None:
+        """Helm never updates crds/, so we do."""
+        await self._apply_all(self._updates.bodies)
+        for name in self._updates.unmanaged & await self._deployed():  # It left templates/, so Helm would delete it.
+            keep = {"metadata": {"annotations": {ownership.POLICY: "keep"}}}
+            await self._target.cluster.patch(_DEFINITIONS.path(name=name), keep)
+
+    async def _deployed(self) -> set[str]:
+        record = await self._target.deployed_record()
+        return {ref.name for ref in record.objects if ref.kind == KIND} if record else set()
+
+    async def _live(self, name: str) -> Object | None:
+        return await self._target.cluster.get(_DEFINITIONS.path(name=name)) if name else None
+
+    async def _would_lose_objects(self, name: str) -> bool:
+        live = await self._live(name)
+        if live is None or ownership.is_kept(live):
+            return False
+        spec, versions = live["spec"], sorted(_served(live))
+        if not versions:
+            return True
+        path = f"/apis/{spec['group']}/{versions[0]}/{spec['names']['plural']}"
+        return bool(await self._target.cluster.items(path, accept=METADATA_LIST, limit="1"))
+
+    def _problems(self, live: Object | None, body: Object) -> list[str]:
+        if not (self._is_checked and live and body["kind"] == KIND):
+            return []
+        try:
+            return [f"{Ref.of(body).name}: {problem}" for problem in crd_safety.problems(live, body)]
+        except (AttributeError, TypeError, ValueError):  # It has not even a CRD's shape, as the server will explain.
+            return []
+
+    async def _apply_all(self, bodies: list[Object]) -> None:
+        for body in bodies:
+            await self._apply(body, dry_run=False)
+        deadline = time.monotonic() + self._patience
+        for ref in (ref for ref in map(Ref.of, bodies) if ref.kind == KIND):
+            while waiting_for := await self._why_not_served(ref):
+                if time.monotonic() > deadline:
+                    raise ProvisionerError(f"{ref} is still not served: {waiting_for}")
+                await asyncio.sleep(0.05)
+
+    async def _apply(self, body: Object, *, dry_run: bool) -> None:
+        ref, path = await self._target.discovery.locate(Ref.of(body), self._target.namespace)
+        if path is None:
+            raise ProvisionerError(f"{ref}: the cluster does not serve {ref.api_version} {ref.kind}")
+        try:
+            await self._target.cluster.apply(path, body, dry_run=dry_run)
+        except ApiError as error:
+            raise ProvisionerError(f"Cannot apply {ref}: {error}") from error
+
+    async def _why_not_served(self, ref: Ref) -> str:
+        live = await self._live(ref.name)
+        verdict = health.judge(ref, live)
+        if live is None or verdict.state is State.UNHEALTHY:
+            raise ProvisionerError(f"{ref}: {verdict.detail}")
+        if verdict.state:
+            established = health.condition(live.get("status") or {}, "Established")
+            if established.get("reason") == "InvalidCABundle":  # What will inject the CA may be in this very chart.
+                return ""
+            return health.words(established) or verdict.detail
+        spec = live["spec"]
+        for version in _served(live):
+            if not await self._target.discovery.find(f"{spec['group']}/{version}", spec["names"]["kind"], fresh=True):
+                return f"the API server does not list its version {version}"
+        return ""
+
+
+def _served(body: Object) -> set[str]:
+    return {version["name"] for version in body["spec"]["versions"] if version.get("served")}
+
+
+def _is_current(live: Object, body: Object) -> bool:
+    """Large CRDs take the API server a second each, so those that have not changed are not sent."""
+
+    def includes(have: object, want: object) -> bool:
+        if isinstance(want, dict) and isinstance(have, dict):
+            return all(value is None or includes(have.get(key), value) for key, value in want.items())
+        return have == want
+
+    wanted = {key: body.get(key) for key in ("metadata", "spec")}
+    return includes(live, wanted) and not health.judge(Ref.of(body), live).state
+
+
+def _refuse(problems: list[str]) -> None:
+    if problems:
+        more = f"; and {len(problems) - _MOST_NAMED} more" if problems[_MOST_NAMED:] else ""
+        raise ProvisionerError(
+            f"Refused a CRD change that would strand stored objects: {'; '.join(problems[:_MOST_NAMED])}{more}. "
+            "To go ahead, set spec.preflight.crdUpgradeSafety.disabled"
+        )

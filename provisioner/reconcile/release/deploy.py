@@ -1,0 +1,137 @@
+"""The job that installs or upgrades, and the checks that its revision must pass before Helm changes anything."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from provisioner.api import planner
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.plan import Action
+from provisioner.api.release import DIGEST, SECRET_VALUES, Release, own_labels
+from provisioner.cluster import namespaces
+from provisioner.cluster.client import METADATA
+from provisioner.formats.bundle import Prepared
+from provisioner.helm import render
+from provisioner.helm.command import Deployment, Helm, HelmCommand, HelmError
+from provisioner.helm.content import Content
+from provisioner.helm.gateway.traffic import Additions, NewRevision, Reads
+from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.release import crds, leftovers
+from provisioner.reconcile.release.adoption import successors
+from provisioner.reconcile.release.adoption.admit import Admission
+from provisioner.reconcile.release.desired import Desired
+from provisioner.reconcile.release.job import Job
+from provisioner.reconcile.results import Result, Verb
+from provisioner.reconcile.target import Target
+
+
+def dry_run_request(desired: Desired, chart: Prepared, *, upgrade: bool) -> render.Request:
+    spec, brings_crds = desired.spec, bool(chart.definitions or chart.prerequisites)
+    return render.Request(
+        desired.name, spec.install_namespace, chart.path, desired.values, upgrade, brings_crds, spec.adopt.enabled
+    )
+
+
+class Deployer:
+    def __init__(self, desired: Desired, action: Action, target: Target, journal: Journal, helm: Helm) -> None:
+        self._desired = desired
+        self._spec = desired.spec
+        self._action = action
+        self._is_upgrade = action is Action.UPGRADE
+        self._target = target
+        self._journal = journal
+        self._helm = helm
+        self._definitions = crds.Definitions(desired.spec, target, journal.announce)
+        self._server_side = True
+
+    async def job(
+        self, release: Release | None, shard: str, obstacle: Callable[[Verb], Awaitable[Result | None]]
+    ) -> Job:
+        desired, number = self._desired, release.latest.number + 1 if release else 1
+        verb: Verb = "Upgrade" if self._is_upgrade else "Install"
+        # Reading it also teaches the redactor the old secrets, which Helm's errors may quote.
+        previous = await self._target.record(release.deployed or release.latest) if release else None
+        self._server_side = planner.applies_on_server(
+            self._spec, self._helm.major, previous if self._is_upgrade else None
+        )
+        labels = own_labels(desired.name, number, self._helm.version, shard) | {
+            DIGEST: desired.digest,
+            SECRET_VALUES: str(any(layer.is_secret for layer in desired.values)).lower(),
+        }
+
+        async def any_obstacle() -> Result | None:
+            return successors.obstacle(self._journal.status) or await obstacle(verb)
+
+        return Job(
+            verb,
+            replace(desired.versions, revision=number, helm_version=self._helm.version),
+            ("deploy", desired.digest),
+            partial(self._run, release, labels),
+            NewRevision(number, self._admit),
+            any_obstacle,
+            partial(self._prepare, release),
+        )
+
+    async def _prepare(self, release: Release | None) -> None:
+        target, account = self._target, self._spec.service_account_name
+        await namespaces.require(target.own, target.namespace, target.cluster if self._spec.create_namespace else None)
+        path = f"/api/v1/namespaces/{target.namespace}/serviceaccounts/{account}"
+        if account and not await target.own.get(path, accept=METADATA):
+            raise ProvisionerError(
+                f'spec.serviceAccountName: there is no ServiceAccount "{account}" in the namespace {target.namespace}; '
+                "create it."
+            )
+        if release and release.is_ours and release.latest.status == "failed":  # Perhaps in a crash, and so unnoted.
+            self._journal.add(await leftovers.note(release.latest, self._journal.status, target))
+
+    async def _run(self, release: Release | None, labels: dict[str, str], helm: HelmCommand) -> None:
+        desired = self._desired
+        if release and release.deployed:
+            await self._forget_removed_apis(release)
+        chart = await desired.chart(helm.scratch)
+        await self._definitions.prepare(chart, first=not self._is_upgrade)
+        deployment = Deployment(
+            desired.name,
+            self._spec,
+            chart.path,
+            desired.values,
+            labels,
+            server_side=self._server_side,
+            trim_history=False,
+        )
+        try:
+            if self._is_upgrade:
+                await helm.upgrade(deployment)
+            else:
+                await helm.install(deployment, replace=self._action is Action.REINSTALL)
+        except HelmError as error:
+            if "cannot be imported into the current release" in str(error):
+                await self._name_every_clash(helm, chart)
+            raise
+
+    async def _admit(self, content: Content, reads: Reads) -> Additions:
+        await self._definitions.check(content.documents)
+        await self._admission(reads).admit(content.documents, content.hook_documents)
+        await self._definitions.update()
+        return successors.confinements(content.documents, self._journal.status, self._target.namespace)
+
+    async def _name_every_clash(self, helm: HelmCommand, chart: Prepared) -> None:
+        """Helm stops at the first, before it shows us the manifest. A dry run that ignores owners does show it."""
+        request = replace(dry_run_request(self._desired, chart, upgrade=self._is_upgrade), adopt=True)
+        with suppress(HelmError):
+            rendering = await render.dry_run(helm, request, self._target.redactor)
+            await self._admission({}).refuse_clashes(rendering.documents, rendering.hook_documents)
+
+    def _admission(self, reads: Reads) -> Admission:
+        survey = replace(self._target.survey, known=reads, server_side=self._server_side)
+        return Admission(self._spec, self._target, survey, self._journal)
+
+    async def _forget_removed_apis(self, release: Release) -> None:
+        """Helm refuses to upgrade from a record that names an API version which the cluster has since dropped."""
+        record, last = await self._target.deployed_record(), self._journal.status.history[:1]
+        kinds = {(ref.api_version, ref.kind) for ref in record.objects} if record else set()
+        doubt_cache = any(entry.result == "Failed" for entry in last)
+        gone = {kind for kind in kinds if not await self._target.discovery.find(*kind, fresh=doubt_cache)}
+        if gone and release.deployed:
+            await self._target.records.forget(release.deployed, lambda ref: (ref.api_version, ref.kind) in gone)

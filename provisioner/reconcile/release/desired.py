@@ -1,0 +1,103 @@
+"""From a spec to what should be installed. The controller and `kubectl bundle diff` both come this way."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from provisioner import threads
+from provisioner.api.errors import ContentError, ProvisionerError
+from provisioner.api.plan import wanted_digest
+from provisioner.api.release import Versions
+from provisioner.api.spec import Spec
+from provisioner.api.values import Layer
+from provisioner.cluster.client import refusal_of
+from provisioner.formats import bundle
+from provisioner.reconcile.known_secrets import KnownSecrets
+from provisioner.reconcile.results import Fetched, FetchFailed, Fetching, Loaded, LoadFailed, Result
+from provisioner.sources import values
+from provisioner.sources.fetcher import Fetcher
+from provisioner.sources.follower import PATIENCE, Follower
+
+
+@dataclass(frozen=True)
+class Desired:
+    name: str
+    spec: Spec
+    versions: Versions
+    values: list[Layer]
+    digest: str  # Of the files and the values. Helm runs only if the release has another.
+    files: Callable[[], AbstractContextManager[Path]]  # Their folder, which stays in the cache during the block.
+
+    async def chart(self, scratch: Path) -> bundle.Prepared:
+        """Call it while the files are held. The chart may be written into `scratch`."""
+        with self.files() as root:
+            return await threads.run(partial(bundle.prepare, root, self.name, self.spec, self.values, scratch))
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """With neither `desired` nor `problem`, there are no files yet, and `results` says why."""
+
+    results: tuple[Result, ...]
+    desired: Desired | None = None
+    problem: ProvisionerError | None = None  # The files or the values cannot be installed.
+    versions: Versions | None = None
+
+
+class Resolver:
+    """Follows one bundle's source and values over time."""
+
+    def __init__(
+        self, fetcher: Fetcher, secrets: KnownSecrets, wake: Callable[[], None], patience: float | None = PATIENCE
+    ) -> None:
+        """A fetch that takes longer than `patience` goes on in the background, and then calls `wake`."""
+        self.follower = Follower(fetcher, wake, patience)
+        self.values_from: set[tuple[str, str]] = set()
+        self._context = fetcher.context
+        self._secrets = secrets
+        self._loaded: tuple[str, Versions] | None = None  # By the digest of the files.
+
+    async def read_values(self, spec: Spec) -> list[Layer] | ProvisionerError:
+        """The redactor then knows the secret ones, whatever happens next."""
+        self.values_from = {entry.reference for entry in spec.config.values_from}
+        try:
+            layers = await values.read(spec.config, self._context)
+        except ProvisionerError as error:
+            return refusal_of(error)
+        if spec.config.values_from:
+            self._secrets.learn_values(layers)
+        return layers
+
+    async def resolve(self, name: str, spec: Spec, generation: int = 0) -> Resolution:
+        layers = await self.read_values(spec)
+        source, digest = await self._fetch(spec, generation)
+        if digest is None:
+            return Resolution((source,))
+        files = partial(self._context.cache.use, digest)
+        try:
+            if not self._loaded or self._loaded[0] != digest:
+                with files() as root:
+                    self._loaded = digest, await threads.run(partial(bundle.load, root, name, spec))
+        except ContentError as error:
+            return Resolution((source, LoadFailed(str(error))), problem=error)
+        versions = self._loaded[1]
+        results = (source, Loaded(versions))
+        if isinstance(layers, ProvisionerError):
+            return Resolution(results, problem=layers, versions=versions)
+        desired = Desired(name, spec, versions, layers, wanted_digest(digest, layers), files)
+        return Resolution(results, desired, versions=versions)
+
+    async def _fetch(self, spec: Spec, generation: int) -> tuple[Result, str | None]:
+        """Also returns the digest of the files to use. The last good ones outlive an outage of the source."""
+        follower, source = self.follower, spec.source
+        again_in = await follower.poll(source, generation, spec.interval)
+        snapshot = follower.snapshot
+        if follower.settled and follower.error:
+            usable = snapshot.digest if snapshot and snapshot.digest in self._context.cache else None
+            return FetchFailed(str(follower.error), snapshot is not None, again_in=again_in), usable
+        if follower.settled and snapshot:
+            resolved = {"type": source.type, source.type: snapshot.pinned, "digest": snapshot.digest}
+            return Fetched(snapshot.origin, snapshot.digest, resolved, again_in=again_in), snapshot.digest
+        return Fetching(source.type, again_in=again_in), None

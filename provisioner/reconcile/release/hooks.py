@@ -1,0 +1,80 @@
+"""Diagnoses what a running Helm waits for: a hook, or with `helm.wait` the release's objects."""
+
+import asyncio
+from contextlib import suppress
+
+from provisioner import tasks
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.manifests import Ref
+from provisioner.cluster import health
+from provisioner.cluster.diagnosis import report
+from provisioner.cluster.diagnosis.clues import Clues
+from provisioner.cluster.diagnosis.examiner import Examiner
+from provisioner.cluster.diagnosis.finding import Finding
+from provisioner.cluster.health import State
+from provisioner.helm.content import Content
+from provisioner.reconcile.results import Verb
+from provisioner.reconcile.target import Target
+
+LOOK_EVERY = 1.0
+LOG_LINES = 50
+_WAITED_FOR = ("Job", "Pod")
+
+
+class HookWatch:
+    def __init__(self, target: Target, clues: Clues, verb: Verb, *, waits_for_objects: bool) -> None:
+        self.waiting_for = ""  # The diagnosis as it stands, with log lines after the first.
+        self.fault = ""  # The last diagnosis that was a fault. It outlives a hook that the chart deletes.
+        self.stuck: Finding | None = None  # A hook that cannot start, so that nothing is lost by giving it up.
+        self._target = target
+        self._clues = clues
+        self._hook_label = "Test " if verb == "Test" else "Hook "
+        self._waits_for_objects = waits_for_objects
+        self._subjects: list[Ref] = []
+        self._wording = report.Wording(LOG_LINES)
+        self._stirred = asyncio.Event()
+
+    async def wait_for_news(self) -> None:
+        await tasks.wait_for_event(self._stirred, LOOK_EVERY)
+        self._stirred.clear()
+
+    def stir(self) -> None:
+        self._stirred.set()
+
+    def close(self) -> None:
+        self._clues.drop(self._target.name)
+
+    async def look(self, content: Content | None, phase: str) -> None:
+        """Look at the hooks that the record shows in this phase."""
+        with suppress(ProvisionerError):  # Helm's own result does not depend on ours.
+            if content:
+                await self._look(content, phase)
+
+    async def remove_stuck(self) -> None:
+        """Left in place, it would start when its fault is fixed, or be in the way of the next attempt."""
+        if self.stuck and (path := (await self._target.discovery.locate(self.stuck.ref))[1]):
+            await self._target.cluster.delete(path, self.stuck.uid)
+
+    async def _look(self, content: Content, phase: str) -> None:
+        target = self._target
+        hooks = [hook.ref for hook in content.hooks if hook.phase == phase and hook.ref.kind in _WAITED_FOR]
+        subjects = hooks or [ref for ref in content.objects if self._waits_for_objects and health.has_health(ref)]
+        if subjects and subjects != self._subjects:
+            self._subjects, self.fault = subjects, ""
+        examiner = Examiner(target.cluster, target.discovery, target.redactor)
+        findings = [await examiner.examine(ref, target.namespace) for ref in subjects]
+        findings = [finding for finding in findings if finding.uid]  # The others are fine, not made yet, or deleted.
+        self._clues.follow(target.name, findings, self.stir)
+        lines = [line for line in report.lines(findings, examiner.now) if line.names_cause or not hooks]
+        label = self._hook_label if hooks else ""
+        self.waiting_for = label + await self._wording.message(lines, examiner.excerpts) if lines else ""
+        is_certain = bool(lines) and lines[0].state is State.UNHEALTHY
+        if is_certain or (lines and lines[0].names_cause and not self.fault):
+            self.fault = self.waiting_for
+        has_run = any(_has_run(part) for finding in findings for part in finding.walk())
+        self.stuck = findings[0] if hooks and is_certain and not has_run else None
+
+
+def _has_run(finding: Finding) -> bool:
+    cause = finding.cause
+    return finding.at_work or bool(cause and cause.crashed and not cause.never_started)

@@ -1,0 +1,162 @@
+"""Watches over one run of Helm: its deadline, its hooks, and its log in the status as it grows."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import structlog
+
+from provisioner import tasks
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.release import Release
+from provisioner.api.spec import Spec, format_duration
+from provisioner.api.status import MESSAGE_LIMIT
+from provisioner.api.text import first_line, keep_head
+from provisioner.cluster.client import REQUEST_TIMEOUT, ApiError
+from provisioner.cluster.diagnosis.clues import Clues
+from provisioner.helm.gateway.traffic import Traffic
+from provisioner.helm.output import explain, is_waiting
+from provisioner.helm.pool import HelmPool
+from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.release.hooks import HookWatch
+from provisioner.reconcile.release.job import Job
+from provisioner.reconcile.results import Performed, Running
+from provisioner.reconcile.target import Target
+
+log = structlog.get_logger()
+
+PROGRESS_INTERVAL = 1.0  # A quicker action writes its status only once, at the end.
+DEADLINE_GRACE = 5.0  # Helm's own timeout should fire first, because it says what it waited for.
+FIRST_LOOK = 0.2  # Many waits end at once, such as that for a hook which is a ConfigMap.
+LONGEST_LINE = 8192
+
+
+class Supervisor:
+    def __init__(
+        self, job: Job, spec: Spec, target: Target, journal: Journal, pool: HelmPool, clues: Clues, *, is_retry: bool
+    ) -> None:
+        self._job = job
+        self._timeout = spec.timeout
+        self._target = target
+        self._journal = journal
+        self._pool = pool
+        self._is_retry = is_retry
+        self._traffic = Traffic(target.name, target.namespace, target.redactor, job.revision)
+        self._hooks = HookWatch(target, clues, job.verb, waits_for_objects=spec.helm.wait and job.revision is not None)
+        self._lines: deque[str] = deque()
+        self._size = 0
+        self._news = asyncio.Event()  # Helm has started, or the action is over.
+        self._has_started = self._is_over = False
+        self._helm_waits = asyncio.Event()
+
+    @asynccontextmanager
+    async def showing_progress(self) -> AsyncIterator[None]:
+        progress = asyncio.create_task(self._show_progress())
+        try:
+            yield
+            self._is_over = True
+            self._news.set()
+            await asyncio.wait([progress], timeout=REQUEST_TIMEOUT)  # A write that is under way must land first.
+        finally:
+            await tasks.end(progress)
+            self._journal.show(None)
+
+    async def run(self, step_aside: Callable[[], None], is_superseded: Callable[[], bool]) -> Performed:
+        verb, versions, began = self._job.verb, self._job.versions, time.monotonic()
+        self._has_started = True
+        self._news.set()
+
+        async def on_line(line: str) -> None:
+            if is_waiting(line):
+                step_aside()
+                self._helm_waits.set()
+                self._hooks.stir()
+            self._keep(keep_head(self._target.redactor(line), LONGEST_LINE))
+
+        with structlog.contextvars.bound_contextvars(
+            action=verb, chart=versions.chart, chart_version=versions.chart_version, helm_version=versions.helm_version
+        ):
+            log.info(f"{verb} started", revision=versions.revision)
+            self._traffic.bind_context()
+            async with self._pool.command(self._target.cluster, self._traffic, on_line) as helm:
+                cause = await self._until_done(self._job.run(helm), is_superseded)
+            log.info(f"{verb} {'failed' if cause else 'succeeded'}", revision=versions.revision)
+        if cause and self._hooks.fault:
+            self._lines.append(fault := self._target.redactor(self._hooks.fault))
+            log.warning(fault)
+            cause = f"{first_line(fault)}. Helm said: {cause}"
+        return Performed(verb, versions, cause, "\n".join(self._lines), time.time(), time.monotonic() - began)
+
+    async def hand_over_record(self, release: Release | None) -> None:
+        """The gateway has seen the latest record, so it need not be read and parsed again."""
+        is_current = release and release.latest.resource_version == self._traffic.resource_version
+        if release and is_current and (content := await self._traffic.content()):
+            self._target.remember(release.latest, content.record(release.latest))
+
+    async def _until_done(self, work: Awaitable[None], is_superseded: Callable[[], bool]) -> str | None:
+        """Return the cause of a failure. However this ends, Helm has ended too."""
+        helm, watch = asyncio.ensure_future(work), asyncio.create_task(self._watch_hooks(is_superseded))
+        try:
+            try:
+                done, _ = await asyncio.wait(
+                    [helm, watch], timeout=self._timeout + DEADLINE_GRACE, return_when=asyncio.FIRST_COMPLETED
+                )
+            finally:
+                await tasks.end(helm, watch, *self._traffic.stop())
+            if helm in done:
+                return await self._cause(helm.exception())
+            if watch in done:
+                watch.result()
+                await self._hooks.remove_stuck()
+                return "Stopped for a newer spec or a deletion, since the hook could not start"
+            return f"Helm did not finish within {format_duration(self._timeout)} (spec.timeout)"
+        finally:
+            self._hooks.close()
+
+    async def _cause(self, error: BaseException | None) -> str | None:
+        if error is None:
+            return None
+        error = self._traffic.refusal or error  # Helm only repeats our refusal.
+        if not isinstance(error, ProvisionerError):
+            raise error
+        if self._helm_waits.is_set():
+            await self._hooks.look(await self._traffic.content(), "Failed")
+        return explain(self._target.redactor(str(error)))
+
+    async def _watch_hooks(self, is_superseded: Callable[[], bool]) -> None:
+        """This returns only if the action should be given up."""
+        await self._helm_waits.wait()
+        await asyncio.sleep(FIRST_LOOK)
+        while True:
+            await self._hooks.look(await self._traffic.content(), "Running")
+            if self._hooks.stuck and is_superseded():
+                return
+            await self._hooks.wait_for_news()
+
+    def _keep(self, line: str) -> None:
+        log.info(line, logger="helm")
+        self._lines.append(line)
+        self._size += len(line)
+        while self._size > 2 * MESSAGE_LIMIT:
+            self._size -= len(self._lines.popleft())
+
+    async def _show_progress(self) -> None:
+        due = time.monotonic() + PROGRESS_INTERVAL
+        while not self._is_over:
+            if await tasks.wait_for_event(self._news, due - time.monotonic()):
+                self._news.clear()
+                continue
+            self._journal.show(self._state())
+            if self._has_started or self._pool.slots.may_announce_waiting():
+                with suppress(ApiError):
+                    await self._journal.write()
+            if not self._has_started:  # While it waits for a slot there is nothing new to say.
+                await self._news.wait()
+            due = time.monotonic() + PROGRESS_INTERVAL
+
+    def _state(self) -> Running:
+        return Running(
+            self._job.verb, self._job.versions, self._is_retry, self._hooks.waiting_for, "\n".join(self._lines)
+        )

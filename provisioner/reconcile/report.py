@@ -1,0 +1,299 @@
+"""From the results of a pass to the status, its Events and the next wake-up. It is pure, and the only writer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from provisioner.api import status as conditions
+from provisioner.api.bundle_status import BundleStatus, DeployedRevision, Rollback
+from provisioner.api.redaction import Redactor
+from provisioner.api.release import Versions
+from provisioner.api.status import (
+    DRIFTED,
+    HAS_VALID_BUNDLE,
+    HEALTHY,
+    HELM_LOG,
+    HISTORY_LENGTH,
+    IN_PROGRESS,
+    INSTALLED,
+    READY,
+    RELEASE_NOTES,
+    UNPACKED,
+    Condition,
+)
+from provisioner.api.text import first_line, plural, timestamp
+from provisioner.reconcile import results as found
+from provisioner.reconcile.results import Result
+
+_DOING = {"Install": "Installing", "Upgrade": "Upgrading", "Rollback": "Upgrading", "Uninstall": "Uninstalling"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    generation: int
+    redact: Redactor
+
+
+@dataclass(frozen=True)
+class Notice:
+    """An Event and a log line. Its message is safe to show."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
+def report(
+    previous: BundleStatus, results: Sequence[Result], subject: Subject, now: float, stored: BundleStatus | None = None
+) -> BundleStatus:
+    """What no result speaks of stays as it was, so with no news this returns a status equal to `previous`.
+
+    The transition times go on from `stored`, if something else has been stored since the pass began.
+    """
+    draft = _Draft(previous, subject)
+    for result in results:
+        draft.take(result)
+    return draft.finish(stored or previous, now)
+
+
+def next_wake(results: Sequence[Result]) -> float | None:
+    return min((result.again_in for result in results if result.again_in is not None), default=None)
+
+
+def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
+    old, new, changes = conditions.conditions_in(before), conditions.conditions_in(after), []
+    drift, old_drift = new.get(DRIFTED), old.get(DRIFTED)
+    if drift and not (old_drift and (old_drift.reason, old_drift.message) == (drift.reason, drift.message)):
+        changes.append(Notice(drift.reason, drift.message, warning=True))
+    ready, old_ready = new[READY], old.get(READY)
+    if not (old_ready and (old_ready.status, old_ready.reason) == (ready.status, ready.reason)):
+        has_failed = not ready.status and ready.reason not in (*IN_PROGRESS, "Suspended")
+        changes.append(Notice(ready.reason, ready.message, warning=has_failed))
+    return changes
+
+
+def action_notice(action: found.Performed, status: BundleStatus, subject: Subject) -> Notice:
+    if action.cause is not None:
+        has_own_words = action.verb in ("Rollback", "Test")
+        message = subject.redact(action.cause) if has_own_words else conditions.conditions_in(status)[INSTALLED].message
+        return Notice(f"{action.verb}Failed", message, warning=True)
+    message = {
+        "Rollback": f"Rolled back to revision {(status.rollback or Rollback()).to_revision}: {action.versions}",
+        "Uninstall": f"Uninstalled {action.versions}",
+        "Test": f"Tested {action.versions}",
+    }.get(action.verb, _installed_message(subject.name, action.versions))
+    return Notice(f"{action.verb}Succeeded", message)
+
+
+def _installed_message(name: str, versions: Versions) -> str:
+    return f"Instantiated bundle {name} successfully: {versions}"
+
+
+class _Draft:
+    def __init__(self, previous: BundleStatus, subject: Subject) -> None:
+        self._status = previous
+        self._subject = subject
+        self._conditions = conditions.conditions_in(previous)
+        self._holds: list[found.Held] = []
+        self._health: found.Healthy | found.Unhealthy | None = None
+        self._is_complete = False
+
+    def take(self, result: Result) -> None:
+        match result:
+            case found.Held():
+                self._holds.append(result)
+            case found.Fetching() | found.Fetched() | found.FetchFailed():
+                self._source(result)
+            case found.Loaded():
+                self._set(HAS_VALID_BUNDLE, True, "BundleLoaded", public=f"Loaded {result.versions}")
+            case found.LoadFailed():
+                self._set(HAS_VALID_BUNDLE, False, "BundleLoadFailed", result.cause)
+            case found.Running():
+                self._running(result)
+            case found.Performed():
+                self._performed(result)
+            case found.Failed():
+                self._failed(result)
+            case found.Locked():
+                self._locked(result)
+            case found.Deployed():
+                self._deployed(result.versions)
+            case found.RolledBack():
+                self._rollback("Rolled back to revision {}; change the spec, or run `kubectl bundle retry`")
+            case found.RollbackTargetLost():
+                self._rollback_target_lost(result.revision)
+            case found.Removing():
+                self._set(INSTALLED, None, "Uninstalling", public=result.waiting_for)
+            case found.Observed():
+                self._observed(result)
+            case found.DriftChecked():
+                self._drift(result.problems)
+            case found.Healthy() | found.Unhealthy():
+                self._examined(result)
+            case found.AdoptionNoted():
+                self._update(adoption=result.progress)
+            case found.RollbackNoted():
+                self._update(rollback=result.rollback)
+            case found.LeftoversNoted():
+                self._update(leftovers=result.leftovers)
+            case found.RemovalNoted():
+                self._update(removing=result.kinds)
+            case found.Completed():
+                self._is_complete = True
+                self._update(last_retry=result.answered_retry or self._status.last_retry)
+            case found.Aborted():
+                self._aborted(result)
+
+    def finish(self, stored: BundleStatus, now: float) -> BundleStatus:
+        generation, health = self._subject.generation, self._current(HEALTHY)
+        holds = [
+            Condition(False, hold.reason, self._subject.redact(hold.message), generation)
+            for hold in self._holds
+            if not hold.only_if_healthy or (health and health.status)
+        ]
+        release = self._status.release if self._is_complete else None
+        ready = conditions.readiness(self._conditions, generation, holds[0] if holds else None, release)
+        rows = conditions.as_stored(self._conditions, ready, stored, now)
+        return self._status.model_copy(update={"observed_generation": generation, "conditions": rows})
+
+    def _source(self, result: found.Fetching | found.Fetched | found.FetchFailed) -> None:
+        if isinstance(result, found.Fetched):
+            self._set(UNPACKED, True, "UnpackSuccessful", public=f"Unpacked {result.origin} ({result.digest})")
+            self._update(resolved_source=result.resolved)
+        elif isinstance(result, found.FetchFailed):
+            self._set(UNPACKED, False, "UnpackFailed", result.cause)
+            if not (result.fetched_before or self._status.release):
+                self._set(INSTALLED, False, "InstallFailed", result.cause)
+        elif not self._current(UNPACKED):  # After a restart, the stored verdict stands until there is a new one.
+            self._set(UNPACKED, None, "Unpacking", public=f"Fetching source.{result.source_type}")
+
+    def _running(self, action: found.Running) -> None:
+        if action.log:
+            self._set(HELM_LOG, None, action.verb, action.log)
+        diagnosis = first_line(action.waiting_for)
+        if action.is_retry:  # The last failure stays in view, since it is still the best guess.
+            return
+        if action.verb == "Rollback":
+            self._rollback("Rolling back to revision {}")
+        elif action.verb == "Test":
+            self._set(HEALTHY, False, "Progressing", action.waiting_for or "Running the chart's tests")
+        else:
+            doing = f"{_DOING[action.verb]} {action.versions}"
+            self._set(INSTALLED, None, _DOING[action.verb], diagnosis, public=f" ({doing})" if diagnosis else doing)
+            self._set(HEALTHY, None, "Progressing", action.waiting_for, public="" if diagnosis else doing)
+
+    def _performed(self, action: found.Performed) -> None:
+        status, cause = self._status, action.cause and self._subject.redact(action.cause)
+        entry = conditions.history_entry(action.verb, action.versions, cause, action.ended_at)
+        self._update(history=(entry, *status.history)[:HISTORY_LENGTH])
+        self._set(HELM_LOG, cause is None, action.verb, action.log or action.cause or "Helm logged nothing")
+        if action.verb == "Install" and action.versions.revision == 1:  # The numbers of an earlier release are void.
+            self._update(last_healthy_revision=0)
+        if cause is not None:
+            return
+        if (
+            action.verb == "Rollback"
+            and status.rollback
+            and status.rollback.to_revision == status.last_healthy_revision
+        ):
+            self._update(last_healthy_revision=action.versions.revision)  # It has the same content.
+        elif action.verb == "Test" and isinstance(self._health, found.Healthy):
+            self._examined(replace(self._health, awaits_tests=False))
+        elif action.verb == "Uninstall":
+            self._set(INSTALLED, None, "Uninstalling", public=f"Uninstalled {action.versions}")
+        elif action.verb in ("Install", "Upgrade"):  # What was said of the last revision's health no longer holds.
+            self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
+
+    def _failed(self, failure: found.Failed) -> None:
+        if failure.verb == "Test":
+            self._set(HEALTHY, False, "Unhealthy", failure.cause)
+        elif failure.verb == "Rollback":
+            self._rollback("The rollback to revision {} failed: ", failure.cause)
+        elif failure.versions:
+            suffix = f" ({failure.versions})"
+            self._set(INSTALLED, False, f"{failure.verb}Failed", failure.cause.rstrip("."), public=suffix)
+        else:
+            self._set(INSTALLED, False, f"{failure.verb}Failed", failure.cause)
+
+    def _locked(self, lock: found.Locked) -> None:
+        message = (
+            f"Another Helm process holds the release: revision {lock.revision.number} is {lock.revision.status}. "
+            f"Waiting for it until {timestamp(lock.until)} (spec.timeout)"
+        )
+        self._set(INSTALLED, None, _DOING[lock.verb], public=message)
+
+    def _deployed(self, versions: Versions) -> None:
+        self._set(INSTALLED, True, "InstallationSucceeded", public=_installed_message(self._subject.name, versions))
+        log = self._conditions.get(HELM_LOG)
+        if log is None or log.status is None:  # The controller ended between Helm's success and the next write.
+            verb = log.reason if log else "Upgrade" if versions.revision > 1 else "Install"
+            note = f"[Revision {versions.revision} is deployed; the rest of its log was not recorded.]"
+            self._set(HELM_LOG, True, verb, f"{log.message}\n{note}" if log else note)
+
+    def _rollback(self, outcome: str, problem: str = "") -> None:
+        if rollback := self._status.rollback:  # Its cause was redacted when it was noted.
+            message = f"{rollback.cause}. {outcome.format(rollback.to_revision)}{self._subject.redact(problem)}"
+            self._conditions[INSTALLED] = Condition(
+                False, "UpgradeFailed", conditions.fitted(INSTALLED, message, ""), self._subject.generation
+            )
+
+    def _rollback_target_lost(self, revision: int) -> None:
+        if health := self._current(HEALTHY):
+            first, newline, rest = health.message.partition("\n")
+            remark = f"; cannot roll back, because the record of the last healthy revision, {revision}, is gone"
+            message = conditions.fitted(HEALTHY, first + remark + newline + rest, "")
+            self._conditions[HEALTHY] = replace(health, message=message)
+
+    def _observed(self, deployed: found.Observed) -> None:
+        versions = deployed.versions
+        self._update(release=DeployedRevision.model_validate(versions.fields()) if versions else None)
+        if deployed.notes is None:
+            self._set(RELEASE_NOTES, False, "Hidden", public="spec.hideNotes is true; use `helm get notes`")
+        elif deployed.notes.strip():
+            self._set(RELEASE_NOTES, True, "Rendered", deployed.notes)
+        else:
+            why = "The chart has no notes" if versions else "Nothing is deployed"
+            self._set(RELEASE_NOTES, False, "NoNotes", public=why)
+        installed = self._conditions.get(INSTALLED)
+        if installed is None or installed.status is None:
+            self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
+        elif not (installed.status and self._health):
+            self._set(HEALTHY, False, "InstallationStatusFalse", public="This spec is not installed; see Ready")
+
+    def _drift(self, problems: Sequence[found.Problem]) -> None:
+        if problems:
+            self._set(DRIFTED, True, problems[0].reason, "\n".join(problem.text for problem in problems))
+        else:
+            self._conditions.pop(DRIFTED, None)
+
+    def _examined(self, health: found.Healthy | found.Unhealthy) -> None:
+        self._health = health
+        if isinstance(health, found.Unhealthy):
+            reason = "Unhealthy" if health.is_certain or health.is_overdue else "Progressing"
+            self._set(HEALTHY, False, reason, health.diagnosis)
+        elif health.awaits_tests:
+            self._set(HEALTHY, False, "Progressing", public="Waiting for the chart's tests")
+        else:
+            count = f"{plural(health.workloads, 'workload')} healthy"
+            self._set(HEALTHY, True, "Healthy", public=count if health.workloads else "There are no workloads to check")
+            self._update(last_healthy_revision=health.revision)
+
+    def _aborted(self, error: found.Aborted) -> None:
+        installed = self._current(INSTALLED)
+        if installed and installed.reason in ("InstallFailed", "UpgradeFailed"):
+            return  # A missing right, say, has already failed the action, and that says more.
+        self._set(INSTALLED, False, "UninstallFailed" if error.deleting else "ReconcileFailed", error.cause)
+        if HEALTHY in self._conditions and not self._health:
+            self._set(HEALTHY, None, "Progressing", public="The objects could not be checked; see Ready")
+
+    def _current(self, kind: str) -> Condition | None:
+        condition = self._conditions.get(kind)
+        return condition if condition and condition.generation == self._subject.generation else None
+
+    def _set(self, kind: str, status: bool | None, reason: str, text: str = "", *, public: str = "") -> None:
+        """`public` follows the text unredacted. It is for names and versions, which a Secret may happen to repeat."""
+        message = conditions.fitted(kind, self._subject.redact(text), public)
+        self._conditions[kind] = Condition(status, reason, message, self._subject.generation)
+
+    def _update(self, **fields: object) -> None:
+        self._status = self._status.model_copy(update=fields)

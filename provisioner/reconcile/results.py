@@ -1,0 +1,195 @@
+"""What the steps of a pass can find. These are facts, not yet redacted; `report` turns them into the status."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from provisioner.api.adoption import Progress
+from provisioner.api.bundle_status import Leftovers, Rollback
+from provisioner.api.names import Object
+from provisioner.api.release import Revision, Versions
+
+Verb = Literal["Install", "Upgrade", "Rollback", "Uninstall", "Test"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """Alone, it only asks for another pass."""
+
+    again_in: float | None = None
+
+
+@dataclass(frozen=True)
+class Held(Result):
+    """Ready is false for a reason that no other condition gives. The first of these stands."""
+
+    reason: str
+    message: str
+    only_if_healthy: bool = False  # Otherwise the unhealthy object is the likelier cause.
+
+
+# The source and its content.
+
+
+@dataclass(frozen=True)
+class Fetching(Result):
+    source_type: str
+
+
+@dataclass(frozen=True)
+class Fetched(Result):
+    origin: str
+    digest: str
+    resolved: Object
+
+
+@dataclass(frozen=True)
+class FetchFailed(Result):
+    cause: str
+    fetched_before: bool
+
+
+@dataclass(frozen=True)
+class Loaded(Result):
+    versions: Versions
+
+
+@dataclass(frozen=True)
+class LoadFailed(Result):
+    cause: str
+
+
+# The release.
+
+
+@dataclass(frozen=True)
+class Running(Result):
+    """An action is queued or under way."""
+
+    verb: Verb
+    versions: Versions
+    is_retry: bool = False
+    waiting_for: str = ""
+    log: str = ""
+
+
+@dataclass(frozen=True)
+class Performed(Result):
+    """Helm has run."""
+
+    verb: Verb
+    versions: Versions
+    cause: str | None  # None if it succeeded.
+    log: str
+    ended_at: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Failed(Result):
+    """An action has failed, or cannot begin."""
+
+    verb: Verb
+    cause: str
+    versions: Versions | None = None
+
+
+@dataclass(frozen=True)
+class Locked(Result):
+    verb: Verb
+    revision: Revision
+    until: float
+
+
+@dataclass(frozen=True)
+class Deployed(Result):
+    versions: Versions
+
+
+@dataclass(frozen=True)
+class RolledBack(Result):
+    pass
+
+
+@dataclass(frozen=True)
+class RollbackTargetLost(Result):
+    revision: int
+
+
+@dataclass(frozen=True)
+class Removing(Result):
+    waiting_for: str
+
+
+@dataclass(frozen=True)
+class Observed(Result):
+    """The revision that is deployed at the end of the pass, whatever became of this spec."""
+
+    versions: Versions | None
+    notes: str | None  # None if the spec hides them.
+
+
+# The checks.
+
+
+@dataclass(frozen=True)
+class Problem:
+    reason: str
+    text: str
+
+
+@dataclass(frozen=True)
+class DriftChecked(Result):
+    problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Healthy(Result):
+    revision: int
+    workloads: int
+    awaits_tests: bool = False
+
+
+@dataclass(frozen=True)
+class Unhealthy(Result):
+    diagnosis: str
+    is_certain: bool  # Otherwise it may be ordinary start-up.
+    is_overdue: bool
+
+
+# What a later pass must know, even after a crash.
+
+
+@dataclass(frozen=True)
+class AdoptionNoted(Result):
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class RollbackNoted(Result):
+    rollback: Rollback | None
+
+
+@dataclass(frozen=True)
+class LeftoversNoted(Result):
+    leftovers: Leftovers | None
+
+
+@dataclass(frozen=True)
+class RemovalNoted(Result):
+    kinds: tuple[str, ...]
+
+
+# How the pass ended.
+
+
+@dataclass(frozen=True)
+class Completed(Result):
+    """Every step has run, so none can hold Ready back any more."""
+
+    answered_retry: str = ""
+
+
+@dataclass(frozen=True)
+class Aborted(Result):
+    cause: str
+    deleting: bool = False

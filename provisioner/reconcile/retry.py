@@ -1,0 +1,30 @@
+"""The annotation that asks for another try at once."""
+
+from provisioner.api.bundle_status import BundleStatus
+from provisioner.api.names import RETRY
+from provisioner.api.spec import Bundle
+from provisioner.reconcile.release.execute import Executor
+from provisioner.reconcile.results import Completed, Result, RollbackNoted
+from provisioner.sources.follower import Follower
+
+
+class RetryState:
+    def __init__(self, follower: Follower, executor: Executor) -> None:
+        self._follower = follower
+        self._executor = executor
+        self._heeded = ""
+
+    def heed(self, bundle: Bundle, status: BundleStatus) -> Result:
+        """For a new request, drop whatever would make the bundle wait."""
+        asked = bundle.annotations.get(RETRY)
+        if not asked or asked in (status.last_retry, self._heeded):
+            return Result()
+        self._heeded = asked
+        self._executor.forget_failure()
+        self._follower.invalidate()
+        return RollbackNoted(None)
+
+    def completed(self, bundle: Bundle) -> Completed:
+        """A request is answered once the source has been looked at, since only then was there a try."""
+        has_tried = self._follower.settled or bundle.deleting or bundle.spec.suspend
+        return Completed(bundle.annotations.get(RETRY, "") if has_tried else "")

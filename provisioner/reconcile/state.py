@@ -1,0 +1,26 @@
+"""What is kept about a bundle from pass to pass. Each feature owns its part, and losing any of it costs only reads."""
+
+from dataclasses import dataclass
+
+from provisioner.reconcile.checks.drift import DriftState
+from provisioner.reconcile.checks.gates import GateState
+from provisioner.reconcile.checks.health import HealthState
+from provisioner.reconcile.order import OrderState
+from provisioner.reconcile.release.desired import Resolver
+from provisioner.reconcile.release.execute import Executor
+from provisioner.reconcile.retry import RetryState
+
+
+@dataclass(frozen=True)
+class BundleState:
+    source: Resolver
+    executor: Executor
+    order: OrderState
+    retry: RetryState
+    drift: DriftState
+    health: HealthState
+    gates: GateState
+
+    def stop_watching(self) -> None:
+        self.health.stop()
+        self.gates.stop()

@@ -1,0 +1,82 @@
+"""Where one bundle is installed: the cluster as the bundle may use it, and its Helm release there."""
+
+from provisioner.api.release import Record, Release, Revision
+from provisioner.api.spec import Bundle
+from provisioner.cluster.client import Cluster
+from provisioner.cluster.discovery import Discovery
+from provisioner.cluster.survey import Survey
+from provisioner.helm.records import Records
+from provisioner.reconcile.known_secrets import KnownSecrets
+
+
+class ReleaseCache:
+    """What was last read of a release. It lasts from pass to pass, until the watch reports a change."""
+
+    def __init__(self) -> None:
+        self.record: tuple[str, Record] | None = None  # By the resourceVersion of its Secret.
+        self._release: Release | None = None
+        self._is_valid = False
+        self._changes = 0
+
+    async def release(self, records: Records, *, fresh: bool) -> Release | None:
+        if fresh or not self._is_valid:
+            changes = self._changes
+            self._release = await records.release()
+            self._is_valid = changes == self._changes
+        return self._release
+
+    def drop(self, revision: Revision) -> None:
+        """We have deleted this record, which is not the latest."""
+        if release := self._release:
+            self._release = Release(release.name, tuple(kept for kept in release.revisions if kept != revision))
+
+    def notice(self, uid: str, resource_version: str, *, gone: bool) -> bool:
+        """Take note of a watch event about a record, and return whether it was news."""
+        revisions = self._release.revisions if self._release and self._is_valid else ()
+        known = next((revision for revision in revisions if revision.uid == uid), None)
+        if revisions and (known is None if gone else known and int(resource_version) <= int(known.resource_version)):
+            return False
+        self._is_valid = False
+        self._changes += 1
+        return True
+
+
+class Target:
+    def __init__(
+        self, bundle: Bundle, own: Cluster, discovery: Discovery, cache: ReleaseCache, secrets: KnownSecrets
+    ) -> None:
+        self.name = bundle.name
+        self.namespace: str = bundle.body["spec"]["installNamespace"]
+        self.own = own  # With the controller's rights: for BundleDeployments, and to see that something exists.
+        self.cluster = own.acting_as(bundle.user)
+        self.discovery = discovery
+        self.redactor = secrets.redactor
+        self.records = Records(self.cluster, self.namespace, self.name)
+        self.survey = Survey(self.cluster, discovery, self.name, self.namespace)
+        self._cache = cache
+        self._secrets = secrets
+
+    async def release(self, *, fresh: bool = False) -> Release | None:
+        """Use `fresh` before any change, since the cached copy may trail the cluster by a watch event."""
+        # This reads only metadata, with our own rights, because a deletion must work when the account has gone.
+        return await self._cache.release(Records(self.own, self.namespace, self.name), fresh=fresh)
+
+    async def record(self, revision: Revision) -> Record | None:
+        """A revision's content. Its secrets are known to the redactor from here on."""
+        if self._cache.record and self._cache.record[0] == revision.resource_version:
+            return self._cache.record[1]
+        if record := await self.records.read(revision.number):
+            self.remember(revision, record)
+        return record
+
+    async def deployed_record(self) -> Record | None:
+        release = await self.release()
+        return await self.record(release.deployed) if release and release.deployed else None
+
+    def remember(self, revision: Revision, record: Record) -> None:
+        self._secrets.learn_record(record)
+        self._cache.record = revision.resource_version, record
+
+    async def delete_old_record(self, revision: Revision) -> None:
+        self._cache.drop(revision)
+        await self.records.delete(revision)

@@ -96,7 +96,7 @@ class _Draft:
         self._conditions = conditions.conditions_in(previous)
         self._holds: list[found.Held] = []
         self._health: found.Healthy | found.Unhealthy | None = None
-        self._is_complete = False
+        self._is_complete = self._has_acted = False
 
     def take(self, result: Result) -> None:
         match result:
@@ -184,6 +184,7 @@ class _Draft:
 
     def _performed(self, action: found.Performed) -> None:
         status, cause = self._status, action.cause and self._subject.redact(action.cause)
+        self._has_acted = self._has_acted or action.verb != "Test"
         entry = conditions.history_entry(action.verb, action.versions, cause, action.ended_at)
         self._update(history=(entry, *status.history)[:HISTORY_LENGTH])
         self._set(HELM_LOG, cause is None, action.verb, action.log or action.cause or "Helm logged nothing")
@@ -245,10 +246,15 @@ class _Draft:
             self._conditions[HEALTHY] = replace(health, message=message)
 
     def _observed(self, deployed: found.Observed) -> None:
-        versions = deployed.versions
-        self._update(release=DeployedRevision.model_validate(versions.fields()) if versions else None)
+        versions, shown = deployed.versions, self._conditions.get(RELEASE_NOTES)
+        release = DeployedRevision.model_validate(versions.fields()) if versions else None
+        is_same_revision = release == self._status.release and not self._has_acted
+        self._update(release=release)
         if deployed.notes is None:
             self._set(RELEASE_NOTES, False, "Hidden", public="spec.hideNotes is true; use `helm get notes`")
+        elif shown and shown.status and is_same_revision:
+            # They may hide a Secret that the chart only looked up, which a restarted controller no longer knows.
+            self._set(RELEASE_NOTES, True, "Rendered", shown.message)
         elif deployed.notes.strip():
             self._set(RELEASE_NOTES, True, "Rendered", deployed.notes)
         else:

@@ -146,6 +146,14 @@ def test_ready_says_when_there_is_no_way_back():
     assert message.startswith("pod web crashed; cannot roll back")
 
 
+def test_notes_stay_masked_when_a_restart_has_lost_the_secret():
+    notes = found.Observed(ONE, "log in with open-sesame")
+    before = after(DEPLOYED, HEALTHY, notes, secrets=["open-sesame"])
+    assert condition(after(notes, previous=before), "ReleaseNotes")[2] == "log in with [redacted]"
+    anew = after(performed("Install", ONE), replace(notes, notes="other notes"), previous=before)
+    assert condition(anew, "ReleaseNotes")[2] == "other notes"
+
+
 def test_the_history_has_the_last_ten_actions_newest_first():
     status = after(*(performed("Upgrade", replace(ONE, revision=number)) for number in range(1, 13)))
     assert [entry.revision for entry in status.history] == list(range(12, 2, -1))

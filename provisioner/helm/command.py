@@ -244,8 +244,16 @@ def _route_through(gateway: Address, scratch: Path) -> dict[str, str]:
     }
     (scratch / "kubeconfig").touch(0o600)
     (scratch / "kubeconfig").write_text(json.dumps(kubeconfig))
-    # Helm keys its discovery cache by the address, so it would only write files that it never reads.
-    return {"KUBECONFIG": str(scratch / "kubeconfig"), "HELM_KUBECONTEXT": "gateway", "KUBECACHEDIR": os.devnull}
+    return {
+        "KUBECONFIG": str(scratch / "kubeconfig"),
+        "HELM_KUBECONTEXT": "gateway",
+        # Helm keys its discovery cache by the address, so no later action could use it.
+        "KUBECACHEDIR": os.devnull,
+        # A third of Helm's start goes to parsing kubectl's help texts, which it never shows. This language has
+        # seven of them, where English has 350 kB. None of Helm's own messages is translated.
+        "LC_ALL": "",
+        "LC_MESSAGES": "fr_FR.UTF-8",
+    }
 
 
 async def _lines(stream: asyncio.StreamReader) -> AsyncIterator[str]:

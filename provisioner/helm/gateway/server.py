@@ -21,7 +21,7 @@ _LARGEST_REQUEST = 128 << 20  # Above Helm's limit for a chart, so that it is th
 # Nothing else is passed on, so a caller cannot choose its own credentials or impersonation.
 _REQUEST_HEADERS = ("Accept", "Content-Type", "User-Agent")
 _ANSWER_HEADERS = ("Warning", "Retry-After", "ETag")
-# For how many seconds an answer is given from memory. /apis changes with every CRD, so its ETag is always checked.
+# For how many seconds an answer is given from memory. /apis changes with every CRD, so each action checks its ETag.
 _REMEMBERED = {"/version": 5.0, "/api": 5.0, "/apis": 0.0}
 
 
@@ -44,6 +44,8 @@ class Address:
 class _Session:
     cluster: Cluster
     intercept: Interceptor
+    opened_at: float = field(default_factory=time.monotonic)
+    has_written: bool = False
     turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_PARALLEL_REQUESTS))
     handlers: set[asyncio.Task[Any]] = field(default_factory=set)
 
@@ -95,7 +97,8 @@ class Gateway:
             if request.method == "GET" and incoming.query.get("watch") in ("true", "1"):
                 return await _stream(session.cluster, request, incoming)
             if request.method == "GET" and request.path in _REMEMBERED:
-                return _response(await self._discover(session.cluster, request))
+                return _response(await self._discover(session, request))
+            session.has_written |= request.method != "GET"
             async with session.turns:
                 return _response(await session.intercept(request, lambda changed: _forward(session.cluster, changed)))
         except ApiError as error:
@@ -103,14 +106,18 @@ class Gateway:
         finally:
             session.handlers.discard(handler)
 
-    async def _discover(self, cluster: Cluster, request: Request) -> Answer:
+    async def _discover(self, session: _Session, request: Request) -> Answer:
         key, now = (request.path, request.headers.get("Accept", "")), time.monotonic()
         read_at, known = self._discovery.get(key, (0.0, None))
-        if known and now < read_at + _REMEMBERED[request.path]:
+        # Helm asks again for every object. Until it has written something, the first answer of its action will do.
+        is_recent = now < read_at + _REMEMBERED[request.path] or (
+            read_at > session.opened_at and not session.has_written
+        )
+        if known and is_recent:
             return known
         if known and (tag := dict(known.headers).get("ETag")):
             request = replace(request, headers={**request.headers, "If-None-Match": tag})
-        answer = await _forward(cluster, request)
+        answer = await _forward(session.cluster, request)
         if known and answer.status == 304:
             answer = known
         if answer.status == 200:

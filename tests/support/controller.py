@@ -93,3 +93,18 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+class Holds:
+    """Keeps a bundle's Helm from starting, while it has its slot. Give `script` to the controller as `before_helm`."""
+
+    def __init__(self, folder):
+        self._folder = folder
+        self.script = f'while [ -e "{folder}/hold-$2" ]; do sleep 0.05; done'
+
+    def hold(self, bundle):
+        (self._folder / f"hold-{bundle.name}").touch()
+        return bundle
+
+    def release(self, bundle):
+        (self._folder / f"hold-{bundle.name}").unlink()

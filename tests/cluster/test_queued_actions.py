@@ -1,0 +1,81 @@
+"""A rollback or a test that waits for a slot does not start once it is no longer wanted."""
+
+import pytest
+
+from tests.support.charts import CONFIG, chart, hook, marker
+from tests.support.controller import Holds
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def holds(process):
+    return Holds(process.folder)
+
+
+@pytest.fixture
+def controller(process, holds):
+    return process.ensure(flags=("--concurrency=1", "--shutdown-grace=2m"), before_helm=holds.script)
+
+
+@pytest.fixture(params=["rollback", "test"])
+def verb(request):
+    return request.param
+
+
+@pytest.fixture
+def free_the_slot(new_bundle, bundle, controller, holds, verb):
+    """Queue the verb for `bundle` behind another bundle's install. The function lets that install go on."""
+    blocker = holds.hold(new_bundle())
+    if verb == "rollback":
+        bundle.apply(chart(CONFIG, hook("post-upgrade")), onFailure="Rollback").wait("Ready")
+        bundle.apply(values={"greeting": "new"})
+    else:
+        bundle.apply(chart(CONFIG, hook("post-install"), marker("test")), helm={"test": True})
+    bundle.running_hook()  # A Helm that waits for a hook gives its slot up.
+    blocker.apply(chart(CONFIG))
+    eventually(lambda: controller.helm_calls(blocker.name))
+    if verb == "rollback":
+        bundle.end_hook(phase="Failed")
+        eventually(lambda: "rollback" in bundle.status())
+    else:
+        bundle.end_hook()
+        bundle.wait("Healthy", "False", "Progressing", "tests")
+    assert verb not in verbs(controller, bundle), "the slot was not held"
+
+    def free():
+        holds.release(blocker)
+        blocker.installed()
+
+    return free
+
+
+def verbs(controller, bundle):
+    return [verb for _, verb in controller.helm_calls(bundle.name)]
+
+
+def test_it_does_not_start_after_a_suspension(bundle, controller, verb, free_the_slot):
+    bundle.apply(suspend=True)
+    free_the_slot()
+    eventually(lambda: bundle.status()["observedGeneration"] == bundle.body()["metadata"]["generation"])
+    assert verb not in verbs(controller, bundle)
+
+
+def test_it_does_not_start_after_a_deletion(bundle, controller, verb, free_the_slot):
+    bundle.delete()
+    free_the_slot()
+    bundle.gone()
+    assert verb not in verbs(controller, bundle)
+    assert bundle.revisions() == {}
+
+
+def test_after_sigterm_it_is_left_to_the_next_controller(bundle, controller, verb, free_the_slot):
+    stops = controller.text().count("Controller stopping")
+    controller.process.terminate()
+    eventually(lambda: controller.text().count("Controller stopping") > stops)
+    free_the_slot()
+    assert controller.process.wait(60) == 0
+    assert verb not in verbs(controller, bundle)
+
+    controller.restart()
+    eventually(lambda: f"{verb.title()}Succeeded" in bundle.event_reasons())
+    assert verbs(controller, bundle).count(verb) == 1

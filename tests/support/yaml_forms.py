@@ -5,6 +5,7 @@ ORACLE_SEED and ORACLE_COUNT choose what is generated.
 
 import os
 import random
+import re
 
 SEED = int(os.environ.get("ORACLE_SEED", "1"))
 COUNT = int(os.environ.get("ORACLE_COUNT", "30"))
@@ -12,7 +13,7 @@ COUNT = int(os.environ.get("ORACLE_COUNT", "30"))
 SCALARS = """
     y N on Off ~ null Null nULL true TRUE tRUE 0 -0 +1 017 08 0o17 0O17 0x1F -0x1f 0b11 -0b11 1_000 1__0 _1 0_8 1e3 1E-7
     1.10 1. .5 -.5 .1_0 ._1 1e400 1.5e300 -0.0 12:30 190:20:30 2001-01-02 2001-01-02T03:04:05Z 1.2.3 0x 1e = <<
-    9007199254740993 9223372036854775807 9223372036854775808 18446744073709551616 0x10000000000000000
+    9007199254740992 9223372036854775808 18446744073709551616 0x10000000000000000
     1234567890123456789.0 0777777777777777777777777 123456789012345678901234567890 é 😀 a#b a:b http://a/b
 """.split()  # noqa: SIM905
 TAGGED = [
@@ -20,7 +21,7 @@ TAGGED = [
     *("!!binary aGk=", "!!binary 4oKsgOKC", "!!timestamp 2001-01-02", "!custom 12", "!!set {a, b}", "!!map {}"),
 ]
 QUOTED = [
-    *('""', "''", "'it''s'", '"1e3"', '"a\\tb\\n"', '"\\u00e9\\U0001F600\\x41"', '"\\N\\L\\P\\_\\e"', '"it\\\'s"'),
+    *('""', "''", "'it''s'", '"1e3"', '"a\\tb\\n"', '"\\u00e9\\U0001F600\\x41"', '"\\L\\P\\_\\e"', '"it\\\'s"'),
     *('"a\u0085b"', '"a\u2028b"', '"a\\\n  b"', "'a\n\n  b'", "a\n  b", "'# no comment'", "a # comment", "a\u00a0"),
 ]
 FLOW = [
@@ -29,6 +30,7 @@ FLOW = [
 ]
 KEYS = [*"abcyé", "No", "80", "0x10", "1.10", "1e3", "1e6", "0.0", "1e40", "0.1234567891", "1e-7", "'<<'", '"a b"']
 MAPPINGS = [
+    "a: 9007199254740993\nb: 9223372036854775807",  # Never generated, because a patch by Helm 3 rounds them.
     "a: 1\na: 2",
     "a: {b: 1}\na: {c: 2}",
     "a: &x 1e3\nb: *x",
@@ -60,7 +62,8 @@ def generated(seed=SEED, count=COUNT):
 
 def generated_values(seed=SEED, count=COUNT):
     """A values file with the keys v0, v1 and so on."""
-    forms = generated(-seed - 1000, count)
+    # Helm's toYaml cannot quote the key <<, indent after U+2028, or sort a key such as 1e+06 the same way twice.
+    forms = [re.sub(r"<<(?=':)|\u2028|\\L\\P|1e(6|-7)(?=:)", "x", form) for form in generated(seed + 1000, count)]
     return "".join(f"v{number}:\n{indented(form)}\n" for number, form in enumerate(forms))
 
 

@@ -1,14 +1,11 @@
 """The one place where a user's manifests and values turn from bytes into text."""
 
-from math import inf
-
-from charset_normalizer import from_bytes
+import json
 
 
 def decode(content: bytes) -> str:
-    """UTF-8, or the UTF-16 or UTF-32 that a byte order mark names. Raises ValueError, which never quotes the bytes."""
-    # The library takes the last two only with a mark, so it never guesses. No text is too odd for the threshold.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32"], threshold=inf).best()
-    if match is None:
-        raise ValueError("it is not UTF-8 text")
-    return str(match)
+    """UTF-8, UTF-16 or UTF-32, as the YAML and JSON standards have it. The ValueError never quotes the bytes."""
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        raise ValueError(f"byte {error.start} is not UTF-8") from None

@@ -10,7 +10,12 @@ def test_a_byte_order_mark_names_the_encoding_and_is_dropped(encoding):
     assert [decode(f"\ufeff{text}".encode(encoding)) for text in TEXTS] == TEXTS
 
 
-def test_without_a_mark_it_is_utf_8_however_odd_it_looks():
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_reads_without_a_mark_too(encoding):
+    assert [decode(text.encode(encoding)) for text in TEXTS] == TEXTS
+
+
+def test_utf_8_reads_however_odd_it_looks():
     assert [decode(text.encode()) for text in TEXTS] == TEXTS
 
 

@@ -91,14 +91,14 @@ def _yielding(wanted: Any, live: Any, path: Path, ignored: set[Path]) -> Any:
     placeholder = wanted is None or wanted == [] or (path[-1:] == ("caBundle",) and wanted in ("", "Cg=="))
     if path in ignored:
         return live
-    if placeholder and live is not _MISSING and live:
+    if placeholder and live not in (_MISSING, None, "", [], {}):
         return live if wanted is not None else _MISSING
     if isinstance(wanted, dict):
         below = live if isinstance(live, dict) else {}
         pairs = (
             (key, _yielding(each, below.get(key, _MISSING), (*path, key), ignored)) for key, each in wanted.items()
         )
-        return {key: each for key, each in pairs if each is not _MISSING and each is not None}
+        return {key: each for key, each in pairs if each is not _MISSING}
     if isinstance(wanted, list):
         items = live if isinstance(live, list) else []
         found = (

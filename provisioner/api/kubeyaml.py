@@ -104,6 +104,12 @@ def as_json(value: Any) -> str:
     return re.sub(r"[^ -~]", lambda match: f"\\U{ord(match[0]):08x}", text)
 
 
+def as_received(body: Any) -> Any:
+    """What the server reads of Helm's apply. It parses that JSON as YAML, to which U+0085 is a line break."""
+    text = json.dumps(body, ensure_ascii=False)
+    return convert(root) if "\x85" in text and (root := yaml_nodes.first(text)) else body
+
+
 def texts(value: Any) -> Iterator[str]:
     """Every string and number inside a value."""
     if isinstance(value, dict | list):

@@ -93,7 +93,8 @@ def surplus_revisions(release: Release, spec: Spec, status: BundleStatus) -> lis
     """The oldest records beyond `historyLimit`. Helm's own trimming would not spare the way back."""
     if not spec.helm.history_limit:
         return []
-    once_deployed = [revision for revision in release.revisions if revision.status in _ONCE_DEPLOYED]
+    # Like Helm, keep the revision that was deployed when the latest one began.
+    once_deployed = [revision for revision in release.revisions[:-1] if revision.status in _ONCE_DEPLOYED]
     needed = {release.latest.number, *(revision.number for revision in once_deployed[-1:])}
     if release.deployed:
         needed.add(release.deployed.number)

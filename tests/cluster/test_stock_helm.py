@@ -90,12 +90,6 @@ def assert_no_drift_after_a_restart(twins):
     assert twins.ours.condition("Drifted") is None
 
 
-def without_nulls(value):
-    if isinstance(value, dict):
-        return {key: kept for key, item in value.items() if (kept := without_nulls(item)) not in (None, {})}
-    return list(map(without_nulls, value)) if isinstance(value, list) else value
-
-
 @pytest.mark.usefixtures("toys")
 def test_every_yaml_form_gives_helms_bytes_and_is_no_drift(twins):
     deploy_forms(twins, yaml_forms.SEED)
@@ -113,22 +107,18 @@ def test_a_deleted_object_comes_back_with_helms_bytes(twins):
         if body["metadata"]["name"] != "hook":
             twins.api.delete(body["kind"], body["metadata"]["name"], twins.ours.namespace, body["apiVersion"])
     eventually(lambda: twins.objects(twins.ours).keys() == installed.keys())
-    twins.same(lambda side: without_nulls(twins.objects(side)))  # The next test is about nulls.
-
-
-def test_a_deleted_object_comes_back_with_its_nulls(twins, request):
-    twins.deploy(chart(config_map("settings", "  empty:\n  other: a")))
-    twins.api.delete("ConfigMap", "settings", twins.ours.namespace)
-    eventually(lambda: twins.ours.get("ConfigMap", "settings"))
-    request.applymarker(pytest.mark.xfail(reason="Drift repair leaves out a key whose value is null", strict=True))
     twins.same(twins.objects)
 
 
-def test_an_escaped_next_line_character_is_no_drift(twins, request):
+def test_a_deleted_object_comes_back_with_its_nulls(twins):
+    twins.deploy(chart(config_map("settings", "  empty:\n  other: a")))
+    twins.api.delete("ConfigMap", "settings", twins.ours.namespace)
+    eventually(lambda: twins.ours.get("ConfigMap", "settings"))
+    twins.same(twins.objects)
+
+
+def test_an_escaped_next_line_character_is_no_drift(twins):
     twins.deploy(chart(CONFIG, config_map("escaped", '  a: "one\\Ntwo"')))
-    if twins.controller.helm_version != HELM_3:
-        reason = "Helm's server-side apply turns U+0085 into a space, and drift repair puts it back"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     assert_no_drift_after_a_restart(twins)
 
 
@@ -216,7 +206,7 @@ HOOKS = chart(
 
 @pytest.mark.parametrize(
     "options",
-    [{"test": True}, {"wait": True, "historyLimit": 2}, {"disableHooks": True}],
+    [{"test": True}, {"wait": True, "historyLimit": 1}, {"disableHooks": True}],
     ids="+".join,
 )
 def test_hooks_run_as_with_helm(twins, options):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 
 from provisioner import threads
-from provisioner.api import drift, manifests, ownership
+from provisioner.api import drift, kubeyaml, manifests, ownership
 from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.drift import Change, Path
 from provisioner.api.manifests import Ref
@@ -138,7 +138,7 @@ async def _manifests(record: Record, wanted: set[Ref]) -> dict[Ref, Object]:
             document for document in manifests.split(record.manifest) if not wanted.isdisjoint(document.refs())
         ]
         return {
-            ref: body
+            ref: kubeyaml.as_received(body) if record.server_side else body
             for document in documents
             for ref, body in zip(document.refs(), document.bodies(), strict=True)
             if ref in wanted

@@ -7,6 +7,8 @@ from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.cluster.client import ApiError, Cluster
 
+_AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
+
 
 @dataclass(frozen=True)
 class Resource:
@@ -49,6 +51,20 @@ class Discovery:
             if resource := await self.find(version["groupVersion"], kind):
                 return resource
         return None
+
+    async def advertised_versions(self, group: str, kind: str) -> set[str]:
+        """As the list of all groups has them, which is what Helm reads. It trails a new CRD's own group."""
+        listing = await self._cluster.request("GET", "/apis", accept=_AGGREGATED)
+        return {
+            version["version"]
+            for entry in listing.get("items") or listing.get("groups") or []
+            if entry.get("metadata", entry).get("name") == group
+            for version in entry.get("versions") or []
+            if "groupVersion" in version  # A server before 1.30 lists no kinds here.
+            or any(
+                (resource.get("responseKind") or {}).get("kind") == kind for resource in version.get("resources", [])
+            )
+        }
 
     async def everything(self) -> list[Resource]:
         groups = (await self._cluster.request("GET", "/apis"))["groups"]

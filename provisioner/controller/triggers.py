@@ -44,6 +44,19 @@ class _Essence(NamedTuple):
     requests: tuple[str | None, ...]
 
 
+class _NoDiffs(kopf.DiffBaseStorage):
+    """kopf copies each object that it sees, for change handlers that we do not have. That was a tenth of our CPU."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
 class Triggers:
     def __init__(
         self, cluster: Cluster, fetcher: Fetcher, tracked: Mapping[str, Tracked], queue: Queue, shard: Shard
@@ -157,6 +170,7 @@ class Triggers:
     def _settings(self) -> kopf.OperatorSettings:
         settings = kopf.OperatorSettings()
         settings.posting.enabled = False
+        settings.persistence.diffbase_storage = _NoDiffs()
         settings.scanning.disabled = True
         settings.process.ultimate_exiting_timeout = None
         settings.networking.error_backoffs = itertools.repeat(1.0)  # By default it exits after a minute's outage.

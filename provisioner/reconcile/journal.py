@@ -53,8 +53,8 @@ class Journal:
         return is_true(self.status, kind, self._subject.generation)
 
     def add(self, *results: Result) -> None:
-        if results:
-            self._results += results
+        self._results += results
+        if any(type(result) is not Result for result in results):  # A bare one only asks for another pass.
             self._status = None
 
     def show(self, running: Running | None) -> None:

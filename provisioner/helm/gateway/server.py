@@ -44,7 +44,7 @@ class Address:
 class _Session:
     cluster: Cluster
     intercept: Interceptor
-    opened_at: float = field(default_factory=time.monotonic)
+    first_asked_at: float = 0.0
     has_written: bool = False
     turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_PARALLEL_REQUESTS))
     handlers: set[asyncio.Task[Any]] = field(default_factory=set)
@@ -109,11 +109,10 @@ class Gateway:
     async def _discover(self, session: _Session, request: Request) -> Answer:
         key, now = (request.path, request.headers.get("Accept", "")), time.monotonic()
         read_at, known = self._discovery.get(key, (0.0, None))
-        # Helm asks again for every object. Until it has written something, the first answer of its action will do.
-        is_recent = now < read_at + _REMEMBERED[request.path] or (
-            read_at > session.opened_at and not session.has_written
-        )
-        if known and is_recent:
+        session.first_asked_at = session.first_asked_at or now
+        # Helm asks again for every object. Until it has written something, one answer for its whole run will do.
+        is_of_this_run = read_at >= session.first_asked_at and not session.has_written
+        if known and (is_of_this_run or now < read_at + _REMEMBERED[request.path]):
             return known
         if known and (tag := dict(known.headers).get("ETag")):
             request = replace(request, headers={**request.headers, "If-None-Match": tag})

@@ -142,9 +142,10 @@ class Definitions:
             if established.get("reason") == "InvalidCABundle":  # What will inject the CA may be in this very chart.
                 return ""
             return health.words(established) or verdict.detail
-        spec = live["spec"]
+        group, kind, discovery = live["spec"]["group"], live["spec"]["names"]["kind"], self._target.discovery
+        advertised = await discovery.advertised_versions(group, kind)
         for version in _served(live):
-            if not await self._target.discovery.find(f"{spec['group']}/{version}", spec["names"]["kind"], fresh=True):
+            if not (version in advertised and await discovery.find(f"{group}/{version}", kind, fresh=True)):
                 return f"the API server does not list its version {version}"
         return ""
 

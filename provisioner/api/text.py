@@ -1,6 +1,8 @@
 """Fitting text into a limit, and times as Kubernetes writes them."""
 
 import re
+import sys
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 _TERMINAL_CODES = re.compile(
@@ -28,6 +30,11 @@ def keep_tail(text: str, limit: int) -> str:
         return data.decode()
     mark = "[cut: earlier lines are in the controller's log]\n"
     return mark + data[len(mark) - limit :].decode(errors="ignore")
+
+
+def interned(labels: Mapping[str, str]) -> dict[str, str]:
+    """For labels that are kept in memory. Thousands of objects have the same keys, and mostly the same values."""
+    return {sys.intern(key): sys.intern(value) for key, value in labels.items()}
 
 
 def first_line(text: str) -> str:

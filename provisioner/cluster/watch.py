@@ -16,12 +16,13 @@ import structlog
 from provisioner import tasks
 from provisioner.api.backoff import Backoff
 from provisioner.api.names import Object
+from provisioner.api.text import interned
 from provisioner.cluster.client import METADATA, METADATA_LIST, ApiError, Cluster
 
 log = structlog.get_logger()
 
 Listener = Callable[[Object, bool], None]  # An object's metadata, and whether it is gone.
-_KEPT = ("name", "namespace", "uid", "resourceVersion", "labels")
+_KEPT = ("name", "namespace", "uid", "resourceVersion")
 
 
 async def changes(
@@ -115,7 +116,8 @@ class _Watch:
         if gone:
             self._seen.pop(metadata["uid"], None)
         else:
-            self._seen[metadata["uid"]] = {key: metadata[key] for key in _KEPT if key in metadata}
+            kept = {key: metadata[key] for key in _KEPT if key in metadata}
+            self._seen[metadata["uid"]] = kept | {"labels": interned(metadata.get("labels", {}))}
         self._listener(metadata, gone)
 
 

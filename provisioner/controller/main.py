@@ -32,6 +32,7 @@ from provisioner.helm.command import Helm
 from provisioner.helm.gateway.server import Gateway
 from provisioner.helm.pool import HelmPool
 from provisioner.helm.slots import Slots
+from provisioner.helm.waiting_room import WaitingRoom
 from provisioner.processes import TimedGuard
 from provisioner.reconcile.checks.drift import DriftState
 from provisioner.reconcile.checks.gates import GateState
@@ -49,6 +50,8 @@ from provisioner.sources.fetcher import Fetcher
 from provisioner.sources.limits import Limits
 
 log = structlog.get_logger()
+
+_LINE_PER_SLOT = 8
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,8 @@ async def run(options: Options) -> None:
             stack.push_async_callback(lease.release)
             helm, cluster.may_write = replace(helm, guard=guard), lambda: guard.is_open
 
-        pool = HelmPool(helm, Slots(options.concurrency), await stack.enter_async_context(Gateway.serve()))
+        gateway = await stack.enter_async_context(Gateway.serve())
+        pool = HelmPool(helm, Slots(options.concurrency), WaitingRoom(_LINE_PER_SLOT * options.concurrency), gateway)
         parts = _Parts(options, cluster, pool, scratch)
         stack.push_async_callback(parts.close)
         watchers = await parts.triggers.start()
@@ -125,7 +129,7 @@ class _Parts:
         self._reconciler = Reconciler(cluster, Discovery(cluster), options.policy, tracked, self._track)
         self.queue = Queue(self._reconciler.reconcile)
         self.triggers = Triggers(cluster, self._fetcher, tracked, self.queue, options.policy.shard)
-        metrics.QUEUE_DEPTH.set_function(lambda: 0 if self.queue.paused else len(self.queue))
+        metrics.QUEUE_DEPTH.set_function(lambda: 0 if self.queue.paused else len(self.queue) + len(pool.waiting_room))
         metrics.LEADER.labels(self._shard).set_function(lambda: not self.queue.paused)
         REGISTRY.register(metrics.Readiness(lambda: [] if self.queue.paused else self.triggers.served()))
 
@@ -152,7 +156,7 @@ class _Parts:
         """Give each feature of a new bundle what it needs."""
         triggers, wake, secrets = self.triggers, partial(self.queue.add, bundle.name), KnownSecrets(Redactor())
         source = Resolver(self._fetcher, secrets, wake)
-        executor = Executor(self._pool, triggers.clues, triggers.is_superseded, self._is_paused)
+        executor = Executor(self._pool, triggers.clues, wake, triggers.is_superseded, self._is_paused)
         state = BundleState(
             source=source,
             executor=executor,

@@ -20,6 +20,7 @@ from provisioner.controller.tracked import Tracked
 from provisioner.reconcile import steps
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.policy import Policy
+from provisioner.reconcile.release.execute import Postponed
 from provisioner.reconcile.results import Aborted
 from provisioner.reconcile.target import Target
 from provisioner.sources.cache import Evicted
@@ -78,9 +79,12 @@ class Reconciler:
         journal = Journal(self._cluster, bundle, tracked.secrets.redactor, tracked.unsent)
         target = Target(bundle, self._cluster, self._discovery, tracked.releases, tracked.secrets)
         try:
-            await journal.catch_up()
+            if tracked.unsent and journal.has_unstored_facts:  # Nothing is done on the strength of an unstored one.
+                await journal.write()
             if await steps.reconcile(bundle, target, tracked.state, journal, self._policy):
                 await journal.write()
+        except Postponed:
+            return None
         except Evicted:
             tracked.unsent = journal.status
             tracked.state.source.follower.invalidate()

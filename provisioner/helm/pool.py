@@ -1,4 +1,4 @@
-"""What all Helm actions share: the program, its slots, the gateway and a folder."""
+"""What all Helm actions share: the program, its slots and the gateway."""
 
 import tempfile
 from collections.abc import AsyncIterator
@@ -11,12 +11,14 @@ from provisioner.helm.command import Helm, HelmCommand, LineListener
 from provisioner.helm.gateway.messages import Interceptor
 from provisioner.helm.gateway.server import Gateway
 from provisioner.helm.slots import Slots
+from provisioner.helm.waiting_room import WaitingRoom
 
 
 @dataclass(frozen=True)
 class HelmPool:
     helm: Helm
     slots: Slots
+    waiting_room: WaitingRoom
     gateway: Gateway
 
     @asynccontextmanager

@@ -11,7 +11,7 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.api.release import Record, Release, Revision
-from provisioner.api.text import epoch
+from provisioner.api.text import epoch, interned
 from provisioner.cluster.client import METADATA, METADATA_LIST, Cluster
 from provisioner.helm import content
 
@@ -87,7 +87,7 @@ class Records:
 
 
 def _revision(metadata: Object) -> Revision:
-    labels = metadata["labels"]
+    labels = interned(metadata["labels"])
     modified = float(labels["modifiedAt"]) if "modifiedAt" in labels else epoch(metadata["creationTimestamp"])
     return Revision(
         int(labels["version"]), labels["status"], labels, modified, metadata["resourceVersion"], metadata["uid"]

@@ -45,6 +45,14 @@ class Journal:
     def next_wake(self) -> float | None:
         return report.next_wake(self._results)
 
+    @property
+    def has_unstored_facts(self) -> bool:
+        """Whether we know something that another pass could not find out again."""
+        known, stored = (
+            (status.adoption, status.rollback, status.removing, status.history) for status in (self.status, self.stored)
+        )
+        return known != stored
+
     def condition(self, kind: str) -> Condition | None:
         return conditions_in(self.status).get(kind)
 
@@ -65,12 +73,6 @@ class Journal:
         """For what must be stored before the next change to the cluster, so that a crash cannot lose it."""
         self.add(*results)
         await self.write()
-
-    async def catch_up(self) -> None:
-        """Store a checkpoint that the last pass could not, before anything is done on the strength of it."""
-        unsent, stored = self._previous, self.stored
-        if (unsent.adoption, unsent.rollback, unsent.removing) != (stored.adoption, stored.rollback, stored.removing):
-            await self.write()
 
     async def write(self) -> None:
         async with self._writing:

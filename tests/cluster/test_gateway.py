@@ -1,14 +1,18 @@
 """The loopback gateway through which Helm reaches the API server, as Helm and a user see it."""
 
+import asyncio
 import base64
 import re
 import sys
 
+import aiohttp
 import pytest
 import requests
 import yaml
 
 from provisioner.api.names import GROUP, owner_labels
+from provisioner.cluster.client import Cluster
+from provisioner.helm.gateway.server import Gateway
 from tests.support.charts import CONFIG, SERVICE, chart, hook, marker
 from tests.support.controller import Holds, is_running
 from tests.support.waiting import eventually
@@ -217,3 +221,25 @@ def test_a_chart_with_more_objects_than_open_files_installs(api, bundle):
     assert bundle.revisions() == {1: "deployed"}
     assert len(api.list("ConfigMap", bundle.namespace, **ours)) == 1200
     api.request("DELETE", api.path("ConfigMap", "", bundle.namespace), **ours)  # They would slow later tests down.
+
+
+def test_without_the_lease_it_passes_reads_on_and_no_write(api, bundle):
+    path = api.path("ConfigMap", "", bundle.namespace)
+
+    async def scenario():
+        cluster = await Cluster.connect(str(api.sandbox.kubeconfig))
+        cluster.may_write = lambda: False
+        try:
+            async with (
+                Gateway.serve() as gateway,
+                gateway.open(cluster, lambda request, forward: forward(request)) as address,
+                aiohttp.ClientSession() as helm,
+            ):
+                read = await helm.get(address.url + path)
+                write = await helm.post(address.url + path, json={"metadata": {"name": "late"}})
+                return read.status, write.status, (await write.json())["message"]
+        finally:
+            await cluster.close()
+
+    assert asyncio.run(scenario()) == (200, 503, "This controller does not hold its Lease")
+    assert bundle.get("ConfigMap", "late") is None

@@ -79,3 +79,16 @@ def test_after_sigterm_it_is_left_to_the_next_controller(bundle, controller, ver
     controller.restart()
     eventually(lambda: f"{verb.title()}Succeeded" in bundle.event_reasons())
     assert verbs(controller, bundle).count(verb) == 1
+
+
+def test_a_line_longer_than_the_slots_allow_is_served_and_heeds_a_suspension(new_bundle, controller, holds):
+    blocker = holds.hold(new_bundle())
+    blocker.apply(chart(CONFIG))
+    eventually(lambda: controller.helm_calls(blocker.name))
+    *others, last = [new_bundle().apply(chart(CONFIG)) for _ in range(12)]
+    eventually(lambda: "provisioner_queue_depth 13.0" in controller.metrics())
+    last.apply(suspend=True).wait("Ready", "False", "Suspended")
+    holds.release(blocker)
+    for bundle in others:
+        bundle.wait("Ready")
+    assert [verbs(controller, bundle) for bundle in [*others, last]] == [["install"]] * 11 + [[]]

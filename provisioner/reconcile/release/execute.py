@@ -15,24 +15,35 @@ from provisioner.reconcile import metrics
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.release.job import Job
 from provisioner.reconcile.release.supervise import Supervisor
-from provisioner.reconcile.results import Failed, Performed, Result
+from provisioner.reconcile.results import Failed, Performed, Result, Running
 from provisioner.reconcile.target import Target
 
 _GIVE_WAY = Result(again_in=1.0)  # What we gave way to has queued a pass of its own. This is in case it has not.
+
+
+class Postponed(Exception):
+    """The pass ends here. The bundle is woken when the line for a slot is shorter."""
 
 
 class Executor:
     """For one bundle."""
 
     def __init__(
-        self, pool: HelmPool, clues: Clues, is_superseded: Callable[[Bundle], bool], is_stopping: Callable[[], bool]
+        self,
+        pool: HelmPool,
+        clues: Clues,
+        wake: Callable[[], None],
+        is_superseded: Callable[[Bundle], bool],
+        is_stopping: Callable[[], bool],
     ) -> None:
         self.helm = pool.helm
         self.is_superseded = is_superseded  # By a newer spec, a deletion or a move to another shard.
         self.is_acting = False  # Helm's own changes need wake nothing, since all is read afresh afterwards.
         self._pool = pool
         self._clues = clues
+        self._wake = wake
         self._is_stopping = is_stopping
+        self._was_called = False  # From the waiting room.
         self._backoff = Backoff()
         self._failure: Failed | None = None
         self._queued: tuple[Bundle, asyncio.Timeout] | None = None
@@ -59,6 +70,12 @@ class Executor:
         if obstacle := await self._obstacle(job, bundle):
             journal.add(obstacle)
             return None
+        was_called, self._was_called = self._was_called, False
+        if self._pool.waiting_room.is_crowded and not (was_called or journal.has_unstored_facts):
+            self._pool.waiting_room.wait(bundle.name, self._call)
+            if self._pool.slots.may_announce_waiting():
+                await journal.checkpoint(Running(job.verb, job.versions, is_retry))
+            raise Postponed
         if job.prepare:
             await job.prepare()
 
@@ -85,6 +102,10 @@ class Executor:
         await journal.announce_action(performed)
         return performed
 
+    def _call(self) -> None:
+        self._was_called = True
+        self._wake()
+
     def _must_give_way(self, bundle: Bundle) -> bool:
         return self.is_superseded(bundle) or self._is_stopping()
 
@@ -102,7 +123,8 @@ class Executor:
                 async with asyncio.timeout(None) as wait:
                     self._queued = bundle, wait
                     self.reconsider()
-                    step_aside = await slot.enter_async_context(self._pool.slots.take())
+                    with self._pool.waiting_room.standing_in_line():
+                        step_aside = await slot.enter_async_context(self._pool.slots.take())
             except TimeoutError:
                 pass
             finally:

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import json
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from urllib.parse import urlencode
 from urllib.request import getproxies, proxy_bypass
@@ -28,6 +28,7 @@ METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v
 
 REQUEST_TIMEOUT = 30.0
 PARALLEL_REQUESTS = 32
+_AT_ONCE = 8
 
 
 class ApiError(ProvisionerError):
@@ -93,6 +94,13 @@ class Cluster:
             if error.code == 404:
                 return None
             raise
+
+    async def get_all(self, paths: Sequence[str]) -> dict[str, Object | None]:
+        """A few at a time, so that a large bundle is quick, and still leaves most requests to the others."""
+        found: list[Object | None] = []
+        for start in range(0, len(paths), _AT_ONCE):
+            found += await asyncio.gather(*map(self.get, paths[start : start + _AT_ONCE]))
+        return dict(zip(paths, found, strict=True))
 
     async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
         return list((await self.request("GET", path, query=query, accept=accept)).get("items") or [])

@@ -9,11 +9,14 @@ from provisioner.api.ownership import HELM_MANAGER
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.watch import Watches
 
+_ROLLOUT = "deployment.kubernetes.io/revision"  # Kubernetes sets it on every Deployment, as part of its status.
+
 
 def fingerprint(metadata: Object) -> int:
     """Changes with anything that a manifest can set, and where there is a generation, not with the status."""
-    marks = (frozenset((metadata.get(key) or {}).items()) for key in ("labels", "annotations"))
-    return hash((metadata["uid"], metadata.get("generation") or metadata["resourceVersion"], *marks))
+    labels = frozenset((metadata.get("labels") or {}).items())
+    annotations = frozenset(pair for pair in (metadata.get("annotations") or {}).items() if pair[0] != _ROLLOUT)
+    return hash((metadata["uid"], metadata.get("generation") or metadata["resourceVersion"], labels, annotations))
 
 
 class Installed:
@@ -41,7 +44,7 @@ class Installed:
         else:
             self._fingerprints[identity] = fingerprint(metadata)
         managers = {
-            each.get("manager") for each in metadata.get("managedFields", []) if each.get("subresource") != "status"
+            entry.get("manager") for entry in metadata.get("managedFields", []) if entry.get("subresource") != "status"
         }
         (self._edited.discard if gone or managers == {HELM_MANAGER} else self._edited.add)(identity)
         self._wake(metadata.get("labels", {}).get(OWNER_NAME, ""))

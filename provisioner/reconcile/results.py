@@ -1,6 +1,7 @@
 """What the steps of a pass can find. These are facts, not yet redacted; `report` turns them into the status."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from provisioner.api.adoption import Progress
@@ -82,6 +83,7 @@ class Performed(Result):
     log: str
     ended_at: float
     seconds: float
+    applied: Mapping[tuple[str, ...], int] = field(default_factory=dict)  # Fingerprints, by the objects' identities.
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,10 @@ class Clues:
 
     def follow(self, name: str, findings: Iterable[Finding], wake: Callable[[], None]) -> None:
         """Replaces what `name` followed before."""
-        suspects = [each for finding in findings if finding.state for each in finding.walk() if each.uid]
-        keys = {key for each in suspects for key in (each.uid, f"{each.ref.namespace or 'default'}/{each.ref.name}")}
-        keys |= {
-            f"{each.ref.namespace}/" for each in suspects if is_custom(each.ref)
-        }  # Its workloads may be yet to come.
+        suspects = [part for finding in findings if finding.state for part in finding.walk() if part.uid]
+        keys = {key for part in suspects for key in (part.uid, f"{part.ref.namespace or 'default'}/{part.ref.name}")}
+        # A custom resource's workloads may be yet to come, so its whole namespace counts.
+        keys |= {f"{part.ref.namespace}/" for part in suspects if is_custom(part.ref)}
         before = self._followers[name][0] if name in self._followers else set()
         for key in before - keys:
             self._by_key[key].discard(name)
@@ -48,8 +47,8 @@ class Clues:
         self.follow(name, (), lambda: None)
 
     def _pod_changed(self, metadata: Object, _gone: bool) -> None:
-        for each in (metadata, *metadata.get("ownerReferences", ())):
-            self._wake(*self._by_key.get(each["uid"], ()))
+        for pod_or_owner in (metadata, *metadata.get("ownerReferences", ())):
+            self._wake(*self._by_key.get(pod_or_owner["uid"], ()))
 
     def _event_changed(self, metadata: Object, _gone: bool) -> None:
         # An Event is named after its object, and a suffix.

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import unquote
 
 from provisioner.cluster.client import JSON
@@ -17,7 +18,7 @@ class Request:
     headers: Mapping[str, str]
     body: bytes = b""
 
-    @property
+    @cached_property
     def path(self) -> str:
         return unquote(self.target.partition("?")[0])
 

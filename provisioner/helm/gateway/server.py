@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import secrets
 import socket
 import time
@@ -17,7 +18,7 @@ from provisioner.cluster.client import ApiError, Cluster
 from provisioner.helm.gateway.messages import Answer, Interceptor, Request
 
 _PARALLEL_REQUESTS = 16  # For one action. Helm sends all the objects of a kind at once.
-_LARGEST_REQUEST = 128 << 20  # Above Helm's limit for a chart, so that it is the API server that refuses.
+_WATCH = re.compile(r"[?&]watch=(?:true|1)(?:&|$)")
 # Nothing else is passed on, so a caller cannot choose its own credentials or impersonation.
 _REQUEST_HEADERS = ("Accept", "Content-Type", "User-Agent")
 _ANSWER_HEADERS = ("Warning", "Retry-After", "ETag")
@@ -92,9 +93,9 @@ class Gateway:
         session.handlers.add(handler)
         try:
             headers = {name: incoming.headers[name] for name in _REQUEST_HEADERS if name in incoming.headers}
-            body = await incoming.clone(client_max_size=_LARGEST_REQUEST).read() if incoming.body_exists else b""
+            body = await incoming.content.read() if incoming.body_exists else b""
             request = Request(incoming.method, f"/{rest}", headers, body)
-            if request.method == "GET" and incoming.query.get("watch") in ("true", "1"):
+            if request.method == "GET" and _WATCH.search(rest):
                 return await _stream(session.cluster, request, incoming)
             if request.method == "GET" and request.path in _REMEMBERED:
                 return _response(await self._discover(session, request))

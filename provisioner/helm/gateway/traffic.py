@@ -15,9 +15,11 @@ from functools import partial
 from provisioner import threads
 from provisioner.api import kubeyaml, manifests
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.manifests import Ref
 from provisioner.api.names import Object, owner_labels
 from provisioner.api.redaction import Redactor
-from provisioner.cluster.client import JSON_PATCH
+from provisioner.cluster.client import APPLY_PATCH, JSON_PATCH
+from provisioner.cluster.installed import fingerprint
 from provisioner.helm.content import Content
 from provisioner.helm.gateway import record_secret
 from provisioner.helm.gateway.messages import Answer, Forward, Request
@@ -43,6 +45,7 @@ class Traffic:
     def __init__(self, name: str, namespace: str, redactor: Redactor, revision: NewRevision | None) -> None:
         self.refusal: Exception | None = None
         self.resource_version = ""  # Of the record that `content` gives.
+        self.applied: dict[tuple[str, ...], int] = {}  # The fingerprint of each object that Helm has sent whole.
         self._labels = {"metadata": {"labels": owner_labels(name)}}
         self._secrets = f"/api/v1/namespaces/{namespace}/secrets"
         self._record_name = re.compile(rf"sh\.helm\.release\.v1\.{re.escape(name)}\.v(\d+)")
@@ -82,7 +85,11 @@ class Traffic:
             return Answer.failure(403, "The action was stopped" if self._is_stopping else "No revision was admitted")
         if request.method != "DELETE" and request.content_type != JSON_PATCH:  # That one only moves managedFields.
             request = replace(request, body=self._marked(request))
-        return await forward(request)
+        answer = await forward(request)
+        if answer.status < 300 and (request.method == "POST" or request.content_type == APPLY_PATCH):
+            stored = json.loads(answer.body)
+            self.applied[Ref.of(stored).identity] = fingerprint(stored["metadata"])
+        return answer
 
     async def _read(self, request: Request, forward: Forward) -> Answer:
         answer, is_rendering = await forward(request), not self._may_write

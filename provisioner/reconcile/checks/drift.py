@@ -23,7 +23,6 @@ from provisioner.reconcile.results import DriftChecked, Performed, Problem
 from provisioner.reconcile.target import Target
 
 RETRY_SECONDS = 10.0
-_QUICK = 2.0  # During a longer action, someone may have edited what it applied first.
 _REPLICAS = ("spec", "replicas")
 _MOST_NAMED = 5
 
@@ -47,8 +46,7 @@ class DriftState:
         if self._compared_with != (current := (bundle.generation, release.latest.resource_version)):
             self._compared_with, self.correct, self.repairs = current, {}, {}
 
-        just_applied = action is not None and action.cause is None and action.seconds < _QUICK
-        suspects = await self._suspects(record, spec.drift, target, just_applied)
+        suspects = await self._suspects(record, spec.drift, target, action.applied if action else {})
         repairer = _Repairer(self, spec.drift, release, target, announce)
         checks = [
             await repairer.check(listed, *suspects[listed], manifest)
@@ -59,7 +57,7 @@ class DriftState:
         return DriftChecked(problems, again_in=again_in), repairer.live
 
     async def _suspects(
-        self, record: Record, rules: Drift, target: Target, just_applied: bool
+        self, record: Record, rules: Drift, target: Target, applied: Mapping[tuple[str, ...], int]
     ) -> dict[Ref, tuple[Ref, str]]:
         """The objects that may have changed since they were found right, each with its real namespace and its path."""
         suspects = {}
@@ -67,9 +65,9 @@ class DriftState:
             if resource := await target.discovery.find(listed.api_version, listed.kind):
                 self.installed.watch(resource)
                 ref = resource.place(listed, target.namespace)
+                if ref.identity in applied:
+                    self.correct[listed] = applied[ref.identity]
                 seen = self.installed.last_seen(ref)
-                if seen is not None and just_applied and self.installed.is_only_helms(ref):
-                    self.correct[listed] = seen
                 if (seen is None or seen != self.correct.get(listed)) and _ignored(rules, ref) is not None:
                     suspects[listed] = ref, resource.path(ref.namespace, ref.name)
         return suspects

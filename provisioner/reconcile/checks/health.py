@@ -69,16 +69,16 @@ class HealthState:
     async def _findings(
         self, record: Record, target: Target, examiner: Examiner, live: Mapping[str, Object | None], deep: bool
     ) -> list[Finding]:
-        findings = []
+        located = []
         for listed in filter(health.has_health, record.objects):
             if resource := await target.discovery.find(listed.api_version, listed.kind):
                 self._installed.watch(resource)
-            ref, path = await target.discovery.locate(listed, target.namespace)
-            if path and path in live:
-                findings.append(await examiner.follow(ref, live[path], deep=deep))
-            else:
-                findings.append(await examiner.examine(ref, target.namespace, deep=deep))
-        return findings
+            located.append(await target.discovery.locate(listed, target.namespace))
+        live = {**live, **await target.cluster.get_all([path for _, path in located if path and path not in live])}
+        return [
+            await (examiner.follow(ref, live[path], deep=deep) if path else examiner.examine(ref, target.namespace))
+            for ref, path in located
+        ]
 
 
 async def _own_record(target: Target) -> Record | None:

@@ -87,7 +87,8 @@ class Supervisor:
             self._lines.append(fault := self._target.redactor(self._hooks.fault))
             log.warning(fault)
             cause = f"{first_line(fault)}. Helm said: {cause}"
-        return Performed(verb, versions, cause, "\n".join(self._lines), time.time(), time.monotonic() - began)
+        text, seconds = "\n".join(self._lines), time.monotonic() - began
+        return Performed(verb, versions, cause, text, time.time(), seconds, self._traffic.applied)
 
     async def hand_over_record(self, release: Release | None) -> None:
         """The gateway has seen the latest record, so it need not be read and parsed again."""

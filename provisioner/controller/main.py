@@ -177,7 +177,7 @@ class _Parts:
 
 
 def _allow_many_connections() -> None:
-    """Helm opens a connection to the gateway for each object of a kind, all at once. Go programs do the same."""
+    """Helm opens a connection to the gateway for each object of a kind, and all at once."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

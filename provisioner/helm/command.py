@@ -5,8 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,12 +19,12 @@ from provisioner.cluster.login import Login
 from provisioner.helm import postrender
 from provisioner.helm.gateway.server import Address
 from provisioner.helm.output import Output
+from provisioner.helm.process import STOP_GRACE as STOP_GRACE
+from provisioner.helm.process import LineListener as LineListener
+from provisioner.helm.process import follow
 from provisioner.processes import Guard
 
 OLDEST = (3, 17)
-STOP_GRACE = 10.0
-
-LineListener = Callable[[str], Awaitable[None]]
 
 
 class HelmError(ProvisionerError):
@@ -211,26 +210,17 @@ class HelmCommand(Command):  # type: ignore[misc]
         except OSError as error:
             raise HelmError(f"Cannot run {self._helm.path}: {error.strerror}") from error
         output = Output()
-        finished = asyncio.create_task(self._collect(process, output))
-        try:
-            stdout = await asyncio.shield(finished)
-        except BaseException:
-            await _stop(process, finished)
-            raise
-        if code := process.returncode:
-            raise HelmError(output.error or f"Helm {'was killed by signal' if code < 0 else 'exited with'} {abs(code)}")
-        return stdout
 
-    async def _collect(self, process: asyncio.subprocess.Process, output: Output) -> bytes:
-        assert process.stderr
-        stdout = asyncio.create_task(process.stdout.read()) if process.stdout else None
-        async for raw in _lines(process.stderr):
+        async def on_line(raw: str) -> None:
             if self._gateway:
                 raw = self._gateway.hide(raw, self._helm.login.configuration.host)
             if (line := output.add(raw)) and self._on_line:
                 await self._on_line(line)
-        await process.wait()
-        return await stdout if stdout else b""
+
+        stdout = await follow(process, on_line)
+        if code := process.returncode:
+            raise HelmError(output.error or f"Helm {'was killed by signal' if code < 0 else 'exited with'} {abs(code)}")
+        return stdout
 
 
 def _route_through(gateway: Address, scratch: Path) -> dict[str, str]:
@@ -254,28 +244,6 @@ def _route_through(gateway: Address, scratch: Path) -> dict[str, str]:
         "LC_ALL": "",
         "LC_MESSAGES": "fr_FR.UTF-8",
     }
-
-
-async def _lines(stream: asyncio.StreamReader) -> AsyncIterator[str]:
-    """Whole lines of any length: cutting one could split a secret and hide it from the redactor."""
-    rest = b""
-    while chunk := await stream.read(1 << 16):
-        *lines, rest = (rest + chunk).split(b"\n")
-        for line in lines:
-            yield line.decode(errors="replace")
-    yield rest.decode(errors="replace")
-
-
-async def _stop(process: asyncio.subprocess.Process, finished: asyncio.Task[bytes]) -> None:
-    """On SIGTERM Helm records the release as failed, but only if its standard error is still being read."""
-    try:
-        with suppress(ProcessLookupError):
-            process.terminate()
-        await asyncio.wait([finished], timeout=STOP_GRACE)
-    finally:
-        finished.cancel()
-        with suppress(ProcessLookupError):
-            process.kill()
 
 
 def _with_position(error: HelmError, values: Sequence[Layer]) -> HelmError:

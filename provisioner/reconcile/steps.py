@@ -55,7 +55,8 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
 
 async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
     bundle, journal = converger.bundle, converger.journal
-    if hold := _SUSPENDED if bundle.spec.suspend else state.order.cycle(bundle):
+    hold = _SUSPENDED if bundle.spec.suspend else state.order.cycle(bundle)
+    if hold:
         await state.source.read_values(bundle.spec)  # The notes may still quote a secret one.
         journal.add(hold)
         return None

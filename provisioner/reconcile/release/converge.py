@@ -126,7 +126,8 @@ class Converger:
             plan = planner.plan(goal, situation)
             await self._note_rollback(plan, release)
             if plan.action in (Action.NONE, Action.REFUSE):
-                self.journal.add(*([RolledBack()] if plan.rollback and not isinstance(goal, Remove) else []))
+                if plan.rollback and not isinstance(goal, Remove):
+                    self.journal.add(RolledBack())
                 return plan, last
             if release and plan.action is Action.WAIT:
                 self.journal.add(_locked(goal, release, patience))

@@ -24,7 +24,7 @@ class Deploy:
 class Verify:
     """The goal that the deployed revision is tested, or else left behind. Its health is known by now."""
 
-    testable: bool  # Its objects are healthy, and it has tests to run.
+    to_test: int = 0  # The revision, if its objects are healthy and it has tests to run.
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,12 @@ def plan(goal: Goal, situation: Situation) -> Plan:
         return Plan(tables.plan(goal.digest, release, situation.patience, adopt=spec.adopt.enabled))
     if release and _calls_for_rollback(situation, release):
         return Plan(Action.NONE, lost_revision=status.last_healthy_revision)
-    if release and release.is_settled and goal.testable and not passed_tests(status, release.latest.number):
+    if (
+        release
+        and release.is_settled
+        and release.latest.number == goal.to_test
+        and not passed_tests(status, goal.to_test)
+    ):
         return Plan(Action.TEST)
     return Plan(Action.NONE)
 

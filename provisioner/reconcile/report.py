@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from provisioner.api import status as conditions
 from provisioner.api.bundle_status import BundleStatus, DeployedRevision, Rollback
-from provisioner.api.redaction import Redactor
+from provisioner.api.redaction import MASK, Redactor
 from provisioner.api.release import Versions
 from provisioner.api.status import (
     DRIFTED,
@@ -118,6 +118,8 @@ class _Draft:
                 self._locked(result)
             case found.Deployed():
                 self._deployed(result.versions)
+            case found.Idle():
+                self._idle(result.deployed)
             case found.RolledBack():
                 self._rollback("Rolled back to revision {}; change the spec, or run `kubectl bundle retry`")
             case found.RollbackTargetLost():
@@ -231,6 +233,15 @@ class _Draft:
             note = f"[Revision {versions.revision} is deployed; the rest of its log was not recorded.]"
             self._set(HELM_LOG, True, verb, f"{log.message}\n{note}" if log else note)
 
+    def _idle(self, deployed: Versions | None) -> None:
+        installed = self._conditions.get(INSTALLED)
+        if installed is None or installed.status is not None:
+            return
+        del self._conditions[INSTALLED]
+        if deployed:  # Which generation that revision was made for is no longer known.
+            message = _installed_message(self._subject.name, deployed)
+            self._conditions[INSTALLED] = Condition(True, "InstallationSucceeded", message, 0)
+
     def _rollback(self, outcome: str, problem: str = "") -> None:
         if rollback := self._status.rollback:  # Its cause was redacted when it was noted.
             message = f"{rollback.cause}. {outcome.format(rollback.to_revision)}{self._subject.redact(problem)}"
@@ -254,7 +265,8 @@ class _Draft:
             self._set(RELEASE_NOTES, False, "Hidden", public="spec.hideNotes is true; use `helm get notes`")
         elif shown and shown.status and is_same_revision:
             # They may hide a Secret that the chart only looked up, which a restarted controller no longer knows.
-            self._set(RELEASE_NOTES, True, "Rendered", shown.message)
+            masked = MASK.join(map(self._subject.redact, shown.message.split(MASK)))
+            self._conditions[RELEASE_NOTES] = replace(shown, message=conditions.fitted(RELEASE_NOTES, masked, ""))
         elif deployed.notes.strip():
             self._set(RELEASE_NOTES, True, "Rendered", deployed.notes)
         else:

@@ -108,6 +108,13 @@ class Deployed(Result):
 
 
 @dataclass(frozen=True)
+class Idle(Result):
+    """No action is under way, although an earlier pass may have announced one that then gave way."""
+
+    deployed: Versions | None
+
+
+@dataclass(frozen=True)
 class RolledBack(Result):
     pass
 

@@ -42,6 +42,7 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
         await bundles.set_finalizers(target.own, bundle, finalizers)
 
     action = await _deploy(converger, state)
+    journal.add(await converger.idle())
     drift, live = await state.drift.repair(bundle, journal.status, target, action, journal.announce)
     journal.add(drift, await leftovers.prune(spec, journal.status, target, journal.announce))
     if health := await state.health.examine(spec, journal.status, target, live):

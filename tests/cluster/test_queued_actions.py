@@ -92,3 +92,18 @@ def test_a_line_longer_than_the_slots_allow_is_served_and_heeds_a_suspension(new
     for bundle in others:
         bundle.wait("Ready")
     assert [verbs(controller, bundle) for bundle in [*others, last]] == [["install"]] * 11 + [[]]
+
+
+def test_a_suspension_takes_back_what_was_said_of_a_queued_upgrade(new_bundle, bundle, controller, holds):
+    bundle.apply(chart(CONFIG)).wait("Ready")
+    blocker = holds.hold(new_bundle()).apply(chart(CONFIG))
+    eventually(lambda: controller.helm_calls(blocker.name))
+    bundle.apply(values={"greeting": "new"}).wait("Installed", "Unknown", "Upgrading")
+    controller.kill()  # That pass is over without a last word, as for a bundle in the waiting room.
+    holds.release(blocker)
+    bundle.apply(suspend=True)
+    controller.restart()
+    bundle.wait("Healthy", timeout=20)
+    installed = bundle.condition("Installed")
+    assert (installed["status"], "revision 1," in installed["message"]) == ("True", True)
+    assert installed["observedGeneration"] < 2, "the second spec was never installed"

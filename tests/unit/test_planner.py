@@ -10,7 +10,7 @@ from provisioner.api.planner import Deploy, Plan, Remove, Situation, Verify, app
 from provisioner.api.release import DIGEST, REVISION, Record, Release, Revision, Versions
 from provisioner.api.spec import Spec
 
-NEW, TESTABLE, SICK = Deploy("new"), Verify(testable=True), Verify(testable=False)
+NEW, TESTABLE, SICK = Deploy("new"), Verify(to_test=2), Verify()
 STANDING = Rollback(digest="new", generation=1, failed_revision=2, to_revision=1, cause="broken")
 
 
@@ -42,7 +42,8 @@ def decide(goal, found, failure=None, now=1000, generation=1, status=None, **fie
         (NEW, release("deployed"), Action.UPGRADE),
         (NEW, release("superseded", "deployed"), Action.NONE),
         (NEW, release("deployed", "failed"), Action.UPGRADE),
-        (TESTABLE, release("deployed"), Action.TEST),
+        (TESTABLE, release("superseded", "deployed"), Action.TEST),
+        (TESTABLE, release("superseded", "superseded", "deployed*"), Action.NONE),
         (TESTABLE, release("deployed", "pending-upgrade*"), Action.NONE),
         (SICK, release("deployed"), Action.NONE),
         (Remove(), release("deployed"), Action.UNINSTALL),

@@ -154,6 +154,12 @@ def test_notes_stay_masked_when_a_restart_has_lost_the_secret():
     assert condition(anew, "ReleaseNotes")[2] == "other notes"
 
 
+def test_notes_do_not_grow_when_the_mask_is_itself_a_secret():
+    notes, secrets = found.Observed(ONE, "log in with open-sesame"), ["open-sesame", "redacted"]
+    first = after(DEPLOYED, HEALTHY, notes, secrets=secrets)
+    assert after(DEPLOYED, HEALTHY, notes, previous=first, secrets=secrets) == first
+
+
 def test_the_history_has_the_last_ten_actions_newest_first():
     status = after(*(performed("Upgrade", replace(ONE, revision=number)) for number in range(1, 13)))
     assert [entry.revision for entry in status.history] == list(range(12, 2, -1))
@@ -207,4 +213,4 @@ def test_no_mix_of_results_shows_a_secret_or_is_ready_without_health():
         status = after(*results, previous=READY, generation=2, secrets=[word])
         assert word not in json.dumps(status.as_json()), results
         if condition(status, "Ready")[0]:
-            assert {DEPLOYED, HEALTHY, END[1]} <= {result for result in results if result not in SOURCE}, results
+            assert all(needed in results for needed in (DEPLOYED, HEALTHY, END[1])), results

@@ -23,6 +23,7 @@ from provisioner.reconcile.results import (
     Deployed,
     Failed,
     Healthy,
+    Idle,
     Locked,
     Performed,
     Result,
@@ -68,13 +69,21 @@ class Converger:
             self.journal.add(Failed(deploy_verb(await self.target.release()), cause, versions, again_in=again_in))
             return None
 
+    async def idle(self) -> Result:
+        """What stands if this pass has no action to speak of."""
+        release = await self.target.release()
+        if release is None:
+            return Idle(None)
+        record = await self.target.deployed_record() if release.is_settled else None
+        return Idle(record.versions) if record else Result()
+
     async def verify(self, health: Healthy | Unhealthy) -> None:
         """Test a healthy revision, and leave one behind that has failed."""
-        is_testable = isinstance(health, Healthy) and health.awaits_tests
-        is_overdue = isinstance(health, Unhealthy) and health.is_overdue
-        plan, _ = await self._converge(
-            Verify(is_testable), self._test_job, self._message(HEALTHY) if is_overdue else None
-        )
+        goal = Verify(health.revision if isinstance(health, Healthy) and health.awaits_tests else 0)
+        failure = self._message(HEALTHY) if isinstance(health, Unhealthy) and health.is_overdue else None
+        plan, performed = await self._converge(goal, self._test_job, failure)
+        if performed:  # The checks came before it, and nothing woke the bundle while Helm ran.
+            self.journal.add(Result(again_in=0))
         if plan.lost_revision:
             self.journal.add(RollbackTargetLost(plan.lost_revision))
 

@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from provisioner.api.bundle_status import BundleStatus
+from provisioner.api.readiness import conditions_in, is_true
 from provisioner.api.redaction import Redactor
 from provisioner.api.spec import Bundle
-from provisioner.api.status import Condition, conditions_in, is_true
+from provisioner.api.status import Condition
 from provisioner.cluster import bundles, events
 from provisioner.cluster.client import Cluster
 from provisioner.reconcile import report

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from provisioner.api import status as conditions
 from provisioner.api.bundle_status import BundleStatus, DeployedRevision, Rollback
+from provisioner.api.readiness import as_stored, conditions_in, history_entry, readiness
 from provisioner.api.redaction import MASK, Redactor
 from provisioner.api.release import Versions
 from provisioner.api.status import (
@@ -19,6 +19,7 @@ from provisioner.api.status import (
     RELEASE_NOTES,
     UNPACKED,
     Condition,
+    fitted,
 )
 from provisioner.api.text import first_line, plural, timestamp
 from provisioner.reconcile import results as found
@@ -61,7 +62,7 @@ def next_wake(results: Sequence[Result]) -> float | None:
 
 
 def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
-    old, new, changes = conditions.conditions_in(before), conditions.conditions_in(after), []
+    old, new, changes = conditions_in(before), conditions_in(after), []
     drift, old_drift = new.get(DRIFTED), old.get(DRIFTED)
     if drift and not (old_drift and (old_drift.reason, old_drift.message) == (drift.reason, drift.message)):
         changes.append(Notice(drift.reason, drift.message, warning=True))
@@ -75,7 +76,7 @@ def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
 def action_notice(action: found.Performed, status: BundleStatus, subject: Subject) -> Notice:
     if action.cause is not None:
         has_own_words = action.verb in ("Rollback", "Test")
-        message = subject.redact(action.cause) if has_own_words else conditions.conditions_in(status)[INSTALLED].message
+        message = subject.redact(action.cause) if has_own_words else conditions_in(status)[INSTALLED].message
         return Notice(f"{action.verb}Failed", message, warning=True)
     message = {
         "Rollback": f"Rolled back to revision {(status.rollback or Rollback()).to_revision}: {action.versions}",
@@ -93,7 +94,7 @@ class _Draft:
     def __init__(self, previous: BundleStatus, subject: Subject) -> None:
         self._status = previous
         self._subject = subject
-        self._conditions = conditions.conditions_in(previous)
+        self._conditions = conditions_in(previous)
         self._holds: list[found.Held] = []
         self._health: found.Healthy | found.Unhealthy | None = None
         self._is_complete = self._has_acted = False
@@ -154,8 +155,8 @@ class _Draft:
             if not hold.only_if_healthy or (health and health.status)
         ]
         release = self._status.release if self._is_complete else None
-        ready = conditions.readiness(self._conditions, generation, holds[0] if holds else None, release)
-        rows = conditions.as_stored(self._conditions, ready, stored, now)
+        ready = readiness(self._conditions, generation, holds[0] if holds else None, release)
+        rows = as_stored(self._conditions, ready, stored, now)
         return self._status.model_copy(update={"observed_generation": generation, "conditions": rows})
 
     def _source(self, result: found.Fetching | found.Fetched | found.FetchFailed) -> None:
@@ -187,7 +188,7 @@ class _Draft:
     def _performed(self, action: found.Performed) -> None:
         status, cause = self._status, action.cause and self._subject.redact(action.cause)
         self._has_acted = self._has_acted or action.verb != "Test"
-        entry = conditions.history_entry(action.verb, action.versions, cause, action.ended_at)
+        entry = history_entry(action.verb, action.versions, cause, action.ended_at)
         self._update(history=(entry, *status.history)[:HISTORY_LENGTH])
         self._set(HELM_LOG, cause is None, action.verb, action.log or action.cause or "Helm logged nothing")
         if action.verb == "Install" and action.versions.revision == 1:  # The numbers of an earlier release are void.
@@ -246,14 +247,14 @@ class _Draft:
         if rollback := self._status.rollback:  # Its cause was redacted when it was noted.
             message = f"{rollback.cause}. {outcome.format(rollback.to_revision)}{self._subject.redact(problem)}"
             self._conditions[INSTALLED] = Condition(
-                False, "UpgradeFailed", conditions.fitted(INSTALLED, message, ""), self._subject.generation
+                False, "UpgradeFailed", fitted(INSTALLED, message, ""), self._subject.generation
             )
 
     def _rollback_target_lost(self, revision: int) -> None:
         if health := self._current(HEALTHY):
             first, newline, rest = health.message.partition("\n")
             remark = f"; cannot roll back, because the record of the last healthy revision, {revision}, is gone"
-            message = conditions.fitted(HEALTHY, first + remark + newline + rest, "")
+            message = fitted(HEALTHY, first + remark + newline + rest, "")
             self._conditions[HEALTHY] = replace(health, message=message)
 
     def _observed(self, deployed: found.Observed) -> None:
@@ -266,7 +267,7 @@ class _Draft:
         elif shown and shown.status and is_same_revision:
             # They may hide a Secret that the chart only looked up, which a restarted controller no longer knows.
             masked = MASK.join(map(self._subject.redact, shown.message.split(MASK)))
-            self._conditions[RELEASE_NOTES] = replace(shown, message=conditions.fitted(RELEASE_NOTES, masked, ""))
+            self._conditions[RELEASE_NOTES] = replace(shown, message=fitted(RELEASE_NOTES, masked, ""))
         elif deployed.notes.strip():
             self._set(RELEASE_NOTES, True, "Rendered", deployed.notes)
         else:
@@ -310,7 +311,7 @@ class _Draft:
 
     def _set(self, kind: str, status: bool | None, reason: str, text: str = "", *, public: str = "") -> None:
         """`public` follows the text unredacted. It is for names and versions, which a Secret may happen to repeat."""
-        message = conditions.fitted(kind, self._subject.redact(text), public)
+        message = fitted(kind, self._subject.redact(text), public)
         self._conditions[kind] = Condition(status, reason, message, self._subject.generation)
 
     def _update(self, **fields: object) -> None:

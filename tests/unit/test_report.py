@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from provisioner.api.bundle_status import BundleStatus, Rollback
+from provisioner.api.readiness import conditions_in
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Revision, Versions
-from provisioner.api.status import conditions_in
 from provisioner.reconcile import results as found
 from provisioner.reconcile.report import Subject, next_wake, notices, report
 

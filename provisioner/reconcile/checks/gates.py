@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable
 
 from provisioner.api.bundle_status import BundleStatus
+from provisioner.api.readiness import is_true
 from provisioner.api.spec import Bundle, format_duration
-from provisioner.api.status import INSTALLED, READY, is_true
+from provisioner.api.status import INSTALLED, READY
 from provisioner.cluster.cel import Cel
 from provisioner.cluster.gates import GateWatch
 from provisioner.reconcile.results import Held

@@ -3,25 +3,32 @@
 import fcntl
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from provisioner.api.errors import ProvisionerError
 
 START_TIMEOUT = 120.0
+_PORTS = range(11_000, 30_000)
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+    """They lie below the ports of outgoing connections, so none is taken while its server starts or restarts."""
+    ports: list[int] = []
+    for port in random.SystemRandom().sample(_PORTS, len(_PORTS)):
+        if len(ports) == count:
+            return ports
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.append(port)
+    raise ProvisionerError(f"There are no free ports on 127.0.0.1 between {_PORTS[0]} and {_PORTS[-1]}.")
 
 
 @dataclass(frozen=True)

@@ -243,3 +243,29 @@ def test_without_the_lease_it_passes_reads_on_and_no_write(api, bundle):
 
     assert asyncio.run(scenario()) == (200, 503, "This controller does not hold its Lease")
     assert bundle.get("ConfigMap", "late") is None
+
+
+MANY = """\
+{{ range until 20 }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: part-{{ printf "%02d" . }}}
+{{ end }}"""
+
+
+def test_a_clash_among_many_new_objects_is_found(api, bundle, controller):
+    api.apply({"kind": "ConfigMap", "metadata": {"name": "part-19", "namespace": bundle.namespace}})
+    bundle.apply(chart(MANY)).wait("Installed", "False", saying=["1 object already exists", "part-19"])
+    assert bundle.get("ConfigMap", "part-00") is None
+
+
+def test_many_new_objects_need_no_right_to_list_them(api, bundle, controller):
+    bundle.restrict()
+    rules = [
+        {"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]},
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "patch"]},
+    ]
+    api.apply({"kind": "Role", "metadata": {"name": "deployer", "namespace": bundle.namespace}, "rules": rules})
+    bundle.apply(chart(MANY)).wait("Ready")
+    assert bundle.get("ConfigMap", "part-19")

@@ -22,6 +22,7 @@ from provisioner.cluster.client import APPLY_PATCH, JSON_PATCH
 from provisioner.cluster.installed import fingerprint
 from provisioner.helm.content import Content
 from provisioner.helm.gateway import record_secret
+from provisioner.helm.gateway.absences import Absences
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.helm.gateway.overlay import overlaid
 from provisioner.helm.gateway.record_secret import RecordSecret
@@ -57,6 +58,7 @@ class Traffic:
         self._is_stopping = False
         self._additions: Additions = {}
         self._reads: dict[str, Answer] = {}
+        self._absences = Absences()
         self._postponed: list[Request] = []
         self._newest, self._packed = 0, b""
         self._content: Content | None = None
@@ -92,7 +94,8 @@ class Traffic:
         return answer
 
     async def _read(self, request: Request, forward: Forward) -> Answer:
-        answer, is_rendering = await forward(request), not self._may_write
+        is_rendering = not self._may_write
+        answer = await (self._absences.read(request, forward) if is_rendering else forward(request))
         if is_rendering and answer.is_json and answer.status in (200, 404):
             self._reads[request.path] = answer
         # Helm's errors quote live Secrets, and a template may print one that it looked up. Later lists are a waiter's.

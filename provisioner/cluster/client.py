@@ -42,6 +42,11 @@ class ApiError(ProvisionerError):
     def transient(self) -> bool:
         return self.code in (0, 409, 429) or self.code >= 500
 
+    @property
+    def refuses_the_apply(self) -> bool:
+        """How a server-side apply fails on content that another kind of write may get through."""
+        return self.code in (400, 422, 500)
+
 
 def refusal_of(error: ProvisionerError) -> ProvisionerError:
     """The error, if it is worth reporting at once. One that may pass is raised, so that the whole pass is retried."""

@@ -165,7 +165,7 @@ async def _restore(cluster: Cluster, path: str, wanted: Object, *, dry_run: bool
     try:
         return await cluster.apply(path, wanted, dry_run=dry_run)
     except ApiError as error:
-        if error.code not in (400, 422, 500):
+        if not error.refuses_the_apply:
             raise
     # An apply fails on what only a client-side Helm lets pass, and when an edit to a list's key leaves a clash.
     query = {"fieldManager": ownership.HELM_MANAGER, **({"dryRun": "All"} if dry_run else {})}

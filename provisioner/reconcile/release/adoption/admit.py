@@ -113,7 +113,7 @@ class Admission:
         try:
             await cluster.apply(found.path, wanted)
         except ApiError as error:
-            if error.code not in (400, 422, 500):
+            if not error.refuses_the_apply:
                 raise
             # An apply refuses some things that a client-side Helm lets pass, such as a variable that is set twice.
             body = ownership.taken_over(await cluster.request("GET", found.path), wanted)

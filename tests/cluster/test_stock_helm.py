@@ -110,6 +110,12 @@ def test_a_deleted_object_comes_back_with_helms_bytes(twins):
     twins.same(twins.objects)
 
 
+def test_a_block_before_the_next_document_keeps_its_last_line_break(twins):
+    first = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: first}\ndata:\n  text: |\n    one\n    two\n"
+    twins.deploy(chart(f"{first}---\n{CONFIG}"))
+    assert twins.ours.get("ConfigMap", "first")["data"] == {"text": "one\ntwo\n"}
+
+
 def test_a_deleted_object_comes_back_with_its_nulls(twins):
     twins.deploy(chart(config_map("settings", "  empty:\n  other: a")))
     twins.api.delete("ConfigMap", "settings", twins.ours.namespace)

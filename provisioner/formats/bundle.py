@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import HELM_CLASS, PLAIN_CLASS, Object
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec
@@ -43,6 +44,7 @@ def _load(root: Path, kind: str, packaged: bool) -> Versions:
     return registry.convert(root, "default")[0]
 
 
+@packing.naming_a_full_disk(ProvisionerError)
 def prepare(root: Path, name: str, spec: Spec, values: Sequence[Layer], scratch: Path) -> Prepared:
     """What Helm is to install. It may be written into `scratch`."""
     if spec.provisioner_class_name == HELM_CLASS:

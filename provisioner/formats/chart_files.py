@@ -3,11 +3,9 @@
 import io
 import json
 import posixpath
-import tarfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from provisioner.api.errors import ContentError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.values import Layer
-from provisioner.formats import helmignore, packing, subcharts
+from provisioner.formats import helmignore, packing, subcharts, tar
 from provisioner.formats.plain import objects_in
 from provisioner.formats.subcharts import Chart
 
@@ -79,21 +77,31 @@ def _links(value: Any) -> Iterator[tuple[str, str]]:
 def _read(folder: Path, packaged: bool) -> Chart:
     budget = _MOST_BYTES
 
+    def check_size(size: int) -> None:
+        if size > budget:
+            raise ContentError(f"The subcharts unpack to over {_MOST_BYTES >> 20} MiB, which is Helm's limit.")
+
     def unpack(path: str, content: bytes) -> dict[str, bytes]:
+        """Helm reads the archive itself, and would install what it finds before the damage."""
         nonlocal budget
-        files = {}
+        files, way_out = {}, "run `helm dependency update` and publish the chart again"
+        if not content.startswith(tar.GZIP_MAGIC):
+            raise ContentError(f"{path} is not a chart archive: it is damaged, or not a gzip file; {way_out}.")
         try:
-            with tarfile.open(fileobj=io.BytesIO(content), mode="r:gz") as tar:
-                for member in tar:
-                    if (budget := budget - member.size - 512) < 0:
-                        raise ContentError(
-                            f"The subcharts unpack to over {_MOST_BYTES >> 20} MiB, which is Helm's limit."
-                        )
+            with tar.read(io.BytesIO(content), check_size) as archive:
+                for member in archive:
+                    check_size(member.offset_data + member.size)
                     name = posixpath.normpath(member.name.replace("\\", "/").partition("/")[2])
-                    if member.isreg() and _matters(name) and (file := tar.extractfile(member)):
-                        files[name] = file.read()
-        except (tarfile.TarError, OSError, EOFError, zlib.error) as error:
-            raise ContentError(f"{path} is not a chart archive: {error}.") from error
+                    if (member.issym() or member.islnk()) and packing.decides_objects(name):
+                        raise ContentError(
+                            f"{path} holds the link {name!r}, which Helm would read as an empty file; "
+                            "pack it with `helm package`."
+                        )
+                    if member.isreg() and _matters(name) and (file := archive.extractfile(member)):
+                        files[name] = b"".join(iter(partial(file.read, 1 << 20), b""))
+        except tar.Damaged as error:
+            raise ContentError(f"{path} is damaged or incomplete: {error}; {way_out}.") from error
+        budget -= archive.offset
         return files
 
     def build(path: str, files: dict[str, bytes]) -> Chart:

@@ -4,23 +4,43 @@ Every source is unpacked into a folder. Helm applies .helmignore to a folder and
 published as an archive is packed again.
 """
 
+import errno
+import os
 import posixpath
-import tarfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from provisioner.api.errors import ContentError
+from provisioner.api.errors import ContentError, ProvisionerError
 from provisioner.api.spec import Source
-from provisioner.formats import helmignore, subcharts
+from provisioner.formats import helmignore, subcharts, tar
 
 _LARGEST_FILE = 5 << 20
+_DECISIVE = {"templates", "crds", "charts", "manifests", "values.yaml"}
 
 
 def is_packaged(source: Source) -> bool:
     return bool(source.http or source.helm)
+
+
+def decides_objects(path: str) -> bool:
+    """Whether a bundle may install other objects without this file or folder. It may be inside one more folder."""
+    return not _DECISIVE.isdisjoint(path.split("/")[:2]) and not path.lower().endswith((".md", "/license"))
+
+
+@contextmanager
+def naming_a_full_disk(kind: type[ProvisionerError]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise kind(
+            f"the files cannot be written: {os.strerror(error.errno).lower()}; "
+            "make room in the temporary folder, or lower --cache-mib."
+        ) from error
 
 
 def names(folder: Path, packaged: bool) -> list[str]:
@@ -45,18 +65,18 @@ def archive(root: Path, folder: Path, packaged: bool) -> Path | None:
     if not place.exists():
         # Another thread may be packing the same chart, or its Helm reading it.
         with NamedTemporaryFile(dir=place.parent, prefix="packing-") as output:
-            with tarfile.open(fileobj=output, mode="w:gz", compresslevel=1) as tar:
-                for name in names(folder, packaged):
-                    member = tarfile.TarInfo(f"chart/{name}")
-                    member.size = (folder / name).stat().st_size
-                    if member.size > _LARGEST_FILE:  # Helm 4 would say only that it cannot load the archive.
-                        raise ContentError(f"{name} is over Helm's limit of 5 MiB for a file; leave it out.")
-                    with (folder / name).open("rb") as content:
-                        tar.addfile(member, content)
+            tar.write(_members(folder, packaged), output, level=1)
             output.flush()
             with suppress(FileExistsError):
                 place.hardlink_to(output.name)
     return place
+
+
+def _members(folder: Path, packaged: bool) -> Iterator[tuple[str, Path]]:
+    for name in names(folder, packaged):
+        if (folder / name).stat().st_size > _LARGEST_FILE:  # Helm 4 would say only that it cannot load the archive.
+            raise ContentError(f"{name} is over Helm's limit of 5 MiB for a file; leave it out.")
+        yield f"chart/{name}", folder / name
 
 
 def _place(root: Path, packaged: bool) -> Path:

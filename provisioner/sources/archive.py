@@ -1,16 +1,16 @@
 """Unpacks a tar archive, compressed with gzip or not, into a `Tree`."""
 
-import gzip
 import tarfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
 
 from provisioner.api.errors import SourceError
-from provisioner.sources.limits import MIB, Limits
+from provisioner.formats import tar as tar_format
+from provisioner.sources.limits import Limits
 from provisioner.sources.tree import Tree, normalise
+
+_OTHER_COMPRESSIONS = {b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
 def unpack(archive: Path, tree: Tree) -> None:
@@ -43,21 +43,22 @@ def add_member(tar: tarfile.TarFile, member: tarfile.TarInfo, tree: Tree) -> Non
 
 
 @contextmanager
-def open_tar(archive: Path, limits: Limits) -> Iterator[tarfile.TarFile]:
+def open_tar(archive: Path, limits: Limits, *, needs_end: bool = True) -> Iterator[tarfile.TarFile]:
+    """It raises at the end of the block if the archive was not whole."""
+
+    def check_size(inflated: int) -> None:
+        limits.check_unpacked(inflated - 4096 * limits.files)  # Headers and padding are no part of the files.
+
     with archive.open("rb") as file:
         head = file.read(512)
         file.seek(0)
-        compressed = head.startswith(b"\x1f\x8b")
-        if not compressed and head[257:262] != b"ustar":
+        if not head.startswith(tar_format.GZIP_MAGIC) and head[257:262] != b"ustar":
             raise SourceError(f"the answer is {_describe(head)}, not a .tgz archive; use the archive's own URL.")
-        stream = _Bounded(cast(IO[bytes], gzip.GzipFile(fileobj=file)) if compressed else file, limits)
         try:
-            with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:") as tar:
+            with tar_format.read(file, check_size, needs_end=needs_end) as tar:
                 yield tar
-            while stream.read(MIB):  # gzip checks its checksum at the end.
-                pass
-        except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, RecursionError) as error:
-            raise SourceError(f"the archive is damaged or incomplete: {error}.") from error
+        except tar_format.Damaged as error:
+            raise SourceError(f"the archive is damaged or incomplete: {error}; publish it again.") from error
 
 
 def _describe(head: bytes) -> str:
@@ -68,20 +69,7 @@ def _describe(head: bytes) -> str:
         return "a zip file"
     if text.startswith(b"apiversion:"):
         return "a YAML file"
-    return "of an unknown format" if head else "empty"
-
-
-class _Bounded:
-    """tarfile reads an extended header whole, whatever size it claims, and headers count toward no limit."""
-
-    def __init__(self, stream: IO[bytes], limits: Limits) -> None:
-        self._stream = stream
-        self._limits = limits
-        self.seek = stream.seek
-        self.tell = stream.tell
-
-    def read(self, size: int) -> bytes:
-        if not 0 <= size <= 16 * MIB:
-            raise SourceError("the archive has a header of an impossible size.")
-        self._limits.check_unpacked(self.tell() - 4096 * self._limits.files)
-        return self._stream.read(size)
+    for magic, name in _OTHER_COMPRESSIONS.items():
+        if head.startswith(magic):
+            return f"compressed with {name}"
+    return "damaged or of an unknown format" if head else "empty"

@@ -1,19 +1,17 @@
 """The step after every source: adds the dependencies that its chart declares but does not hold."""
 
 import asyncio
-import gzip
-import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
 
 from provisioner.api import semver
 from provisioner.api.errors import SourceError
 from provisioner.api.spec import Source
+from provisioner.formats import tar
 from provisioner.sources.charts import pull, requirements
 from provisioner.sources.charts.repository import Repository
 from provisioner.sources.context import Context, Snapshot
@@ -87,22 +85,9 @@ def _fill(copies: list[tuple[str, Path]], archives: dict[str, Path], tree: Tree)
         for path in counted(folder):
             with path.open("rb") as content:
                 tree.add(f"{place}/{path.relative_to(folder)}", content)
-    for place, folder in archives.items():
+    for place, folder in archives.items():  # As archives, because the parent's .helmignore would reach into a folder.
+        prefix = "chart/" if (folder / "Chart.yaml").is_file() else ""
         with TemporaryFile(dir=tree.root.parent) as packed:
-            _pack(folder, counted(folder), packed)
+            tar.write(((f"{prefix}{path.relative_to(folder)}", path) for path in counted(folder)), packed, level=6)
             packed.seek(0)
             tree.add(place, packed)
-
-
-def _pack(folder: Path, paths: Iterator[Path], output: IO[bytes]) -> None:
-    """An archive, because the parent's .helmignore would reach into a folder. Equal files give equal bytes."""
-    prefix = "chart/" if (folder / "Chart.yaml").is_file() else ""
-    with (
-        gzip.GzipFile("", "wb", 6, output, mtime=0) as stream,
-        tarfile.open(fileobj=stream, mode="w") as tar,
-    ):
-        for path in paths:
-            member = tarfile.TarInfo(f"{prefix}{path.relative_to(folder)}")
-            member.size = path.stat().st_size
-            with path.open("rb") as content:
-                tar.addfile(member, content)

@@ -68,6 +68,11 @@ def require_success(response: aiohttp.ClientResponse, url: str) -> None:
         raise SourceError(f"GET {public(url)}{via} answered {response.status} {response.reason}{advice}.")
 
 
+def shows_its_end(response: aiohttp.ClientResponse) -> bool:
+    """Otherwise the answer ends when the connection does, and one that is cut short looks whole."""
+    return response.content_length is not None or "chunked" in response.headers.get("Transfer-Encoding", "").lower()
+
+
 async def save(response: aiohttp.ClientResponse, path: Path, tally: Tally, algorithm: str = "sha256") -> str:
     """Return the digest of what was saved."""
     tally.expect(response.content_length or 0)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
@@ -9,6 +10,7 @@ from provisioner.api.errors import ProvisionerError, SourceError
 from provisioner.api.spec import Source, format_duration
 from provisioner.cluster.client import ApiError
 from provisioner.sources import builtin, config_maps, dependencies, git, helm, http, image
+from provisioner.sources.cache import Evicted
 from provisioner.sources.context import Context, Snapshot
 
 
@@ -55,8 +57,11 @@ async def _attempt(source: Source, context: Context, previous: Snapshot | None) 
     seconds = context.limits.fetch_seconds
     try:
         async with asyncio.timeout(seconds):
-            fetched = await _fetch(source, context, dependencies.before(previous, context))
-            return await dependencies.build(source, fetched, context, previous)
+            with suppress(Evicted):  # The disk lost files. The cache has dropped them, so they are now fetched again.
+                return await _fetch_and_build(source, context, previous)
+            return await _fetch_and_build(source, replace(context), previous)
+    except Evicted:
+        cause = "the fetched files did not stay in the cache; check the temporary folder, and --cache-mib."
     except TimeoutError:
         cause = f"the fetch timed out at the limit of {format_duration(seconds)} (--fetch-timeout)."
     except ApiError as error:
@@ -65,9 +70,14 @@ async def _attempt(source: Source, context: Context, previous: Snapshot | None) 
         cause = str(error)
     except SourceError as error:
         cause = str(error)
-    except Exception as error:  # A full disk, say. It fails this source and no other.
+    except Exception as error:  # It fails this source and no other.
         cause = f"{type(error).__name__}: {error}"
     return SourceError(f"source.{source.type}: {cause}")
+
+
+async def _fetch_and_build(source: Source, context: Context, previous: Snapshot | None) -> Snapshot:
+    fetched = await _fetch(source, context, dependencies.before(previous, context))
+    return await dependencies.build(source, fetched, context, previous)
 
 
 async def _fetch(source: Source, context: Context, previous: Snapshot | None) -> Snapshot:

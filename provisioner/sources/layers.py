@@ -6,10 +6,13 @@ The file system is a model in memory, and contents wait in numbered files, so no
 import shutil
 import tarfile
 from collections.abc import Iterable
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
 from provisioner.api.errors import SourceError
+from provisioner.formats import packing
 from provisioner.sources import archive
 from provisioner.sources.tree import Tree, normalise
 
@@ -43,13 +46,15 @@ class _Stack:
     def apply(self, layer: Path) -> None:
         with layer.open("rb") as file:
             head = file.read(512)
+            blocks = chain([head], iter(partial(file.read, 1 << 20), b""))
+            if not any(block.strip(b"\0") for block in blocks):  # An archive without entries.
+                return
         if head.startswith(b"\x28\xb5\x2f\xfd"):
             raise SourceError("it is compressed with zstd, which is not supported; push the image with gzip layers.")
-        if not head.strip(b"\0"):  # An archive without entries.
-            return
         if not head.startswith(b"\x1f\x8b") and head[257:262] != b"ustar":
-            raise SourceError("it is not a tar archive; check that the reference names a container image.")
-        with archive.open_tar(layer, self._tree.limits) as tar:
+            raise SourceError("it is damaged, or not a tar archive; check that the reference names a container image.")
+        # Some builders write no end marker, and the layer's digest has shown that all of it arrived.
+        with archive.open_tar(layer, self._tree.limits, needs_end=False) as tar:
             entries = [self._read(tar, member) for member in archive.members(tar, self._tree.limits)]
         # A whiteout hides only what the layers below hold, wherever it stands in its own.
         for path, _, _ in entries:
@@ -71,6 +76,8 @@ class _Stack:
         self._tree.limits.check_unpacked(self._size)
         self._tree.limits.check_files(self._files)
         path, content = normalise(member.name.lstrip("/")), None
+        if not path and not member.isdir():
+            raise SourceError("it is damaged: a file in it has no name; push the image again.")
         if member.isreg() and (stream := tar.extractfile(member)):
             content = self._scratch / f"file-{self._files}"
             with content.open("wb") as file:
@@ -81,6 +88,7 @@ class _Stack:
         parent, _, name = path.rpartition("/")
         folder = self._find(parent, create=True)
         if not isinstance(folder, dict):
+            self._leave_out(path)
             return
         self._hard_links.discard(path)
         if member.isdir():
@@ -91,6 +99,7 @@ class _Stack:
             content = target
             self._hard_links.add(path)
         if content is None:  # A device or a pipe.
+            self._leave_out(path)
             folder.pop(name, None)
         else:
             folder[name] = content
@@ -141,10 +150,20 @@ class _Stack:
                 with node.open("rb") as content:
                     self._tree.add(path, content)
                 continue
+            if node is None:
+                self._leave_out(path)
             self._visits += 1  # Links can multiply folders without adding one file.
             self._tree.limits.check_files(self._visits)
             if isinstance(node, dict) and not any(node is each for each in above):
                 self._write(node, f"{path}/", above)
+
+    def _leave_out(self, path: str) -> None:
+        """A base image is full of what is no file, but the bundle itself must not get smaller for it."""
+        if packing.decides_objects(path) and path.partition("/")[0] not in _SYSTEM:
+            raise SourceError(
+                f"{path!r} is a link to nothing, or is no file, so the bundle would lack it; "
+                "put the file itself into the image."
+            )
 
     def _is_system(self, path: str) -> bool:
         """Links become copies, and a base image has hundreds to one program, which would pass the size limit."""

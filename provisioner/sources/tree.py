@@ -18,6 +18,7 @@ class Tree:
     def __init__(self, root: Path, limits: Limits) -> None:
         self.root = root
         self.size = 0
+        self.sizes: dict[str, int] = {}  # Of each file, as it was written.
         self.limits = limits
         self._entries = 0
         self._hashes: dict[str, str] = {}
@@ -39,6 +40,7 @@ class Tree:
                     self.limits.check_unpacked(self.size)
                     digest.update(chunk)
                     file.write(chunk)
+                self.sizes[path] = file.tell()
         except (FileExistsError, NotADirectoryError, IsADirectoryError) as error:
             raise SourceError(f"the path {name!r} is used both for a file and for a folder.") from error
         self._hashes[path] = digest.hexdigest()

@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import json
+import os
 import sys
 import time
 from collections.abc import Mapping
@@ -78,17 +79,17 @@ async def _refresh(repository: Repository, context: Context) -> str:
             download.require_success(response, url)
             # A tally of its own, because the download serves other bundles too.
             content = await download.save(response, scratch / "index", Tally(context.limits))
-        size = (scratch / "index").stat().st_size
+        size, is_whole = (scratch / "index").stat().st_size, download.shows_its_end(response)
 
         async def summarise() -> str:
             # Not in `scratch`, which ends with this call, while another address of the same index may still wait.
             with context.cache.scratch() as own:
                 (scratch / "index").rename(own / "index")
                 async with context.shared.large_jobs if size > MIB else context.shared.small_jobs:
-                    await _scan(own, download.public(url), context)
+                    await _scan(own, download.public(url), is_whole, context)
                 return await context.cache.store(partial(_keep, own / _LISTING))
 
-        listing = await context.files(("listing", content), summarise)
+        listing = await context.files(("listing", content, is_whole), summarise)
     conditions = _conditions(response.headers)
     # Where the server cannot say that nothing changed, a download is reused for a second per MiB.
     rest = 0 if conditions else min(30, size // MIB)
@@ -107,11 +108,11 @@ def _conditions(headers: Mapping[str, str]) -> dict[str, str]:
     return {}
 
 
-async def _scan(folder: Path, origin: str, context: Context) -> None:
-    most = context.limits.unpacked_bytes
+async def _scan(folder: Path, origin: str, is_whole: bool, context: Context) -> None:
+    most, arrived = context.limits.unpacked_bytes, "whole" if is_whole else "perhaps cut"
     with closing(Guard()) as guard:
         child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", scan.__file__, folder / "index", folder / _LISTING, str(most)),
+            *(sys.executable, "-P", scan.__file__, folder / "index", folder / _LISTING, str(most), arrived),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
@@ -120,6 +121,10 @@ async def _scan(folder: Path, origin: str, context: Context) -> None:
         said, _ = await child.communicate()
     if child.returncode == scan.TOO_LARGE:
         context.limits.check_unpacked(most + 1)
+    if child.returncode == scan.CUT:
+        raise SourceError(f"{origin} {said.decode().strip()}.")
+    if child.returncode == scan.DISK_FAILED:
+        raise OSError(int(said), os.strerror(int(said)))
     if child.returncode == scan.REFUSED:
         raise SourceError(f"{origin} is not a Helm index: {said.decode().strip()}; check the repository's address.")
     if child.returncode:

@@ -1,4 +1,4 @@
-"""A program that boils an index.yaml down to one JSON line per version: `scan.py INDEX LISTING MOST_BYTES`.
+"""A program that boils an index.yaml down to one JSON line per version: `scan.py INDEX LISTING MOST_BYTES [ARRIVED]`.
 
 PyYAML holds the GIL, and loading a large index takes many times its size in memory. So this runs as a child process,
 and reads YAML as events instead of building the document.
@@ -18,18 +18,28 @@ from typing import Any
 
 import yaml
 
-REFUSED, TOO_LARGE = 3, 4  # Exit codes.
+REFUSED, TOO_LARGE, CUT, DISK_FAILED = 3, 4, 5, 6  # Exit codes.
 
 _KEPT = ("version", "urls", "digest", "created", "name", "type", "maintainers", "dependencies", "alias", "<<")
 _ALIAS = re.compile(r"[\w-]*", re.ASCII)
 _MOST_MEMORY = 512 << 20
 _LONGEST_LINE = 16 << 10
+# How Helm's own writer begins an index: sorted keys, and a time in double quotes. It always ends with `generated`.
+_AS_HELM_WRITES = re.compile(
+    rb"apiVersion: v1\nentries:\n  \S+:\n  - (?:annotations:\n(?:(?: {6}.*)?\n)*    )?apiVersion: v\d\n"
+    rb'(?:    appVersion: .*\n)?(?:    condition: .*\n)?    created: "'
+)
+
+
+class _Cut(Exception):
+    """YAML has no end marker, so most of an index's beginnings are valid indexes too, with fewer versions."""
 
 
 class _Input:
     def __init__(self, path: Path, most: int) -> None:
         file = path.open("rb")
-        self._stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        self.is_compressed = file.peek(2).startswith(b"\x1f\x8b")
+        self._stream = gzip.GzipFile(fileobj=file) if self.is_compressed else file
         self._most = most
 
     def read(self, size: int = 1 << 16, /) -> bytes:
@@ -39,15 +49,18 @@ class _Input:
 
 
 class _Reader:
-    def __init__(self, stream: _Input) -> None:
+    def __init__(self, stream: _Input, if_open_ended: str) -> None:
+        self._stream = stream
+        self._if_open_ended = if_open_ended
         self._events = yaml.parse(stream, yaml.CBaseLoader)
         self._anchors: dict[str, Any] = {}
 
     def entries(self) -> Iterator[tuple[Any, Any]]:
         root = next((each for each in self._events if isinstance(each, yaml.NodeEvent)), None)
-        is_index = False
+        is_index = is_open_ended = False
         for key, value in self._pairs(root):
             is_index |= key == "entries"
+            is_open_ended = key == "entries" and not getattr(value, "flow_style", False)
             if key != "entries" or not isinstance(value, yaml.MappingStartEvent):
                 self._node(value, keep=False)
                 continue
@@ -58,6 +71,10 @@ class _Reader:
                     yield from ((name, each) for each in whole)
         if not is_index:
             raise ValueError("it has no entries")
+        while self._stream.read():  # gzip checks its checksum at the end.
+            pass
+        if is_open_ended and self._if_open_ended:
+            raise _Cut(self._if_open_ended)
 
     def _items(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
@@ -88,7 +105,7 @@ class _Reader:
         return value
 
 
-def _entries(path: Path, most: int) -> Iterator[tuple[Any, Any]]:
+def _entries(path: Path, most: int, is_whole: bool) -> Iterator[tuple[Any, Any]]:
     """Helm too tries JSON first, because not all of it is YAML: an emoji as a surrogate pair, for example."""
     stream, document = _Input(path, most), None
     if (head := stream.read()).lstrip().startswith(b"{"):
@@ -97,7 +114,15 @@ def _entries(path: Path, most: int) -> Iterator[tuple[Any, Any]]:
             document = json.loads(text, object_hook=_pruned, parse_int=str, parse_float=str)
     if document and isinstance(charts := document.get("entries"), dict):
         return ((name, entry) for name, entries in charts.items() if isinstance(entries, list) for entry in entries)
-    return _Reader(_Input(path, most)).entries()
+    if_open_ended = ""
+    if _AS_HELM_WRITES.match(head):
+        if_open_ended = "is cut short: Helm wrote it, and its last key, `generated`, is missing; publish it again"
+    elif not (is_whole or stream.is_compressed):
+        if_open_ended = (
+            "may be cut short: the server gave no length, and nothing follows the entries; "
+            "have it send Content-Length, or end the index with `generated`"
+        )
+    return _Reader(_Input(path, most), if_open_ended).entries()
 
 
 def _pruned(mapping: dict[str, Any]) -> dict[str, Any]:
@@ -144,21 +169,30 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) and value not in ("null", "~") else ""
 
 
-def main(index: str, listing: str, most: str) -> None:
+def main(index: str, listing: str, most: str, arrived: str = "whole") -> None:
     with suppress(ValueError, OSError):  # Not every system has this limit.
         resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
     room = int(most)
     try:
         with Path(listing).open("w") as output:
-            for line in _lines(_entries(Path(index), room)):
+            for line in _lines(_entries(Path(index), room, arrived == "whole")):
                 room -= output.write(line)
                 if room < 0:
                     sys.exit(TOO_LARGE)
         return
+    except (_Cut, EOFError) as error:
+        print(error if isinstance(error, _Cut) else "is cut short, before the end of its gzip data; publish it again")
+        sys.exit(CUT)
     except yaml.MarkedYAMLError as error:  # Its own text quotes the document.
-        print("it is not valid YAML" + (f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""))
-    except (yaml.YAMLError, gzip.BadGzipFile, zlib.error, EOFError):
+        print(
+            "it is cut short, or is not valid YAML"
+            + (f" at line {error.problem_mark.line + 1}" if error.problem_mark else "")
+        )
+    except (yaml.YAMLError, gzip.BadGzipFile, zlib.error):
         print("it is damaged, or not text")
+    except OSError as error:
+        print(error.errno)
+        sys.exit(DISK_FAILED)
     except (RecursionError, MemoryError):
         print("it is too deeply nested, or an entry is too large")
     except ValueError as error:

@@ -44,6 +44,9 @@ _CAUSES = {
         "there is no repository at this address; check the path, and that the account in auth.secret may read it"
     ),
     "attempting to allocate": "the server sent an object that is larger than the download limit (--max-download-mib)",
+    "early EOF|body are still expected|pack is corrupted|pack has bad object|did not send all necessary objects": (
+        "what the server sent is damaged or incomplete; check any proxy on the way, and the repository with git fsck"
+    ),
 }
 _NOISE = re.compile(r"\d+% \(|objects: \d|^remote: Total|^From |^Please make sure|^and the repository exists")
 

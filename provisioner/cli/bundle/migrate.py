@@ -12,23 +12,26 @@ if TYPE_CHECKING:
 
 
 @command("migrate")
-@click.option("--from", "old", required=True, multiple=True, metavar="FILE", help="What `kubectl apply` was given.")
+@click.option(
+    "--from", "old", multiple=True, metavar="FILE", help="What `kubectl apply` was given. Default: the Helm release."
+)
 @files_option
 @helm_option
 @system_namespace_option
 async def migrate(
     session: "Session", old: tuple[str, ...], files: tuple[str, ...], helm: str | None, system_namespace: str
 ) -> int:
-    """Plan the move from `kubectl apply -f` to a BundleDeployment. It changes nothing.
+    """Plan the move from a Helm release, or from `kubectl apply -f`, to a BundleDeployment. It changes nothing.
 
     Prints the plan as comments, and then the BundleDeployment to apply. Exits with 1 if the adoption would be refused.
+    Without --from, it writes the values of the release of that name into the BundleDeployment, passwords included.
     """
     from provisioner.api import kubeyaml
     from provisioner.cli.bundle.changes import migration
     from provisioner.cli.bundle.changes.documents import read_bundles, read_objects
     from provisioner.cli.bundle.renderer import Renderer
 
-    manifests, old_objects = read_bundles(files, session.note), list(read_objects(old))
+    manifests, old_objects = read_bundles(files, session.note), list(read_objects(old)) if old else None
     if manifests[1:]:
         raise ProvisionerError(f"-f holds {len(manifests)} BundleDeployments; give one at a time.")
     await session.require_crd()
@@ -36,18 +39,32 @@ async def migrate(
     plan = await migration.make(
         renderer, manifests[0], await session.find(manifests[0]["metadata"]["name"]), old_objects
     )
-    warning = f"Afterwards, never run `kubectl delete -f {old[0]}`: it would delete the adopted objects."
+    name, namespace = plan.manifest["metadata"]["name"], plan.manifest["spec"].get("installNamespace", "NAMESPACE")
+    values = {
+        "keptValues": ("Values kept from the release", plan.kept_values),
+        "overriddenValues": ("Values of the release that the spec changes", plan.overridden_values),
+    }
+    warnings = [
+        f"Afterwards, never run `kubectl delete -f {old[0]}`: it would delete the adopted objects."
+        if old
+        else f"Afterwards, never run `helm uninstall {name}`: it would delete the adopted objects."
+    ]
+    if plan.holds_values and (session.as_json or not plan.problems):
+        advice = _about_passwords(name, namespace, system_namespace)
+        session.note("\n".join(advice))
+        warnings += advice
     sections = {
         "adopted": ("Adopted in place", plan.adopted),
         "replaced": ("Replaced, and deleted once the bundle is healthy", plan.replaced),
         "created": ("Created", plan.created),
         "leftAlone": ("Left alone", plan.left_alone),
+        **({} if old else values),
         "disruption": ("Disruption to expect", plan.disruption),
         "problems": ("The adoption would be refused", plan.problems),
     }
     if session.as_json:
         found = {key: rows for key, (_, rows) in sections.items()}
-        session.out.json({**found, "warning": warning, "bundleDeployment": plan.manifest})
+        session.out.json({**found, "warning": "\n".join(warnings), "bundleDeployment": plan.manifest})
         return int(bool(plan.problems))
     for key, (title, rows) in sections.items():
         if rows or key != "problems":
@@ -55,6 +72,17 @@ async def migrate(
             for row in rows or ["none"]:
                 session.out.line(f"#   {' '.join(row.split())}")
     if not plan.problems:
-        session.out.line((f"#\n# {' '.join(warning.split())}", "yellow"))
+        session.out.line(("#", "yellow"))
+        for warning in warnings:
+            session.out.line((f"# {' '.join(warning.split())}", "yellow"))
         click.echo(kubeyaml.dump(plan.manifest), nl=False)
     return int(bool(plan.problems))
+
+
+def _about_passwords(name: str, namespace: str, system_namespace: str) -> list[str]:
+    return [
+        "The output holds the release's values in plain text, and they may be passwords. To keep them in a Secret, run",
+        f"`helm get values {name} -n {namespace} -o yaml | kubectl create secret generic {name}-values "
+        f"-n {system_namespace} --from-file=values.yaml=/dev/stdin`,",
+        f"add `valuesFrom: [{{secret: {{name: {name}-values}}}}]` to spec.config in your own file, and migrate again.",
+    ]

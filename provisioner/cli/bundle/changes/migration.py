@@ -1,22 +1,33 @@
-"""The plan for moving a `kubectl apply` install to a BundleDeployment. It only reads, and asks for dry runs."""
+"""The plan for moving a `kubectl apply` install or a Helm release to a BundleDeployment. It changes nothing."""
 
 import difflib
 import json
+import re
+from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 
-from provisioner.api import kubeyaml, ownership
+from provisioner.api import kubeyaml, manifests, ownership
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.lost_values import lost_keys
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
-from provisioner.api.spec import Bundle, Replaced
+from provisioner.api.release import Record
+from provisioner.api.spec import Bundle, Replaced, Spec
 from provisioner.api.text import plural
-from provisioner.cli.bundle.changes import dry_run
+from provisioner.api.values import inline_layers
+from provisioner.cli.bundle.changes import documents, dry_run, kept_values, live_release
+from provisioner.cli.bundle.changes.live_release import ByHand
 from provisioner.cli.bundle.renderer import Renderer
 from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.survey import Found, Survey
 from provisioner.helm.output import explain
 from provisioner.helm.records import Records
+from provisioner.sources import values
+
+_MOST_TRIALS = 20
 
 
 @dataclass
@@ -28,28 +39,36 @@ class Plan:
     left_alone: list[str] = field(default_factory=list)
     disruption: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    kept_values: list[str] = field(default_factory=list)  # Only their keys, here and below.
+    overridden_values: list[str] = field(default_factory=list)
+    holds_values: bool = False  # Whether some of the release's were written into the manifest.
 
 
-async def make(renderer: Renderer, manifest: Object, live: Object | None, old_objects: list[Object]) -> Plan:
-    """Nothing that it returns or raises quotes a known secret, but for the manifest that it was given."""
+async def make(renderer: Renderer, manifest: Object, live: Object | None, old_objects: list[Object] | None) -> Plan:
+    """Without `old_objects` it starts from the live release. Only the plan's manifest may quote a known secret."""
     redact = Redactor()
-    redact.learn(text for each in old_objects for text in Document(kubeyaml.dump(each)).secrets())
+    redact.learn(text for each in old_objects or () for text in Document(kubeyaml.dump(each)).secrets())
     try:
-        plan = await _make(renderer, manifest, live, old_objects, redact)
+        return await _make(renderer, manifest, live, old_objects, redact)
     except ProvisionerError as error:
         raise ProvisionerError(explain(redact(str(error)))) from None
-    plan.problems = [redact(each) for each in plan.problems]
-    return plan
 
 
 async def _make(
-    renderer: Renderer, manifest: Object, live: Object | None, old_objects: list[Object], redact: Redactor
+    renderer: Renderer, manifest: Object, live: Object | None, old_objects: list[Object] | None, redact: Redactor
 ) -> Plan:
-    spec = manifest.get("spec") or {}
+    spec, cluster = manifest.get("spec") or {}, renderer.cluster
     plan = Plan({**manifest, "spec": {**spec, "adopt": {**(spec.get("adopt") or {}), "enabled": True}}})
-    bundle = Bundle(await dry_run.apply(renderer.cluster, plan.manifest, live))
-    survey = Survey(renderer.cluster, Discovery(renderer.cluster), bundle.name, bundle.spec.install_namespace)
-    release = await Records(survey.cluster, survey.namespace, bundle.name).release()
+    bundle = Bundle(await dry_run.apply(cluster, plan.manifest, live))
+    survey = Survey(cluster, Discovery(cluster), bundle.name, bundle.spec.install_namespace)
+    release = await Records(cluster, survey.namespace, bundle.name).release()
+    if old_objects is None:
+        await live_release.require_settled(cluster, survey.namespace, bundle.name, release)
+    if by_hand := await live_release.read(cluster, survey.namespace, release):
+        redact.learn({*by_hand.record.secrets, *kubeyaml.texts(by_hand.values)})
+    if by_hand and old_objects is None:
+        await _keep_values(renderer, bundle, by_hand, plan, redact)
+        bundle = Bundle(await dry_run.apply(cluster, plan.manifest, live))
     rendered = await renderer.render(bundle.name, bundle.spec, redact, upgrade=bool(release and release.ever_deployed))
     chart = await survey.rendered(rendered.output.documents)
     for each in chart:
@@ -58,7 +77,7 @@ async def _make(
         await _judge(survey, each, plan)
 
     covered = {each.ref.identity for each in chart} | {Ref.of(each).identity for each in rendered.definitions}
-    old = [await _find_old(survey, Ref.of(each)) for each in old_objects]
+    old = [await _find_old(survey, Ref.of(each)) for each in old_objects or ()]
     old = [each for each in old if each.ref.identity not in covered]
     given = [(await survey.replaced(each), each) for each in bundle.spec.adopt.replaces]
     rest = [each for each in old if each.ref.identity not in {found.ref.identity for found, _ in given}]
@@ -77,7 +96,71 @@ async def _make(
         plan.manifest["spec"]["adopt"]["replaces"] = [
             each.model_dump(by_alias=True, exclude_defaults=True) for _, each in pairs
         ]
+    if by_hand and old_objects is None:
+        await _compare_with_release(
+            survey, by_hand.record, chart, covered | {old.ref.identity for old, _ in pairs}, plan
+        )
+    plan.problems = [redact(problem) for problem in plan.problems]
+    plan.problems += filter(None, [by_hand.refusal(rendered.values)] if by_hand else [])
     return plan
+
+
+async def _keep_values(renderer: Renderer, bundle: Bundle, by_hand: ByHand, plan: Plan, redact: Redactor) -> None:
+    # The file's own values come before the server's copy, which may have lost their nulls.
+    given = (plan.manifest["spec"].get("config") or {}).get("values", bundle.spec.config.values)
+    if isinstance(given, str):
+        try:
+            if any(not isinstance(document, dict) for document in documents.load(given)):
+                raise ProvisionerError("not a YAML mapping")
+        except ProvisionerError as error:
+            raise ProvisionerError(f"spec.config.values is {error}; correct it.") from None
+    layers = await values.read(bundle.spec.config.model_copy(update={"values": given}), renderer.fetcher.context)
+    wanted, own = live_release.merged(layers), live_release.merged(inline_layers(given))
+    kept = kept_values.unset(by_hand.values, wanted)
+    plan.kept_values = lost_keys(kept, {})
+    plan.overridden_values = lost_keys(kept_values.overridden(by_hand.values, wanted), {})
+    plan.holds_values = bool(kept)
+
+    def manifest_with(added: Object) -> Object:
+        return kept_values.with_values(plan.manifest, live_release.merged(inline_layers(added) + inline_layers(own)))
+
+    async def words_lost(added: Object) -> Counter[str]:
+        config = {**bundle.body["spec"].get("config", {}), "values": manifest_with(added)["spec"]["config"]["values"]}
+        spec = Spec.model_validate({**bundle.body["spec"], "config": config})
+        output = (await renderer.render(bundle.name, spec, redact, upgrade=True)).output
+        return _words(manifests.split(by_hand.record.manifest)) - _words(output.documents)
+
+    # Helm prints an integer from --set whole, and one from a file with an exponent. Its record does not say which it
+    # was, so a number becomes text where that brings the rendered chart closer to the release.
+    places = list(islice(kept_values.large_integers(kept), _MOST_TRIALS))
+    lost = await words_lost(kept) if places else Counter[str]()
+    for place in places:
+        with suppress(ProvisionerError):  # The chart's schema or a template needs a number.
+            if lost and (fewer := await words_lost(trial := kept_values.quoted(kept, place))) < lost:
+                kept, lost = trial, fewer
+    if kept or (own and not isinstance(given, str)):
+        plan.manifest = manifest_with(kept)
+
+
+def _words(rendered: list[Document]) -> Counter[str]:
+    return Counter(word for document in rendered for word in re.findall(r"\w+", document.text))
+
+
+async def _compare_with_release(
+    survey: Survey, record: Record, chart: list[Found], covered: set[tuple[str, ...]], plan: Plan
+) -> None:
+    rendered = {found.ref.identity: found.wanted for found in chart}
+    for old in await survey.rendered(manifests.split(record.manifest)):
+        if not old.live:
+            continue
+        if rendered.get(old.ref.identity, old.wanted) != old.wanted:
+            plan.disruption.append(f"{old.ref} is not rendered as in the release; `kubectl bundle diff` shows how")
+        elif old.ref.identity in covered:
+            continue
+        elif old.ref.holds_data or ownership.is_kept(old.live):
+            plan.left_alone.append(f"{old.ref}: the chart no longer has it, but it holds data or is marked to stay")
+        else:
+            plan.replaced.append(f"{old.ref}, which the chart no longer has")
 
 
 async def _find_old(survey: Survey, ref: Ref) -> Found:

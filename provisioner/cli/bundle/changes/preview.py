@@ -14,7 +14,7 @@ from provisioner.api.names import API_VERSION, KIND, Object
 from provisioner.api.release import Record, Release
 from provisioner.api.spec import Bundle
 from provisioner.api.text import plural
-from provisioner.cli.bundle.changes import documents, dry_run
+from provisioner.cli.bundle.changes import documents, dry_run, live_release
 from provisioner.cli.bundle.changes.compare import Change, compare, compare_all
 from provisioner.cli.bundle.changes.masking import Secrets, secret_values
 from provisioner.cli.bundle.renderer import Renderer
@@ -82,6 +82,9 @@ async def _compare_objects(renderer: Renderer, bundle: Bundle, secrets: Secrets,
     rendered = await renderer.render(bundle.name, spec, secrets, upgrade=upgrade)
     if release and release.matches(rendered.digest):
         return  # The controller would not run Helm, so a template's random text or a `lookup` changes nothing.
+
+    if (by_hand := await live_release.read(cluster, namespace, release)) and (lost := by_hand.refusal(rendered.values)):
+        raise ProvisionerError(lost)
 
     output, discovery = rendered.output, Discovery(cluster)
     old = await _index(discovery, manifests.split(deployed.manifest) if deployed else [], namespace)

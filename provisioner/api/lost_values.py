@@ -26,8 +26,9 @@ def refusal(keys: Sequence[str]) -> str:
     them = "them" if keys[1:] else "it"
     return (
         f"The Helm release has {plural(len(keys), 'value')} that the spec does not set, and the adoption would lose "
-        f"{them}: {named}{rest}. Set {them} in spec.config, set {them} to null there to go on without {them}, or run "
-        "`kubectl bundle migrate -f FILE`, which writes a spec that keeps the release's values."
+        f"{them}: {named}{rest}. Set {them} in spec.config, or run `kubectl bundle migrate -f FILE`, which writes a "
+        "spec that keeps the release's values. To go on without a value, set it to null in a YAML string "
+        "(`values: |`), since `kubectl apply` drops a null from an object."
     )
 
 

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from provisioner.api.errors import ProvisionerError
+
 GZIP_MAGIC = b"\x1f\x8b"
 
 _LARGEST_READ = 16 << 20
@@ -28,10 +30,15 @@ def read(file: IO[bytes], check_size: Callable[[int], None], *, needs_end: bool 
     """
     is_compressed = file.read(2) == GZIP_MAGIC
     file.seek(0)
-    stream = _Bounded(cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_compressed else file, check_size)
+    inflated = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_compressed else file
+    stream = _Bounded(inflated, check_size)
     try:
         with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:") as archive:
-            yield archive
+            try:
+                yield archive
+            except ProvisionerError:
+                inflated.read(_LARGEST_READ)  # If gzip's checksum is wrong, that explains an odd member.
+                raise
             members = archive.getmembers()
             stream.seek(archive.offset)
             _check_end(stream, f"after {members[-1].name[:200]!r}" if members else "at its start", needs_end)

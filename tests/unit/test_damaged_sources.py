@@ -146,10 +146,11 @@ def test_a_damaged_archive_gives_everything_or_names_the_damage(unpack, damage, 
         (TGZ[:-4], "cut short"),
         (flipped(TAR, STARTS[2]), "header after 'app/templates/0.yaml' is corrupt"),
         (flipped(TGZ, len(TGZ) - 6), "CRC check failed"),
+        (gzip.compress(TAR, 0).replace(b"path=app/", b"path=/pp/"), "CRC check failed"),
         (TGZ + TGZ, "two archives"),
         (b"\xfd7zXZ\0", "compressed with xz"),
     ],
-    ids=["in a header", "between members", "in a file", "trailer", "header", "checksum", "joined", "xz"],
+    ids=["in a header", "between members", "in a file", "trailer", "header", "checksum", "name", "joined", "xz"],
 )
 def test_the_error_says_what_is_wrong_and_where(unpack, content, cause):
     with pytest.raises(SourceError, match=cause):

@@ -21,18 +21,28 @@ _WAITING = re.compile(r"waiting for resources|Watching for changes to|beginning 
 class Output:
     def __init__(self) -> None:
         self._error: list[str] = []
+        self._held: list[str] = []
         self._last = ""
         self._in_stack_trace = False
 
     def add(self, raw: str) -> str | None:
-        """Return the line to show, if it is worth showing."""
+        """Return the text to show, if there is any.
+
+        The lines of an error come together, at the next empty line. One by one they could split a secret, and hide it
+        from the redactor. Helm's output always ends with an empty line.
+        """
         if self._error and _HELM_3_STACK_TRACE.match(raw):
             self._in_stack_trace = True
         line = _QUOTED_DOCUMENT.sub(_name_only, _HELM_3_PREFIX.sub("", raw).rstrip())
-        if self._in_stack_trace or not line or line == self._last:
-            return None
-        if _ERROR.match(line) or (self._error and not line.startswith("level=")):
+        if self._in_stack_trace or not raw:
+            held, self._held = self._held, []
+            return "\n".join(held) or None
+        if line and (_ERROR.match(line) or (self._error and not line.startswith("level="))):
             self._error.append(_ERROR.sub("", line))
+            self._held.append(line)
+            return None
+        if not line or line == self._last:
+            return None
         self._last = line
         return line
 

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-from provisioner.api.redaction import Redactor
+from provisioner.api.redaction import Redactor, everywhere
 
 # Each reconcile runs in a task of its own, and sets its bundle's redactor here.
 redactor: ContextVar[Redactor | None] = ContextVar("redactor", default=None)
@@ -45,7 +45,7 @@ def configure(level: str) -> None:
 
 
 def _redact(_logger: WrappedLogger, _method: str, entry: EventDict) -> EventDict:
-    if redact := redactor.get():
-        for key in entry.keys() & {"event", "error", "exception", "message"}:
-            entry[key] = redact(str(entry[key]))
+    redact = redactor.get() or everywhere
+    for key in entry.keys() & {"event", "error", "exception", "message", "server"}:
+        entry[key] = redact(str(entry[key]))
     return entry

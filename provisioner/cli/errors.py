@@ -1,5 +1,6 @@
 """Shows an expected failure as one message, without a traceback."""
 
+import os
 from typing import Any
 
 import click
@@ -12,4 +13,7 @@ class Group(click.Group):
         try:
             return super().invoke(ctx)
         except ProvisionerError as error:
-            raise click.ClickException(str(error)) from error
+            from provisioner.api import passwords, redaction
+
+            redaction.everywhere.learn(passwords.of_proxies(os.environ))  # Not every command logs in to a cluster.
+            raise click.ClickException(redaction.everywhere(str(error))) from error

@@ -13,10 +13,11 @@ import aiohttp
 from kubernetes.aio.client.rest import RESTClientObject
 from yarl import URL
 
-from provisioner.api import kubeyaml
+from provisioner.api import kubeyaml, redaction
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
 from provisioner.api.ownership import HELM_MANAGER
+from provisioner.api.text import keep_head
 from provisioner.cluster.login import Login
 
 JSON = "application/json"
@@ -200,11 +201,12 @@ class Cluster:
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or "it did not answer in time"
-            raise ApiError(0, f"Cannot reach the API server at {self.configuration.host}: {cause}") from error
+            message = f"Cannot reach the API server at {self.configuration.host}: {cause}"
+            raise ApiError(0, redaction.everywhere(message)) from error  # aiohttp quotes a proxy's whole address.
 
 
 def _message(body: bytes) -> str:
     try:
         return str(json.loads(body)["message"])
     except (ValueError, KeyError, TypeError):
-        return body[:500].decode(errors="replace").strip()
+        return redaction.everywhere(keep_head(body.decode(errors="replace").strip(), 500))  # It may be a proxy's.

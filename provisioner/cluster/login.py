@@ -12,6 +12,7 @@ from typing import IO, Any
 from kubernetes.aio import config
 from kubernetes.aio.client import Configuration
 
+from provisioner.api import passwords, redaction
 from provisioner.api.errors import ProvisionerError
 
 _ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -48,6 +49,10 @@ class Login:
             raise ProvisionerError(
                 f"Cannot use the kubeconfig {path}: it is damaged ({type(error).__name__})."
             ) from None
+        # Any library or program that fails to use a proxy may quote its address.
+        redaction.everywhere.learn(passwords.of_proxies(os.environ))
+        for url in filter(None, [configuration.proxy, configuration.host]):
+            redaction.everywhere.learn(passwords.in_url(str(url)))
         user = loader._user  # The client reads a token file only once, and does not say which it was.
         token_file = Path(user.path).parent / user["tokenFile"] if user and "tokenFile" in user else None
         return cls(path, loader.current_context["name"], configuration, token_file, generated)

@@ -13,6 +13,7 @@ from provisioner.api.redaction import Redactor
 from provisioner.api.release import Hook
 from provisioner.api.values import Layer
 from provisioner.helm.command import Helm, HelmCommand, HelmError
+from provisioner.helm.gateway.server import Address
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,10 @@ class Rendering:
     hook_documents: list[Document] = field(default_factory=list)
 
 
-async def render(helm: Helm, request: Request, redactor: Redactor) -> Rendering:
+async def render(helm: Helm, request: Request, redactor: Redactor, gateway: Address | None = None) -> Rendering:
     """Teaches the redactor the rendered secrets, if it can even when it raises HelmError, which may quote them."""
     with tempfile.TemporaryDirectory(dir=helm.home) as scratch:
-        return await dry_run(HelmCommand(helm, Path(scratch)), request, redactor)
+        return await dry_run(HelmCommand(helm, Path(scratch), gateway=gateway), request, redactor)
 
 
 async def dry_run(command: HelmCommand, request: Request, redactor: Redactor) -> Rendering:

@@ -1,16 +1,22 @@
 """Teaches one bundle's redactor which values are secret."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from provisioner.api import source_passwords
+from provisioner.api.errors import ProvisionerError, SourceError
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Record
+from provisioner.api.source_spec import Source
 from provisioner.api.values import Layer
+from provisioner.sources.context import Context
 
 
 class KnownSecrets:
     def __init__(self, redactor: Redactor) -> None:
         self.redactor = redactor
         self._public: set[str] = set()
+        self._source_error: ProvisionerError | None = None
 
     def learn_values(self, layers: Sequence[Layer]) -> None:
         for layer in layers:
@@ -18,6 +24,16 @@ class KnownSecrets:
                 self.redactor.learn(layer.texts())
             else:
                 self._public |= layer.texts()
+
+    async def learn_source(self, source: Source, error: ProvisionerError, context: Context) -> None:
+        """The error may quote a server, which may repeat what it was sent. The Secrets are read once for each error."""
+        if error is not self._source_error:
+            self.redactor.learn(source_passwords.in_source(source))
+            for kind, name in source.references:
+                if kind == "Secret":
+                    with suppress(SourceError):  # It does not exist.
+                        self.redactor.learn(source_passwords.in_auth_secret(await context.read(kind, name)))
+            self._source_error = error
 
     def learn_record(self, record: Record) -> None:
         """The Secret that a revision's values came from may have changed since, so all but the public ones count."""

@@ -5,17 +5,20 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
-from provisioner.api.redaction import Redactor
+from provisioner.api.redaction import Redactor, everywhere
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec, format_duration
 from provisioner.api.values import Layer
 from provisioner.cluster.client import Cluster
 from provisioner.helm.command import Helm
-from provisioner.helm.render import Rendering, render
+from provisioner.helm.gateway.lookups import learn_lookups
+from provisioner.helm.gateway.server import Gateway
+from provisioner.helm.render import Rendering, Request, render
 from provisioner.reconcile.known_secrets import KnownSecrets
 from provisioner.reconcile.release.deploy import dry_run_request
 from provisioner.reconcile.release.desired import Resolver
@@ -44,7 +47,10 @@ class Renderer:
     @asynccontextmanager
     async def open(cls, cluster: Cluster, system_namespace: str, helm_path: str | None) -> AsyncIterator["Renderer"]:
         with tempfile.TemporaryDirectory(prefix="kubectl-bundle-") as folder:
-            helm, limits = await Helm.find(helm_path, Path(folder), cluster.login), Limits()
+            try:
+                helm, limits = await Helm.find(helm_path, Path(folder), cluster.login), Limits()
+            except ProvisionerError as error:  # Helm may have to be downloaded, through a proxy.
+                raise ProvisionerError(everywhere(str(error))) from None
             context = Context(cluster, system_namespace, limits, Cache(Path(folder) / "sources", limits))
             try:
                 yield cls(cluster, Fetcher(context), helm)
@@ -53,16 +59,24 @@ class Renderer:
 
     async def render(self, name: str, spec: Spec, redactor: Redactor, *, upgrade: bool) -> Rendered:
         """Fetch, load and render. The redactor learns the new secrets; an error is the caller's to redact."""
-        resolver = Resolver(self.fetcher, KnownSecrets(redactor), wake=lambda: None, patience=None)
+        secrets = KnownSecrets(redactor)
+        resolver = Resolver(self.fetcher, secrets, wake=lambda: None, patience=None)
         resolution = await resolver.resolve(name, spec)
+        if error := resolver.follower.error:
+            await secrets.learn_source(spec.source, error, self.fetcher.context)
         if (desired := resolution.desired) is None:
             raise resolution.problem or resolver.follower.error or ProvisionerError("The source gave no files.")
         with desired.files(), tempfile.TemporaryDirectory(dir=self.helm.home) as scratch:
             chart = await desired.chart(Path(scratch))
             try:
                 async with asyncio.timeout(spec.timeout):
-                    output = await render(self.helm, dry_run_request(desired, chart, upgrade=upgrade), redactor)
+                    output = await self._dry_run(dry_run_request(desired, chart, upgrade=upgrade), redactor)
             except TimeoutError:
                 limit = format_duration(spec.timeout)
                 raise ProvisionerError(f"Helm did not render the chart within {limit} (spec.timeout).") from None
         return Rendered(desired.versions, desired.digest, output, chart.definitions, desired.values)
+
+    async def _dry_run(self, request: Request, redactor: Redactor) -> Rendering:
+        """Through a gateway, which alone can see the Secrets that the chart looks up."""
+        async with Gateway.serve() as gateway, gateway.open(self.cluster, partial(learn_lookups, redactor)) as address:
+            return await render(self.helm, request, redactor, address)

@@ -100,3 +100,8 @@ def turned_away(bundle, web):
 
 def test_diff_hides_credentials_that_a_server_repeats(turned_away, diff):
     assert "400 Basic [redacted] may not read /app.tgz?[redacted]" in diff(turned_away, 2)
+
+
+def test_the_status_hides_credentials_that_a_server_repeats(turned_away, controller):
+    turned_away.apply().wait("Ready", "False", saying="400 Basic [redacted] may not read /app.tgz?[redacted]")
+    assert "Nc8f" not in turned_away.everything_said(controller)

@@ -59,11 +59,8 @@ class Renderer:
 
     async def render(self, name: str, spec: Spec, redactor: Redactor, *, upgrade: bool) -> Rendered:
         """Fetch, load and render. The redactor learns the new secrets; an error is the caller's to redact."""
-        secrets = KnownSecrets(redactor)
-        resolver = Resolver(self.fetcher, secrets, wake=lambda: None, patience=None)
+        resolver = Resolver(self.fetcher, KnownSecrets(redactor), wake=lambda: None, patience=None)
         resolution = await resolver.resolve(name, spec)
-        if error := resolver.follower.error:
-            await secrets.learn_source(spec.source, error, self.fetcher.context)
         if (desired := resolution.desired) is None:
             raise resolution.problem or resolver.follower.error or ProvisionerError("The source gave no files.")
         with desired.files(), tempfile.TemporaryDirectory(dir=self.helm.home) as scratch:

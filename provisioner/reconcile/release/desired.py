@@ -95,6 +95,7 @@ class Resolver:
         again_in = await follower.poll(source, generation, spec.interval)
         snapshot = follower.snapshot
         if follower.settled and follower.error:
+            await self._secrets.learn_source(source, follower.error, self._context)
             usable = snapshot.digest if snapshot and snapshot.digest in self._context.cache else None
             return FetchFailed(str(follower.error), snapshot is not None, again_in=again_in), usable
         if follower.settled and snapshot:

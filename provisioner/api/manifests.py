@@ -57,6 +57,11 @@ class Ref:
         """Deleting one of these destroys what no chart can bring back."""
         return (self.group, self.kind) in _HOLD_DATA
 
+    @property
+    def holds_objects(self) -> bool:
+        """Other objects go with it, or lose their data."""
+        return self.holds_data and self.kind != "PersistentVolumeClaim"
+
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 
@@ -80,6 +85,10 @@ class Document:
     @property
     def is_hook(self) -> bool:
         return bool(self.hook_events)
+
+    def kept_refs(self) -> list[Ref]:
+        """The objects that `helm uninstall` leaves."""
+        return [_ref(node) for node in _objects(self._root) if _policy(node) == "keep"]
 
     def rewritten(self, change: Callable[[Object], Object]) -> "Document":
         before = self.bodies()
@@ -132,6 +141,8 @@ def unlisted(document: Any) -> Iterator[Any]:
 
 
 def split(manifest: str) -> list[Document]:
+    if manifest.startswith("{") and not _SEPARATOR.search(manifest):  # rukpak wrote one JSON object to a line.
+        return [Document(line) for line in manifest.split("\n") if line.strip()]
     return [Document(text) for text in _SEPARATOR.split(manifest) if text.strip()]
 
 
@@ -163,6 +174,10 @@ def _objects(node: Node | None) -> Iterator[MappingNode]:
 def _ref(node: MappingNode) -> Ref:
     metadata = child(node, "metadata")
     return Ref(_text(node, "apiVersion"), _text(node, "kind"), _text(metadata, "namespace"), _text(metadata, "name"))
+
+
+def _policy(node: MappingNode) -> str:
+    return _text(child(child(node, "metadata"), "annotations"), "helm.sh/resource-policy").strip().lower()
 
 
 def _is_null(node: Node | None) -> bool:

@@ -20,6 +20,9 @@ FINALIZER = f"{GROUP}/uninstall"
 RUKPAK_FINALIZERS = frozenset({f"{GROUP}/cleanup-unpack-cache", f"{GROUP}/delete-cached-bundle"})  # For its own disk.
 IGNORE_DEPENDENTS = f"{GROUP}/ignore-dependents"  # An annotation. With "true", a deletion does not wait for them.
 RETRY = f"{GROUP}/retry"  # An annotation. Each new value asks for another try at once.
+PRUNE = f"{GROUP}/prune"  # An annotation: a JSON list of kept objects to delete. We take it off when we have tried.
+ORPHAN_FINALIZER = "orphan"  # Kubernetes adds it for `--cascade=orphan`, and soon takes it off again.
+STATE = f"{GROUP}/state"  # A label on the ConfigMaps that we keep in the system namespace.
 
 OWNER_KIND = f"{GROUP}/owner-kind"
 OWNER_NAME = f"{GROUP}/owner-name"

@@ -10,6 +10,7 @@ HELM_MANAGER = "helm"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
 POLICY = "helm.sh/resource-policy"
+FROM_RUKPAK = f"{GROUP}/from-rukpak"  # An annotation. It stands for rukpak's owner reference until the adoption.
 
 # Those who apply whole manifests. `core` is rukpak. Edits, such as kubectl-patch's, are not the manifest's.
 _APPLIERS = {"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-last-applied"}
@@ -35,9 +36,43 @@ def is_kept(live: Object) -> bool:
     return str((live["metadata"].get("annotations") or {}).get(POLICY)).strip().lower() == "keep"
 
 
+def hook_events(live: Object) -> set[str]:
+    return _words(live, "helm.sh/hook")
+
+
+def hook_policies(live: Object) -> set[str]:
+    return _words(live, "helm.sh/hook-delete-policy")
+
+
+def is_record(live: Object, name: str, namespace: str) -> bool:
+    """Whether it is one of Helm's records of this release."""
+    metadata = live["metadata"]
+    labels = metadata.get("labels") or {}
+    found = live["kind"], metadata.get("namespace"), labels.get("owner"), labels.get("name")
+    return found == ("Secret", namespace, "helm", name)
+
+
+def is_automatic(live: Object) -> bool:
+    """Kubernetes puts it into every namespace or derives it from a Service, or it only says who leads."""
+    kind, metadata = live["kind"], live["metadata"]
+    if kind == "Endpoints":
+        return all(entry.get("manager") == "kube-controller-manager" for entry in metadata.get("managedFields") or [])
+    is_lease = (live["apiVersion"], kind) == ("coordination.k8s.io/v1", "Lease")
+    return is_lease or (kind, metadata["name"]) in (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
+
+
 def from_rukpak(live: Object) -> bool:
     """rukpak made the BundleDeployment the owner of what it installed, which we never do."""
-    return any(map(_is_bundle, live["metadata"].get("ownerReferences") or []))
+    return bool(bundle_references(live)) or FROM_RUKPAK in (live["metadata"].get("annotations") or {})
+
+
+def bundle_references(live: Object) -> list[Object]:
+    return list(filter(_is_bundle, live["metadata"].get("ownerReferences") or []))
+
+
+def without_bundle_references(live: Object) -> list[Object] | None:
+    """The value of `ownerReferences` for a merge patch."""
+    return [link for link in live["metadata"].get("ownerReferences") or [] if not _is_bundle(link)] or None
 
 
 def other_owner(live: Object, name: str, namespace: str) -> str:
@@ -62,7 +97,7 @@ def handed_to_helm(live: Object) -> Object:
         "managedFields": [*kept, {**helm, "fieldsV1": _owned(live, _is_applier) or {"f:metadata": {}}}],
     }
     if from_rukpak(live):  # Or deleting the BundleDeployment would take the object along, whatever the policy.
-        patch["ownerReferences"] = [each for each in metadata["ownerReferences"] if not _is_bundle(each)]
+        patch |= {"ownerReferences": without_bundle_references(live), "annotations": {FROM_RUKPAK: None}}
     return {"metadata": patch}
 
 
@@ -72,6 +107,11 @@ def taken_over(live: Object, wanted: Object) -> Object:
     result: Object = _merge({key: value for key, value in rest.items() if key != "status"}, wanted)
     result["metadata"].pop("managedFields", None)
     return result
+
+
+def _words(live: Object, annotation: str) -> set[str]:
+    text = (live["metadata"].get("annotations") or {}).get(annotation) or ""
+    return {word.strip().lower() for word in text.split(",") if word.strip()}
 
 
 def _is_bundle(reference: Object) -> bool:

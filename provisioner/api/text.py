@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 _TERMINAL_CODES = re.compile(
@@ -55,3 +55,7 @@ def timestamp(seconds: float) -> str:
 
 def epoch(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
+
+
+def some_of(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

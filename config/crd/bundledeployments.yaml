@@ -436,6 +436,16 @@ spec:
                             x-kubernetes-validations:
                             - rule: self.startsWith('/')
                               message: write a JSON pointer, such as /spec/replicas
+              prune:
+                description: What to do with objects that an upgrade or a rollback drops.
+                type: object
+                properties:
+                  data:
+                    description: For claims, volumes, Namespaces and CRDs. Keep (the default) lists them in status.leftovers.kept, and Delete deletes them once the new revision is deployed.
+                    type: string
+                    enum:
+                    - Keep
+                    - Delete
               dependsOn:
                 description: Bundles that must be Ready before this one is installed or upgraded, and that outlast it.
                 type: array
@@ -673,7 +683,7 @@ spec:
                         successor:
                           type: string
               leftovers:
-                description: The kinds of which a failed revision may have left objects, and those kept for their data.
+                description: The kinds of the objects that only other revisions than the deployed one have, and which were kept.
                 type: object
                 properties:
                   kinds:

@@ -79,7 +79,7 @@ class BundleStatus(_Model):
     adoption: Annotated[Progress | None, Schema("What was there before, and how far its takeover has come.")] = None
     leftovers: Annotated[
         Leftovers | None,
-        Schema("The kinds of which a failed revision may have left objects, and those kept for their data."),
+        Schema("The kinds of the objects that only other revisions than the deployed one have, and which were kept."),
     ] = None
     removing: Annotated[tuple[str, ...], Schema("The kinds whose objects a deletion waits for.")] = ()
     last_retry: Annotated[str, Schema("The last value of the annotation core.rukpak.io/retry that was acted on.")] = ""

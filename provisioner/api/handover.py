@@ -6,6 +6,7 @@ before is kept in an annotation on it, so either can be put back from itself alo
 
 import copy
 import json
+import re
 
 from provisioner.api.names import GROUP, Object
 
@@ -17,6 +18,12 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 def node_label(old_uid: str) -> str:
     return f"handover.{GROUP}/{old_uid}"
+
+
+def old_uid(body: Object) -> str:
+    """The UID in the node label that confines this DaemonSet, or ""."""
+    found = re.search(re.escape(node_label("")) + "([-0-9a-f]+)", json.dumps(body["spec"]["template"]))
+    return found[1] if found else ""
 
 
 def is_confined(body: Object) -> bool:

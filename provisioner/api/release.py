@@ -39,6 +39,11 @@ class Revision:
         return self.labels.get(REVISION) == str(self.number)
 
     @property
+    def has_anothers_values(self) -> bool:
+        """It was made before an adoption, or it is our rollback to such a revision."""
+        return OWNER_NAME not in self.labels or (self.made_by_us and not self.labels.get(DIGEST))
+
+    @property
     def locked(self) -> bool:
         return self.status.startswith("pending") or self.status == "uninstalling"
 
@@ -55,6 +60,12 @@ class Release:
     @property
     def deployed(self) -> Revision | None:
         return next((each for each in reversed(self.revisions) if each.status == "deployed"), None)
+
+    @property
+    def current(self) -> list[Revision]:
+        """Those whose objects may be in use: the deployed revision, and a later one that failed."""
+        deployed = self.deployed
+        return [deployed, self.latest] if deployed and deployed != self.latest else [self.latest]
 
     @property
     def is_ours(self) -> bool:
@@ -125,6 +136,7 @@ class Record:
     hooks: tuple[Hook, ...]
     packed_manifest: bytes  # One record is held for every bundle.
     server_side: bool = False  # Whether Helm applied it on the server.
+    is_upgrade: bool = False  # Or a rollback: the release had been installed before it.
 
     @property
     def manifest(self) -> str:

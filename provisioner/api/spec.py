@@ -116,6 +116,16 @@ class HelmOptions(Model):
     ] = "Auto"
 
 
+class Prune(Model):
+    data: Annotated[
+        Literal["Keep", "Delete"],
+        Schema(
+            "For claims, volumes, Namespaces and CRDs. Keep (the default) lists them in status.leftovers.kept, and "
+            "Delete deletes them once the new revision is deployed."
+        ),
+    ] = "Keep"
+
+
 class Ignored(Model):
     kind: Annotated[str, Schema(max_length=63)] = ""
     name: Annotated[str, Schema(max_length=253)] = ""
@@ -239,6 +249,7 @@ class Spec(Model):
     hide_notes: Annotated[bool, Schema("Keep the chart's NOTES.txt out of the status.")] = False
     helm: Annotated[HelmOptions, Schema("Options for Helm. They apply from the next action on.")] = HelmOptions()
     drift: Annotated[Drift, Schema("What to do when an installed object is deleted or edited.")] = Drift()
+    prune: Annotated[Prune, Schema("What to do with objects that an upgrade or a rollback drops.")] = Prune()
     depends_on: Annotated[
         tuple[_Dependency, ...],
         Schema(
@@ -300,6 +311,10 @@ class Bundle:
     @property
     def foreign_finalizers(self) -> list[str]:
         return [name for name in self.finalizers if name != FINALIZER and name not in RUKPAK_FINALIZERS]
+
+    def orphaning(self) -> "Bundle":
+        """The same, as if its deletionPolicy were Orphan."""
+        return Bundle({**self.body, "spec": {**self.body["spec"], "deletionPolicy": "Orphan"}})
 
     @cached_property
     def spec(self) -> Spec:

@@ -84,10 +84,9 @@ def run(
 
     logs.configure(log_level)
     limits = Limits(max_download_mib * MIB, max_unpacked_mib * MIB, max_files, fetch_timeout, cache_mib * MIB)
+    policy = Policy(shard_selector, require_service_account, options["system_namespace"])
     try:
-        asyncio.run(
-            main.run(main.Options(limits=limits, policy=Policy(shard_selector, require_service_account), **options))
-        )
+        asyncio.run(main.run(main.Options(limits=limits, policy=policy, **options)))
     except Exception as error:
         structlog.get_logger().error(str(error), exc_info=not isinstance(error, ProvisionerError))
         sys.exit(1)

@@ -29,6 +29,18 @@ async def set_finalizers(cluster: Cluster, bundle: Bundle, finalizers: list[str]
         await _patch(cluster, path, {"metadata": metadata}, MERGE_PATCH)
 
 
+async def set_orphan_policy(cluster: Cluster, bundle: Bundle) -> None:
+    patch = {"metadata": {"uid": bundle.uid}, "spec": {"deletionPolicy": "Orphan"}}
+    await _patch(cluster, f"{COLLECTION}/{bundle.name}", patch, MERGE_PATCH)
+
+
+async def remove_annotation(cluster: Cluster, bundle: Bundle, key: str) -> None:
+    """It also fails if someone has changed its value."""
+    path = f"/metadata/annotations/{key.replace('/', '~1')}"
+    patch = [{"op": "test", "path": path, "value": bundle.annotations[key]}, {"op": "remove", "path": path}]
+    await _patch(cluster, f"{COLLECTION}/{bundle.name}", patch, JSON_PATCH)
+
+
 async def _patch(cluster: Cluster, path: str, patch: object, content_type: str) -> None:
     try:
         await cluster.request("PATCH", path, patch, content_type=content_type, accept=METADATA)

@@ -46,11 +46,16 @@ class Discovery:
         ref = resource.place(ref, default_namespace) if resource else ref
         return ref, resource.path(ref.namespace, ref.name) if resource and ref.name else None
 
-    async def preferred(self, group: str, kind: str) -> Resource | None:
+    async def preferred(self, group: str, kind: str, *, fresh: bool = False) -> Resource | None:
         for version in (await self._cluster.get(f"/apis/{quote(group)}") or {}).get("versions", []):
-            if resource := await self.find(version["groupVersion"], kind):
+            if resource := await self.find(version["groupVersion"], kind, fresh=fresh):
                 return resource
         return None
+
+    async def in_any_version(self, ref: Ref, *, fresh: bool = False) -> Resource | None:
+        """An object outlives the API version under which it was listed."""
+        resource = await self.find(ref.api_version, ref.kind, fresh=fresh)
+        return resource or (await self.preferred(ref.group, ref.kind, fresh=fresh) if ref.group else None)
 
     async def advertised_versions(self, group: str, kind: str) -> set[str]:
         """As the list of all groups has them, which is what Helm reads. It trails a new CRD's own group."""
@@ -66,7 +71,7 @@ class Discovery:
             )
         }
 
-    async def everything(self) -> list[Resource]:
+    async def everything(self, *, skip_unavailable: bool = True) -> list[Resource]:
         groups = (await self._cluster.request("GET", "/apis"))["groups"]
         found: dict[tuple[str, str], Resource] = {}
         core: Object = {"name": "", "versions": [{"groupVersion": "v1"}]}
@@ -76,8 +81,8 @@ class Discovery:
                     for resource in await self._load(version["groupVersion"]):
                         found.setdefault((group["name"], resource.kind), resource)
                 except ApiError as error:
-                    if error.code != 503:  # An aggregated API that is down must not block the rest.
-                        raise
+                    if error.code != 503 or not skip_unavailable:  # That is an aggregated API that is down.
+                        raise ApiError(error.code, f"{version['groupVersion']}: {error}") from error
         return list(found.values())
 
     async def _load(self, api_version: str) -> list[Resource]:

@@ -1,4 +1,4 @@
-"""Finding a release's objects without its record, by their labels."""
+"""Finding a release's objects by their labels, to wait for them. That is no ground for deleting one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -42,12 +42,13 @@ async def find(cluster: Cluster, resources: Iterable[Resource], name: str, names
 
 
 async def _labelled(cluster: Cluster, resource: Resource, name: str, namespace: str) -> list[Object]:
-    """A bundle's account may see only its own namespace, or nothing of this kind."""
-    for path in dict.fromkeys((resource.path(), resource.path(namespace))):
+    """An account may see only its own namespace. If it may not even see that, the refusal is raised."""
+    paths = list(dict.fromkeys((resource.path(), resource.path(namespace))))
+    for path in paths:
         try:
             return await cluster.items(path, accept=METADATA_LIST, labelSelector=f"{OWNER_NAME}={name}")
         except ApiError as error:
-            if error.code not in (403, 404):
+            if error.code != 404 and (error.code != 403 or path == paths[-1]):
                 raise
     return []
 

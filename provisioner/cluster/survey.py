@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from provisioner.api import ownership
+from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Document, Ref
-from provisioner.api.names import Object
+from provisioner.api.names import OWNER_NAME, Object
 from provisioner.api.spec import Replaced
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.discovery import Discovery
@@ -38,6 +39,7 @@ class Survey:
     namespace: str
     known: Mapping[str, Object | None] = field(default_factory=dict)  # By path, what was read a moment ago.
     server_side: bool = True  # How Helm will apply, which decides what the server lets pass.
+    earlier_hooks: Listing | None = None  # Of this release's revisions, if they are known. Helm marks no hook.
 
     async def placed(self, refs: Iterable[Ref]) -> list[Ref]:
         """The references, each with the namespace that its object really has."""
@@ -48,6 +50,9 @@ class Survey:
         if path and unquote(path) in self.known:
             return Found(ref, path, self.known[unquote(path)], document)
         return Found(ref, path, await self.cluster.get(path) if path else None, document)
+
+    async def find_all(self, refs: Iterable[Ref]) -> list[Found]:
+        return [await self.find(ref) for ref in refs]
 
     async def rendered(
         self, documents: Iterable[Document], wanted: Callable[[Ref], bool] = lambda _: True
@@ -61,7 +66,7 @@ class Survey:
         """It exists, and this release did not make it."""
         live = found.live
         if live and found.document and found.document.is_hook:
-            return "helm.sh/hook" not in (live["metadata"].get("annotations") or {})
+            return not self._is_own_hook(found.ref, live)
         return bool(live and (ownership.from_rukpak(live) or not ownership.in_release(live, self.name, self.namespace)))
 
     def obstacle(self, found: Found) -> str:
@@ -69,8 +74,18 @@ class Survey:
         if found.live and (owner := ownership.other_owner(found.live, self.name, self.namespace)):
             return f"{found.ref} belongs to {owner}"
         if found.document and found.document.is_hook and self.is_clash(found):
-            return f"{found.ref} has the name of one of the chart's hooks, so Helm would delete it"
+            is_hook = found.live and ownership.hook_events(found.live)
+            advice = " (it is a hook of another release; if that is gone, delete it)" if is_hook else ""
+            return f"{found.ref} has the name of one of the chart's hooks, so Helm would delete it{advice}"
         return ""
+
+    def _is_own_hook(self, ref: Ref, live: Object) -> bool:
+        if ownership.other_owner(live, self.name, self.namespace):
+            return False
+        if not ownership.hook_events(live):  # The chart may have turned one of its objects into a hook.
+            return ownership.in_release(live, self.name, self.namespace) and not ownership.from_rukpak(live)
+        is_labelled = OWNER_NAME in (live["metadata"].get("labels") or {})
+        return is_labelled or self.earlier_hooks is None or ref in self.earlier_hooks
 
     def replacement_problem(self, entry: Replaced, old: Found, chart: Sequence[Ref]) -> str:
         if any(each.identity == old.ref.identity for each in chart):

@@ -15,6 +15,7 @@ from provisioner.api.names import COLLECTION
 from provisioner.api.spec import Bundle
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.discovery import Discovery
+from provisioner.cluster.own_state import OwnState
 from provisioner.controller import metrics
 from provisioner.controller.tracked import Tracked
 from provisioner.reconcile import steps
@@ -77,7 +78,8 @@ class Reconciler:
         tracked = self._tracked[name]
         logs.redactor.set(tracked.secrets.redactor)
         journal = Journal(self._cluster, bundle, tracked.secrets.redactor, tracked.unsent)
-        target = Target(bundle, self._cluster, self._discovery, tracked.releases, tracked.secrets)
+        own_state = OwnState(self._cluster, self._policy.system_namespace, bundle)
+        target = Target(own_state, self._discovery, tracked.releases, tracked.inventory, tracked.secrets)
         try:
             if tracked.unsent and journal.has_unstored_facts:  # Nothing is done on the strength of an unstored one.
                 await journal.write()

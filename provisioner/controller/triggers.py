@@ -18,7 +18,9 @@ from provisioner.api.names import (
     GROUP,
     IGNORE_DEPENDENTS,
     PLURAL,
+    PRUNE,
     RETRY,
+    STATE,
     VERSION,
     Object,
 )
@@ -69,6 +71,7 @@ class Triggers:
         self._watches = Watches(cluster)
         self._tasks: list[asyncio.Task[Any]] = []
         self._seen: dict[str, _Essence] = {}  # The bundles of this shard.
+        self._reported: set[str] = set()  # Those of them that have had a status.
         self.clues = Clues(self._watches)
         self.installed = Installed(self._watches, self._wake_known)
         self.neighbours = Neighbours(self._wake)
@@ -111,14 +114,15 @@ class Triggers:
         metadata = body["metadata"]
         name = metadata["name"]
         self.neighbours.changed(name, None if gone else Node.of(body))
-        requests = tuple(map(metadata.get("annotations", {}).get, (RETRY, IGNORE_DEPENDENTS)))
+        requests = tuple(map(metadata.get("annotations", {}).get, (RETRY, IGNORE_DEPENDENTS, PRUNE)))
         essence = _Essence(metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata, requests)
         if gone or not (Bundle(body).is_ours and self._shard.serves(metadata.get("labels", {}))):
             self._wake(name)  # To be forgotten.
             self._seen.pop(name, None)
-        elif self._seen.get(name) != essence:
+        elif self._seen.get(name) != essence or (name in self._reported and not body.get("status")):
             self._seen[name] = essence
             self._wake(name)
+        (self._reported.add if name in self._seen and body.get("status") else self._reported.discard)(name)
         if name in self._tracked:
             self._tracked[name].state.executor.reconsider()
 
@@ -180,6 +184,7 @@ class Triggers:
             settings.watching.field_selectors["", "v1", plural] = (
                 f"metadata.namespace={self._fetcher.context.system_namespace}"
             )
+        settings.watching.label_selectors["", "v1", "configmaps"] = f"!{STATE}"
         return settings
 
     def _session(self) -> aiohttp.ClientSession:

@@ -52,7 +52,13 @@ class Content:
             for ref in document.refs()
         )
 
+    @property
+    def values(self) -> Object:
+        """Those that the user gave, merged."""
+        return self._fields.get("config") or {}
+
     def record(self, revision: Revision) -> Record:
+        info = self._fields["info"]
         has_secret_values = revision.labels.get(SECRET_VALUES) == "true"
         return Record(
             versions=Versions(
@@ -63,11 +69,12 @@ class Content:
                 revision.number,
             ),
             deployed_at=revision.modified,
-            notes=self._fields["info"].get("notes", ""),
+            notes=info.get("notes", ""),
             objects=self.objects,
             secrets=self.secrets,
             guarded_values=frozenset(kubeyaml.texts(self._fields.get("config")) if has_secret_values else ()),
             hooks=self.hooks,
             packed_manifest=zlib.compress(self._texts[0].encode(), 1),
             server_side=self._fields.get("apply_method") == "ssa",
+            is_upgrade=info.get("first_deployed") != info.get("last_deployed"),
         )

@@ -25,11 +25,28 @@ class Records:
         self._secrets = f"/api/v1/namespaces/{namespace}/secrets"
 
     async def release(self) -> Release | None:
+        revisions = tuple(_revision(secret["metadata"]) for secret in await self.secrets())
+        return Release(self._name, revisions) if revisions else None
+
+    async def secrets(self) -> list[Object]:
+        """Their metadata, oldest first. A copy under another name is no record."""
         items = await self._cluster.items(
             self._secrets, accept=METADATA_LIST, labelSelector=f"owner=helm,name={self._name}"
         )
-        revisions = sorted((_revision(item["metadata"]) for item in items), key=lambda revision: revision.number)
-        return Release(self._name, tuple(revisions)) if revisions else None
+        numbered = {item["metadata"]["name"]: (item["metadata"]["labels"].get("version", ""), item) for item in items}
+        found = [(int(number), item) for name, (number, item) in numbered.items() if name == self._secret_name(number)]
+        return [item for _, item in sorted(found, key=lambda pair: pair[0])]
+
+    async def fields(self, number: int) -> Object:
+        """A record's whole content, as Helm stored it."""
+        with _packed_content(await self._cluster.request("GET", self._path(number))) as packed:
+            return await threads.compute(len(packed), lambda: content.unpack(packed))
+
+    async def create(self, fields: Object, labels: Mapping[str, str]) -> None:
+        await self._cluster.request("POST", self._secrets, self._secret(fields, labels), accept=METADATA)
+
+    async def replace(self, fields: Object) -> None:
+        await self._cluster.request("PUT", self._path(fields["version"]), self._secret(fields, {}), accept=METADATA)
 
     async def read(self, number: int) -> Record | None:
         secret = await self._cluster.get(self._path(number))
@@ -71,6 +88,22 @@ class Records:
         elif secret := await self._cluster.get(path, accept=METADATA):
             await self._cluster.delete(path, secret["metadata"]["uid"])
 
+    async def delete_secret(self, secret: Object) -> None:
+        await self.delete(_revision(secret["metadata"]))
+
+    def _secret(self, fields: Object, labels: Mapping[str, str]) -> Object:
+        own = {
+            "owner": "helm",
+            "name": self._name,
+            "status": fields["info"]["status"],
+            "version": str(fields["version"]),
+        }
+        return {
+            "metadata": {"name": self._secret_name(fields["version"]), "labels": {**labels, **own}},
+            "type": "helm.sh/release.v1",
+            "data": {"release": base64.b64encode(content.pack(fields)).decode()},
+        }
+
     async def _rewrite(self, revision: Revision, change: Callable[[Object], None]) -> None:
         secret = await self._cluster.request("GET", self._path(revision.number))
         with _packed_content(secret) as packed:
@@ -83,7 +116,10 @@ class Records:
         await self._cluster.request("PUT", self._path(revision.number), secret)
 
     def _path(self, number: int) -> str:
-        return f"{self._secrets}/sh.helm.release.v1.{self._name}.v{number}"
+        return f"{self._secrets}/{self._secret_name(number)}"
+
+    def _secret_name(self, number: int | str) -> str:
+        return f"sh.helm.release.v1.{self._name}.v{number}"
 
 
 def _revision(metadata: Object) -> Revision:

@@ -1,13 +1,17 @@
 """What is kept about a bundle from pass to pass. Each feature owns its part, and losing any of it costs only reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from provisioner.reconcile.checks.drift import DriftState
 from provisioner.reconcile.checks.gates import GateState
 from provisioner.reconcile.checks.health import HealthState
+from provisioner.reconcile.finalizer import FinalizerState
 from provisioner.reconcile.order import OrderState
+from provisioner.reconcile.recovery import RecoveryState
+from provisioner.reconcile.release.adoption.rukpak import RukpakState
 from provisioner.reconcile.release.desired import Resolver
 from provisioner.reconcile.release.execute import Executor
+from provisioner.reconcile.release.leftovers import LeftoverState
 from provisioner.reconcile.retry import RetryState
 
 
@@ -20,6 +24,10 @@ class BundleState:
     drift: DriftState
     health: HealthState
     gates: GateState
+    finalizer: FinalizerState = field(default_factory=FinalizerState)
+    recovery: RecoveryState = field(default_factory=RecoveryState)
+    rukpak: RukpakState = field(default_factory=RukpakState)
+    leftovers: LeftoverState = field(default_factory=LeftoverState)
 
     def stop_watching(self) -> None:
         self.health.stop()

@@ -1,18 +1,16 @@
 """The path of one pass. It is level-triggered, so a restart at any line is safe."""
 
-from functools import partial
-
-from provisioner.api.names import FINALIZER
+from provisioner.api.names import PRUNE
 from provisioner.api.spec import Bundle
 from provisioner.api.status import INSTALLED
 from provisioner.cluster import bundles
 from provisioner.reconcile.checks.health import observe
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.policy import Policy
-from provisioner.reconcile.release import leftovers, removal
+from provisioner.reconcile.release import removal
 from provisioner.reconcile.release.adoption.advance import advance
 from provisioner.reconcile.release.converge import Converger
-from provisioner.reconcile.results import Held, Performed, Result
+from provisioner.reconcile.results import Held, Performed, Result, Verb
 from provisioner.reconcile.state import BundleState
 from provisioner.reconcile.target import Target
 
@@ -21,36 +19,44 @@ _SUSPENDED = Held("Suspended", "spec.suspend is true; nothing is fetched, instal
 
 async def reconcile(bundle: Bundle, target: Target, state: BundleState, journal: Journal, policy: Policy) -> bool:
     """Add each step's results to the journal. Return False if the bundle has gone, and so has no status any more."""
+    if bundle.deleting:
+        bundle = await state.finalizer.as_deleted(bundle, target)
     converger = Converger(bundle, target, journal, state.executor, policy.shard.name)
     state.order.notice(bundle)
     journal.add(state.retry.heed(bundle, journal.status))
     if refusal := await policy.refusal(bundle, journal.status, target):
         state.stop_watching()
+        await state.rukpak.take_over(bundle, target, journal, may_act=False)
         journal.add(refusal)
     elif not bundle.deleting:
         await _maintain(converger, state)
     elif await _remove(converger, state):
         return False
     journal.add(state.retry.completed(bundle))
+    if PRUNE in bundle.annotations:  # Whoever asked reads the status once the request is gone.
+        await journal.write()
+        await bundles.remove_annotation(target.own, bundle, PRUNE)
     return True
 
 
 async def _maintain(converger: Converger, state: BundleState) -> None:
     bundle, spec, target, journal = converger.bundle, converger.bundle.spec, converger.target, converger.journal
     journal.add(Result(again_in=spec.interval))  # This also catches a deletion that the watch missed.
-    if sorted(bundle.finalizers) != sorted(finalizers := [*bundle.foreign_finalizers, FINALIZER]):
-        await bundles.set_finalizers(target.own, bundle, finalizers)
+    await state.finalizer.hold(bundle, target)
+    await state.recovery.recover(bundle, target, journal)
+    await state.rukpak.take_over(bundle, target, journal, may_act=True)
 
     action = await _deploy(converger, state)
     journal.add(await converger.idle())
     drift, live = await state.drift.repair(bundle, journal.status, target, action, journal.announce)
-    journal.add(drift, await leftovers.prune(spec, journal.status, target, journal.announce))
+    journal.add(drift)
     if health := await state.health.examine(spec, journal.status, target, live):
         journal.add(health)
         if journal.is_true(INSTALLED):
             await converger.verify(health)
     journal.add(await observe(spec, target))
     journal.add(await advance(spec, target, journal))
+    journal.add(await state.leftovers.prune(bundle, journal.status, target, state.drift.installed, journal.announce))
     journal.add(*await state.gates.check(bundle, journal.status, journal.stored, target))
 
 
@@ -63,16 +69,22 @@ async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
         return None
     resolution = await state.source.resolve(bundle.name, bundle.spec, bundle.generation)
     journal.add(*resolution.results)
-    return await converger.deploy(resolution, partial(state.order.unready_dependency, bundle))
+
+    async def obstacle(verb: Verb) -> Result | None:
+        return state.rukpak.obstacle or await state.order.unready_dependency(bundle, verb)
+
+    return await converger.deploy(resolution, obstacle)
 
 
 async def _remove(converger: Converger, state: BundleState) -> bool:
-    bundle = converger.bundle
+    bundle, target, journal = converger.bundle, converger.target, converger.journal
     state.stop_watching()
+    await state.recovery.recover(bundle, target, journal)
+    await state.rukpak.take_over(bundle, target, journal, may_act=True)
     if obstacle := await state.order.remaining_dependents(bundle):
-        converger.journal.add(obstacle)
+        journal.add(obstacle)
         return False
     if not await removal.remove(converger, state.drift.installed):
         return False
-    await bundles.set_finalizers(converger.target.own, bundle, bundle.foreign_finalizers)
+    await state.finalizer.let_go(bundle, target)
     return True

@@ -1,11 +1,11 @@
 """Where one bundle is installed: the cluster as the bundle may use it, and its Helm release there."""
 
 from provisioner.api.release import Record, Release, Revision
-from provisioner.api.spec import Bundle
-from provisioner.cluster.client import Cluster
 from provisioner.cluster.discovery import Discovery
+from provisioner.cluster.own_state import OwnState
 from provisioner.cluster.survey import Survey
 from provisioner.helm.records import Records
+from provisioner.reconcile.inventory import InventoryCache, InventoryStore
 from provisioner.reconcile.known_secrets import KnownSecrets
 
 
@@ -43,8 +43,14 @@ class ReleaseCache:
 
 class Target:
     def __init__(
-        self, bundle: Bundle, own: Cluster, discovery: Discovery, cache: ReleaseCache, secrets: KnownSecrets
+        self,
+        own_state: OwnState,
+        discovery: Discovery,
+        cache: ReleaseCache,
+        inventory: InventoryCache,
+        secrets: KnownSecrets,
     ) -> None:
+        bundle, own = own_state.bundle, own_state.cluster
         self.name = bundle.name
         self.namespace: str = bundle.body["spec"]["installNamespace"]
         self.own = own  # With the controller's rights: for BundleDeployments, and to see that something exists.
@@ -52,19 +58,25 @@ class Target:
         self.discovery = discovery
         self.redactor = secrets.redactor
         self.records = Records(self.cluster, self.namespace, self.name)
+        self.own_records = Records(own, self.namespace, self.name)  # A deletion must work when the account has gone.
         self.survey = Survey(self.cluster, discovery, self.name, self.namespace)
+        self.own_state = own_state
+        self.inventory = InventoryStore(own_state, self.namespace, inventory)
         self._cache = cache
         self._secrets = secrets
 
     async def release(self, *, fresh: bool = False) -> Release | None:
         """Use `fresh` before any change, since the cached copy may trail the cluster by a watch event."""
-        # This reads only metadata, with our own rights, because a deletion must work when the account has gone.
-        return await self._cache.release(Records(self.own, self.namespace, self.name), fresh=fresh)
+        return await self._cache.release(self.own_records, fresh=fresh)
+
+    def cached_record(self, revision: Revision) -> Record | None:
+        cached = self._cache.record
+        return cached[1] if cached and cached[0] == revision.resource_version else None
 
     async def record(self, revision: Revision) -> Record | None:
         """A revision's content. Its secrets are known to the redactor from here on."""
-        if self._cache.record and self._cache.record[0] == revision.resource_version:
-            return self._cache.record[1]
+        if record := self.cached_record(revision):
+            return record
         if record := await self.records.read(revision.number):
             self.remember(revision, record)
         return record

@@ -1,21 +1,28 @@
-"""For a dry run: passes Helm's requests on unchanged, and learns the Secrets that it reads."""
+"""Learns the Secrets that pass between Helm and the API server."""
 
 import json
 import re
 
 from provisioner.api import kubeyaml, manifests
+from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 
-_SECRETS = re.compile(r"/api/v1(?:/namespaces/[^/]+)?/secrets(?:/[^/]+)?")
+SECRETS = re.compile(r"/api/v1(?:/namespaces/[^/]+)?/secrets(?P<name>/[^/]+)?")
+
+
+def learn(redactor: Redactor, body: Object) -> None:
+    """`body` is a Secret, or a list of them."""
+    for secret in body.get("items") or [body]:
+        if secret.get("type") != "helm.sh/release.v1":
+            encoded = kubeyaml.texts(secret.get("data"))
+            redactor.learn(form for text in encoded for form in manifests.with_decoded(text))
+            redactor.learn(kubeyaml.texts(secret.get("stringData")))
 
 
 async def learn_lookups(redactor: Redactor, request: Request, forward: Forward) -> Answer:
+    """The interceptor of a dry run. It passes Helm's requests on unchanged."""
     answer = await forward(request)
-    if _SECRETS.fullmatch(request.path) and answer.is_json and answer.status == 200:
-        body = json.loads(answer.body)
-        for secret in body.get("items") or [body]:
-            if secret.get("type") != "helm.sh/release.v1":
-                encoded = kubeyaml.texts(secret.get("data"))
-                redactor.learn(form for text in encoded for form in manifests.with_decoded(text))
+    if SECRETS.fullmatch(request.path) and answer.is_json and answer.status == 200:
+        learn(redactor, json.loads(answer.body))
     return answer

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from provisioner.cluster.client import JSON
 
-_REASONS = {403: "Forbidden", 503: "ServiceUnavailable"}
+_REASONS = {403: "Forbidden", 404: "NotFound", 503: "ServiceUnavailable"}
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ class Gateway:
             body = await incoming.content.read() if incoming.body_exists else b""
             request = Request(incoming.method, f"/{rest}", headers, body)
             if request.method == "GET" and _WATCH.search(rest):
-                return await _stream(session.cluster, request, incoming)
+                return await _stream(session.cluster, await _as_intercepted(session, request), incoming)
             if request.method == "GET" and request.path in _REMEMBERED:
                 return _response(await self._discover(session, request))
             session.has_written |= request.method != "GET"
@@ -129,6 +129,18 @@ async def _forward(cluster: Cluster, request: Request) -> Answer:
     async with cluster.relay(request.method, request.target, request.headers, request.body) as response:
         headers = tuple((name, value) for name in _ANSWER_HEADERS for value in response.headers.getall(name, ()))
         return Answer(response.status, response.headers.get("Content-Type", ""), await response.read(), headers)
+
+
+async def _as_intercepted(session: _Session, watch: Request) -> Request:
+    """An interceptor may change a watch, but does not see its answer, which has no end."""
+
+    async def note(changed: Request) -> Answer:
+        nonlocal watch
+        watch = changed
+        return Answer(204, "", b"")
+
+    await session.intercept(watch, note)
+    return watch
 
 
 async def _stream(cluster: Cluster, request: Request, incoming: web.BaseRequest) -> web.StreamResponse:

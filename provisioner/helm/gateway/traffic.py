@@ -13,7 +13,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from provisioner import threads
-from provisioner.api import kubeyaml, manifests
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object, owner_labels
@@ -21,13 +20,11 @@ from provisioner.api.redaction import Redactor
 from provisioner.cluster.client import APPLY_PATCH, JSON_PATCH
 from provisioner.cluster.installed import fingerprint
 from provisioner.helm.content import Content
-from provisioner.helm.gateway import record_secret
+from provisioner.helm.gateway import lookups, record_secret
 from provisioner.helm.gateway.absences import Absences
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.helm.gateway.overlay import overlaid
 from provisioner.helm.gateway.record_secret import RecordSecret
-
-_SECRETS = re.compile(r"/api/v1(?:/namespaces/[^/]+)?/secrets(?P<name>/[^/]+)?")
 
 Reads = Mapping[str, Object | None]  # By path, what Helm has just read. None stands for "not found".
 Additions = Mapping[str, Object]  # By path, fields to add to an object.
@@ -99,9 +96,9 @@ class Traffic:
         if is_rendering and answer.is_json and answer.status in (200, 404):
             self._reads[request.path] = answer
         # Helm's errors quote live Secrets, and a template may print one that it looked up. Later lists are a waiter's.
-        secrets = _SECRETS.fullmatch(request.path)
+        secrets = lookups.SECRETS.fullmatch(request.path)
         if secrets and (secrets["name"] or is_rendering) and answer.is_json and answer.status == 200:
-            self._learn(json.loads(answer.body))
+            lookups.learn(self._redactor, json.loads(answer.body))
         return answer
 
     def _record_number(self, request: Request) -> int:
@@ -157,17 +154,10 @@ class Traffic:
     def _marked(self, request: Request) -> bytes:
         """The body is an object or a merge patch. In either, our fields are simply added."""
         text, path = request.body.decode(), request.path
-        if _SECRETS.fullmatch(path):
-            self._learn(json.loads(text))
+        if lookups.SECRETS.fullmatch(path):
+            lookups.learn(self._redactor, json.loads(text))
         if self._additions and request.method == "POST":
             path += f"/{json.loads(text)['metadata'].get('name')}"
         if path in self._additions:
             text = overlaid(text, self._additions[path])
         return overlaid(text, self._labels).encode()
-
-    def _learn(self, body: Object) -> None:
-        for secret in body.get("items") or [body]:
-            if secret.get("type") != "helm.sh/release.v1":
-                encoded = kubeyaml.texts(secret.get("data"))
-                self._redactor.learn(form for text in encoded for form in manifests.with_decoded(text))
-                self._redactor.learn(kubeyaml.texts(secret.get("stringData")))

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from provisioner.api import planner
+from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.plan import Action, Patience, lock_remaining
 from provisioner.api.planner import Deploy, Goal, Plan, Remove, Situation, Verify
@@ -14,7 +15,8 @@ from provisioner.api.spec import Bundle
 from provisioner.api.status import HEALTHY, INSTALLED
 from provisioner.cluster.client import refusal_of
 from provisioner.reconcile.journal import Journal
-from provisioner.reconcile.release import deploy, leftovers, rollback, uninstall
+from provisioner.reconcile.release import deploy, rebuild, rollback, uninstall
+from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.desired import Desired, Resolution
 from provisioner.reconcile.release.execute import Executor
 from provisioner.reconcile.release.job import Job
@@ -87,12 +89,12 @@ class Converger:
         if plan.lost_revision:
             self.journal.add(RollbackTargetLost(plan.lost_revision))
 
-    async def uninstall(self) -> Action:
+    async def uninstall(self, deleter: Deleter) -> Action:
         """Return NONE if the release is gone, and REFUSE if it is not ours."""
 
         async def job(_: Plan, release: Release | None) -> Job:
             assert release
-            return await uninstall.job(release, self.bundle.spec, self.target, self.journal, self.executor.helm)
+            return await uninstall.job(release, self.bundle.spec, self.target, deleter, self.executor.helm)
 
         plan, _ = await self._converge(Remove(), job)
         return plan.action
@@ -102,7 +104,11 @@ class Converger:
             deployer = deploy.Deployer(desired, plan.action, self.target, self.journal, self.executor.helm)
             return await deployer.job(release, self.shard, obstacle)
 
-        plan, performed = await self._converge(Deploy(desired.digest), job, files=desired.files)
+        try:
+            plan, performed = await self._converge(Deploy(desired.digest), job, files=desired.files)
+        except rebuild.LiveRelease as found:
+            await rebuild.rebuild(found, self.bundle.spec, self.target, self.journal)
+            plan, performed = await self._converge(Deploy(desired.digest), job, files=desired.files)
         if plan.action is Action.REFUSE:
             raise ProvisionerError(
                 f'A Helm release "{self.bundle.name}" already exists in the namespace {self.target.namespace}, and no '
@@ -133,7 +139,7 @@ class Converger:
                 self.bundle.spec, self.bundle.generation, self.journal.status, release, patience, failure
             )
             plan = planner.plan(goal, situation)
-            await self._note_rollback(plan, release)
+            await self._note_rollback(plan)
             if plan.action in (Action.NONE, Action.REFUSE):
                 if plan.rollback and not isinstance(goal, Remove):
                     self.journal.add(RolledBack())
@@ -156,8 +162,6 @@ class Converger:
     async def _perform(self, job: Job, release: Release | None) -> Performed | None:
         performed = await self.executor.perform(job, release, self.bundle, self.target, self.journal)
         if performed and job.revision and (after := await self.target.release()) and after.is_ours:
-            if after.latest.status == "failed":
-                self.journal.add(await leftovers.note(after.latest, self.journal.status, self.target))
             for revision in planner.surplus_revisions(after, self.bundle.spec, self.journal.status):
                 await self.target.delete_old_record(revision)
         return performed
@@ -176,15 +180,16 @@ class Converger:
     async def _test_job(self, _: Plan, release: Release | None) -> Job:
         record, spec = await self.target.deployed_record(), self.bundle.spec
         versions = replace(record.versions if record else Versions(), helm_version=self.executor.helm.version)
-        return Job("Test", versions, ("test", versions.revision), lambda helm: helm.run_tests(self.bundle.name, spec))
+        attempt, guard = ("test", versions.revision), Deleter(self.target).guard(Occasion.HOOK)
+        return Job("Test", versions, attempt, lambda helm: helm.run_tests(self.bundle.name, spec), guard)
 
-    async def _note_rollback(self, plan: Plan, release: Release | None) -> None:
+    async def _note_rollback(self, plan: Plan) -> None:
         """It is stored before Helm runs, so that a restart neither repeats the upgrade nor skips the rollback."""
         if plan.rollback == self.journal.status.rollback:
             return
         self.journal.add(RollbackNoted(plan.rollback))
-        if plan.rollback and release:
-            await self.journal.checkpoint(await leftovers.note(release.latest, self.journal.status, self.target))
+        if plan.rollback:
+            await self.journal.write()
 
     async def _unlock(self, release: Release) -> None:
         await self.target.records.unlock(release.latest)

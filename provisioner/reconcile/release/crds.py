@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from provisioner.api import crd_safety, ownership
@@ -10,9 +11,10 @@ from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.api.spec import Spec
 from provisioner.cluster import health
-from provisioner.cluster.client import METADATA_LIST, ApiError
+from provisioner.cluster.client import ApiError
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.health import State
+from provisioner.cluster.occupants import Occupants, Unsearchable
 from provisioner.formats.bundle import Prepared
 from provisioner.reconcile.journal import Announce
 from provisioner.reconcile.report import Notice
@@ -41,21 +43,26 @@ class Definitions:
         self._target = target
         self._announce = announce
         self._updates = Updates([], set())
+        self._digests: dict[str, str] = {}  # Of the CRDs in crds/, as we leave them.
 
     async def prepare(self, chart: Prepared, *, first: bool) -> None:
         """Helm must know every kind when it starts, so new kinds and versions are applied now."""
         target, wanted, unsafe = self._target, [], []
         for body in map(crd_safety.without_placeholder_authority, chart.definitions):
             live = await self._live(Ref.of(body).name)
+            name = Ref.of(body).name
             if live and _is_current(live, body):
-                continue
-            problems = self._problems(live, body)
-            if problems and first:  # Another release may have brought a newer one.
-                message = f"Left the existing CRD as it is. {problems[0]}"
+                self._digests[name] = crd_safety.digest(live)
+            elif live and (losses := self._losses_to_others(live, body, first=first)):
+                self._digests[name] = ""
+                message = (
+                    f"Left the existing CRD as it is, since something else brought it. {losses[0]}. To apply the "
+                    "chart's, set spec.preflight.crdUpgradeSafety.disabled"
+                )
                 await self._announce(Notice("DefinitionKept", message, warning=True))
             else:
                 wanted.append((body, live))
-                unsafe += problems
+                unsafe += self._problems(live, body)
         for body in chart.prerequisites:
             live = await self._live(Ref.of(body).name)
             if live is None or ownership.in_release(live, target.name, target.namespace):
@@ -77,16 +84,20 @@ class Definitions:
         bodies = {Ref.of(body).name: body for document in chosen for body in document.bodies() if body["kind"] == KIND}
         unsafe = [problem for name, body in bodies.items() for problem in self._problems(await self._live(name), body)]
         for name in sorted(await self._deployed() - bodies.keys() - self._updates.unmanaged):
-            if await self._would_lose_objects(name):
-                unsafe.append(f"{name}: the bundle no longer has it, so it would be deleted with all its objects")
+            if await self._is_used_by_others(name):
+                unsafe.append(
+                    f"{name}: the bundle no longer has it, and others still use it (with stock Helm it would be "
+                    "deleted with all its objects; we would keep it)"
+                )
         _refuse(unsafe)
 
-    async def update(self) -> None:
-        """Helm never updates crds/, so we do."""
+    async def update(self) -> dict[str, str]:
+        """Helm never updates crds/, so we do. Returns what the inventory is to say of them."""
         await self._apply_all(self._updates.bodies)
         for name in self._updates.unmanaged & await self._deployed():  # It left templates/, so Helm would delete it.
             keep = {"metadata": {"annotations": {ownership.POLICY: "keep"}}}
             await self._target.cluster.patch(_DEFINITIONS.path(name=name), keep)
+        return {name: digest for name, digest in self._digests.items() if name in self._updates.unmanaged}
 
     async def _deployed(self) -> set[str]:
         record = await self._target.deployed_record()
@@ -95,21 +106,32 @@ class Definitions:
     async def _live(self, name: str) -> Object | None:
         return await self._target.cluster.get(_DEFINITIONS.path(name=name)) if name else None
 
-    async def _would_lose_objects(self, name: str) -> bool:
+    async def _is_used_by_others(self, name: str) -> bool:
         live = await self._live(name)
         if live is None or ownership.is_kept(live):
             return False
-        spec, versions = live["spec"], sorted(_served(live))
-        if not versions:
+        listed = self._target.inventory.current.objects
+        try:
+            occupants = Occupants(self._target.cluster, self._target.discovery, lambda found: Ref.of(found) in listed)
+            return await occupants.first(live) is not None
+        except Unsearchable:
             return True
-        path = f"/apis/{spec['group']}/{versions[0]}/{spec['names']['plural']}"
-        return bool(await self._target.cluster.items(path, accept=METADATA_LIST, limit="1"))
 
-    def _problems(self, live: Object | None, body: Object) -> list[str]:
+    def _losses_to_others(self, live: Object, body: Object, *, first: bool) -> list[str]:
+        """Several charts may ship one CRD. A chart may narrow it only if it is as that chart has left it."""
+        known = self._target.inventory.current.definitions
+        is_ours = not first if known is None else known.get(Ref.of(body).name) == crd_safety.digest(live)
+        if is_ours:
+            return self._problems(live, body) if first else []
+        return self._problems(live, body) + self._problems(live, body, crd_safety.narrowings)
+
+    def _problems(
+        self, live: Object | None, body: Object, find: Callable[[Object, Object], Iterator[str]] = crd_safety.problems
+    ) -> list[str]:
         if not (self._is_checked and live and body["kind"] == KIND):
             return []
         try:
-            return [f"{Ref.of(body).name}: {problem}" for problem in crd_safety.problems(live, body)]
+            return [f"{Ref.of(body).name}: {problem}" for problem in find(live, body)]
         except (AttributeError, TypeError, ValueError):  # It has not even a CRD's shape, as the server will explain.
             return []
 
@@ -128,9 +150,11 @@ class Definitions:
         if path is None:
             raise ProvisionerError(f"{ref}: the cluster does not serve {ref.api_version} {ref.kind}")
         try:
-            await self._target.cluster.apply(path, body, dry_run=dry_run)
+            applied = await self._target.cluster.apply(path, body, dry_run=dry_run)
         except ApiError as error:
             raise ProvisionerError(f"Cannot apply {ref}: {error}") from error
+        if ref.kind == KIND and not dry_run:
+            self._digests[ref.name] = crd_safety.digest(applied)
 
     async def _why_not_served(self, ref: Ref) -> str:
         live = await self._live(ref.name)

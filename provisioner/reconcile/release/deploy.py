@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from provisioner.api import planner
+from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.plan import Action
-from provisioner.api.release import DIGEST, SECRET_VALUES, Release, own_labels
+from provisioner.api.release import DIGEST, SECRET_VALUES, Record, Release, own_labels
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import METADATA
 from provisioner.formats.bundle import Prepared
@@ -17,9 +18,10 @@ from provisioner.helm.command import Deployment, Helm, HelmCommand, HelmError
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.traffic import Additions, NewRevision, Reads
 from provisioner.reconcile.journal import Journal
-from provisioner.reconcile.release import crds, leftovers
+from provisioner.reconcile.release import crds, rebuild
 from provisioner.reconcile.release.adoption import successors
 from provisioner.reconcile.release.adoption.admit import Admission
+from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.desired import Desired
 from provisioner.reconcile.release.job import Job
 from provisioner.reconcile.results import Result, Verb
@@ -68,12 +70,13 @@ class Deployer:
             replace(desired.versions, revision=number, helm_version=self._helm.version),
             ("deploy", desired.digest),
             partial(self._run, release, labels),
-            NewRevision(number, self._admit),
+            Deleter(self._target).guard(Occasion.DROPPED),
+            NewRevision(number, partial(self._admit, previous)),
             any_obstacle,
-            partial(self._prepare, release),
+            self._prepare,
         )
 
-    async def _prepare(self, release: Release | None) -> None:
+    async def _prepare(self) -> None:
         target, account = self._target, self._spec.service_account_name
         await namespaces.require(target.own, target.namespace, target.cluster if self._spec.create_namespace else None)
         path = f"/api/v1/namespaces/{target.namespace}/serviceaccounts/{account}"
@@ -82,8 +85,6 @@ class Deployer:
                 f'spec.serviceAccountName: there is no ServiceAccount "{account}" in the namespace {target.namespace}; '
                 "create it."
             )
-        if release and release.is_ours and release.latest.status == "failed":  # Perhaps in a crash, and so unnoted.
-            self._journal.add(await leftovers.note(release.latest, self._journal.status, target))
 
     async def _run(self, release: Release | None, labels: dict[str, str], helm: HelmCommand) -> None:
         desired = self._desired
@@ -110,10 +111,16 @@ class Deployer:
                 await self._name_every_clash(helm, chart)
             raise
 
-    async def _admit(self, content: Content, reads: Reads) -> Additions:
+    async def _admit(self, previous: Record | None, content: Content, reads: Reads) -> Additions:
+        admission, target = self._admission(reads), self._target
+        if not self._is_upgrade and await rebuild.is_live(
+            content, previous, self._journal.status, target, admission.survey
+        ):
+            await admission.refuse_clashes(content.documents, [])
+            raise rebuild.LiveRelease(content, any(layer.is_secret for layer in self._desired.values))
         await self._definitions.check(content.documents)
-        await self._admission(reads).admit(content.documents, content.hook_documents)
-        await self._definitions.update()
+        await admission.admit(content)
+        await target.inventory.add_revision(content, await self._definitions.update())
         return successors.confinements(content.documents, self._journal.status, self._target.namespace)
 
     async def _name_every_clash(self, helm: HelmCommand, chart: Prepared) -> None:
@@ -125,7 +132,7 @@ class Deployer:
 
     def _admission(self, reads: Reads) -> Admission:
         survey = replace(self._target.survey, known=reads, server_side=self._server_side)
-        return Admission(self._spec, self._target, survey, self._journal)
+        return Admission(self._spec, self._target, survey, self._journal, self._is_upgrade)
 
     async def _forget_removed_apis(self, release: Release) -> None:
         """Helm refuses to upgrade from a record that names an API version which the cluster has since dropped."""

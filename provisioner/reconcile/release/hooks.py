@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from provisioner import tasks
+from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
 from provisioner.cluster import health
@@ -13,6 +14,7 @@ from provisioner.cluster.diagnosis.examiner import Examiner
 from provisioner.cluster.diagnosis.finding import Finding
 from provisioner.cluster.health import State
 from provisioner.helm.content import Content
+from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.results import Verb
 from provisioner.reconcile.target import Target
 
@@ -52,8 +54,8 @@ class HookWatch:
 
     async def remove_stuck(self) -> None:
         """Left in place, it would start when its fault is fixed, or be in the way of the next attempt."""
-        if self.stuck and (path := (await self._target.discovery.locate(self.stuck.ref))[1]):
-            await self._target.cluster.delete(path, self.stuck.uid)
+        if self.stuck:
+            await Deleter(self._target).delete(self.stuck.ref, Occasion.HOOK)
 
     async def _look(self, content: Content, phase: str) -> None:
         target = self._target

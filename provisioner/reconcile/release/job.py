@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from provisioner.api.release import Versions
 from provisioner.helm.command import HelmCommand
+from provisioner.helm.gateway.guard import Guard
 from provisioner.helm.gateway.traffic import NewRevision
 from provisioner.reconcile.results import Result, Verb
 
@@ -15,6 +16,7 @@ class Job:
     versions: Versions  # Those that it works toward.
     attempt: Hashable  # After a failure, the same attempt must wait. Another starts at once.
     run: Callable[[HelmCommand], Awaitable[None]]  # It is called in a slot, after every check.
+    guard: Guard
     revision: NewRevision | None = None
     obstacle: Callable[[], Awaitable[Result | None]] | None = None  # It is asked before the queue, and again after.
     prepare: Callable[[], Awaitable[None]] | None = None  # It is called before the queue.

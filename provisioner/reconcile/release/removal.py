@@ -1,74 +1,130 @@
 """What happens to a release when its bundle is deleted. It needs neither the source nor the namespace."""
 
-from provisioner.api.bundle_status import BundleStatus
+from dataclasses import replace
+
+from provisioner.api import manifests
+from provisioner.api.bundle_status import Leftovers
+from provisioner.api.deletion import GONE, Decision, Occasion
+from provisioner.api.inventory import Inventory, Listing
+from provisioner.api.manifests import Ref
+from provisioner.api.names import OWNER_NAME
 from provisioner.api.plan import Action
+from provisioner.api.release import Release
 from provisioner.api.spec import Spec
 from provisioner.cluster import leftovers as live_leftovers
 from provisioner.cluster import namespaces
+from provisioner.cluster.client import ApiError
 from provisioner.cluster.installed import Installed
+from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.order import RECHECK
 from provisioner.reconcile.release import leftovers
 from provisioner.reconcile.release.adoption.abandon import Next, abandon
 from provisioner.reconcile.release.converge import Converger
+from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.report import Notice
-from provisioner.reconcile.results import Removing
+from provisioner.reconcile.results import LeftoversNoted, RemovalNoted, Removing
 from provisioner.reconcile.target import Target
-
-
-def has_made_a_revision(status: BundleStatus) -> bool:
-    return any(entry.revision for entry in status.history)
 
 
 async def remove(converger: Converger, installed: Installed) -> bool:
     """Return whether the bundle may go now. If not, the journal has why."""
     spec, target, journal = converger.bundle.spec, converger.target, converger.journal
-    step = await abandon(spec, target, journal)
+    step, adoption = await abandon(spec, target, journal), journal.status.adoption
     if step is Next.WAIT:
         return False
     if spec.deletion_policy == "Orphan":
-        await journal.announce(
-            Notice("Orphaned", "Kept the release and its objects, because spec.deletionPolicy is Orphan")
-        )
-        return True
-    if step is Next.LET_GO:
-        return True
-    if not await _uninstall(converger):
-        return False
-    if remaining := await _remaining(spec, journal.status, target, installed):
-        journal.add(remaining)
-    return remaining is None
-
-
-async def _uninstall(converger: Converger) -> bool:
-    """Return whether nothing of ours is left."""
-    target, journal = converger.target, converger.journal
-    release = await target.release(fresh=True)
-    loses_its_records = release and release.is_ours and await namespaces.phase(target.own, target.namespace) != "Active"
-    if not loses_its_records:
-        action = await converger.uninstall()
-        if action is Action.REFUSE:
-            message = "Left the Helm release of this name untouched: no BundleDeployment made it"
-            await journal.announce(Notice("ReleaseKept", message))
-            return True
-        if action is not Action.NONE:
+        message = "Kept the release and its objects, because of spec.deletionPolicy: Orphan or --cascade=orphan"
+        await journal.announce(Notice("Orphaned", message))
+    elif step is Next.UNINSTALL:
+        if not await _uninstall(converger):
             return False
-    # If the records went with their namespace, what the chart put elsewhere is still there.
-    was_uninstalled = any(
-        (last.action, last.result) == ("Uninstall", "Succeeded") for last in journal.status.history[:1]
-    )
-    if loses_its_records or (has_made_a_revision(journal.status) and not was_uninstalled):
-        await leftovers.delete_all(await target.discovery.everything(), converger.bundle.spec, target)
+        if remaining := await _remaining(spec, journal.status.removing, target, installed):
+            journal.add(remaining)
+            return False
+    elif adoption and (adoption.phase, adoption.release) == ("Adopting", "New"):
+        # The next bundle of this name must not take what the chart added for a live release, and skip its hooks.
+        await target.inventory.store(Inventory(target.namespace, was_abandoned=True))
+        return True
+    if not target.inventory.current.was_abandoned:
+        await target.inventory.discard()
     return True
 
 
-async def _remaining(spec: Spec, status: BundleStatus, target: Target, installed: Installed) -> Removing | None:
+async def _uninstall(converger: Converger) -> bool:
+    """Return whether nothing is left to delete."""
+    spec, target, journal = converger.bundle.spec, converger.target, converger.journal
+    release, deleter = await target.release(fresh=True), Deleter(target)
+    if release and not release.is_ours:
+        message = "Left the Helm release of this name untouched: no BundleDeployment made it"
+        await journal.announce(Notice("ReleaseKept", message))
+        return True
+    if release:
+        await target.inventory.remove(await _kept_by_the_chart(release, target))
+    elif not target.inventory.is_stored:
+        await _admit_ignorance(journal, target)
+    if spec.depends_on and (objects := target.inventory.current.objects) and not journal.status.removing:
+        await journal.checkpoint(RemovalNoted(leftovers.kinds_of(objects)))
+    # Helm cannot work in a namespace that is being deleted, and its records are about to go.
+    is_helms = release and await namespaces.phase(target.own, target.namespace) == "Active"
+    if is_helms and await converger.uninstall(deleter) is not Action.NONE:
+        return False
+    await _delete_the_rest(spec, target, journal, deleter)
+    return True
+
+
+async def _kept_by_the_chart(release: Release, target: Target) -> Listing:
+    """Helm goes by the manifest, even if the annotation has been taken off the object."""
+    record = target.cached_record(release.latest) or await target.own_records.read(release.latest.number)
+    documents = manifests.split(record.manifest) if record and "resource-policy" in record.manifest else []
+    return Listing.of((ref for document in documents for ref in document.kept_refs()), target.namespace)
+
+
+async def _admit_ignorance(journal: Journal, target: Target) -> None:
+    history = journal.status.history
+    if any(entry.revision for entry in history) and (history[0].action, history[0].result) != (
+        "Uninstall",
+        "Succeeded",
+    ):
+        message = (
+            "Helm's records and the inventory are both gone, so nothing was deleted; "
+            f"what is left has the label {OWNER_NAME}={target.name}"
+        )
+        await journal.announce(Notice("LeftAlone", message, warning=True))
+
+
+async def _delete_the_rest(spec: Spec, target: Target, journal: Journal, deleter: Deleter) -> None:
+    """Helm knows only its latest revision. What it had to leave is judged again, since it may be vacant by now."""
+    for listed in leftovers.in_order(target.inventory.current.objects):
+        ref, _ = await deleter.locate(listed)
+        earlier = deleter.verdicts.get(ref)
+        try:
+            if not (earlier and earlier.decision is Decision.DELETE):
+                deleter.verdicts.pop(ref, None)
+                verdict = await deleter.delete(ref, Occasion.UNINSTALLED, foreground=bool(spec.depends_on))
+                if verdict.decision is Decision.DELETE and verdict is not GONE:
+                    leftovers.log.info("Deleted an object that Helm's record did not cover", object=str(ref))
+        except ApiError as error:
+            advice = "; mend that, or set spec.deletionPolicy: Orphan to leave the rest"
+            raise ApiError(error.code, f"{error}{advice}") from error
+    verdicts = {ref: verdict for ref, verdict in deleter.verdicts.items() if ref in target.inventory.current.objects}
+    kept = [ref for ref, verdict in verdicts.items() if verdict.decision is Decision.KEEP]
+    await leftovers.announce_spared(verdicts, "delete it by hand when nothing needs it", journal.announce)
+    if kept:
+        names = tuple(sorted(map(str, kept)))
+        await journal.checkpoint(LeftoversNoted(Leftovers(kinds=leftovers.kinds_of(kept), kept=names)))
+    if spec.depends_on:  # There will be more passes, which have nothing left to do here.
+        await target.inventory.store(replace(target.inventory.current, objects=Listing()))
+
+
+async def _remaining(spec: Spec, kinds: tuple[str, ...], target: Target, installed: Installed) -> Removing | None:
     """What this bundle depends on may be removed next, so its pods and finalizers must have finished."""
     if not spec.depends_on:
         return None
-    resources = await leftovers.resources_of(status.removing, target.discovery)
+    refs = [Ref(api_version, kind, "", "") for api_version, _, kind in (text.partition(" ") for text in kinds)]
+    resources = [resource for ref in refs if (resource := await target.discovery.in_any_version(ref, fresh=True))]
     waiting_for = [
         str(leftover.ref) + (f" (finalizers: {', '.join(leftover.finalizers)})" if leftover.finalizers else "")
-        for leftover in await live_leftovers.find(target.cluster, resources, target.name, target.namespace)
+        for leftover in await live_leftovers.find(target.own, resources, target.name, target.namespace)
         if leftover.deleting
     ]
     if await namespaces.phase(target.own, target.namespace) == "Terminating":

@@ -1,17 +1,21 @@
 """The job that goes back to an earlier revision."""
 
 from dataclasses import replace
+from urllib.parse import unquote
 
 from provisioner.api import planner
 from provisioner.api.bundle_status import Rollback
+from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.release import DIGEST, Record, Release, own_labels
+from provisioner.api.inventory import Listing
+from provisioner.api.release import DIGEST, Release, own_labels
 from provisioner.api.spec import Spec
 from provisioner.helm.command import Helm, HelmCommand
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.traffic import Additions, NewRevision, Reads
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.release.adoption import successors
+from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.job import Job
 from provisioner.reconcile.results import Result
 from provisioner.reconcile.target import Target
@@ -28,26 +32,33 @@ async def job(
     # `helm rollback` copies the earlier revision's labels, and has no flag for others. So the gateway sets them.
     labels = own_labels(target.name, number, helm.version, shard)
     labels[DIGEST] = earlier.labels.get(DIGEST, "") if earlier.made_by_us else ""
+    guard = Deleter(target).guard(Occasion.DROPPED)
 
     async def run(command: HelmCommand) -> None:
-        await _spare_data(release, record, target)
         await command.roll_back(target.name, spec, earlier.number, server_side=server_side, trim_history=False)
 
     async def admit(content: Content, _: Reads) -> Additions:
+        guard.hide(await _returning(release, content, target))
+        await target.inventory.add_revision(content)
         return successors.confinements(content.documents, journal.status, target.namespace)
 
     async def obstacle() -> Result | None:
         return successors.obstacle(journal.status)
 
     versions = replace(record.versions, revision=number, helm_version=helm.version)
-    return Job("Rollback", versions, "rollback", run, NewRevision(number, admit, labels), obstacle)
+    return Job("Rollback", versions, "rollback", run, guard, NewRevision(number, admit, labels), obstacle)
 
 
-async def _spare_data(release: Release, earlier: Record, target: Target) -> None:
-    """Helm would delete what only the failed revision has, even a volume."""
-    failed, staying = await target.record(release.latest), {(ref.kind, ref.name) for ref in earlier.objects}
-    spared = {
-        ref for ref in (failed.objects if failed else ()) if ref.holds_data and (ref.kind, ref.name) not in staying
-    }
-    if spared:
-        await target.records.forget(release.latest, spared.__contains__)
+async def _returning(release: Release, content: Content, target: Target) -> list[str]:
+    """The paths of the objects that the latest revision does not have, and that are there all the same."""
+    latest = await target.record(release.latest)
+    absent = Listing.of(content.objects, target.namespace) - Listing.of(
+        latest.objects if latest else (), target.namespace
+    )
+    existing = [found for found in await target.survey.find_all(absent) if found.live]
+    for found in existing:  # Helm checks that in an upgrade, but not in a rollback.
+        if obstacle := target.survey.obstacle(found):
+            raise ProvisionerError(obstacle)
+        if target.survey.is_clash(found):
+            raise ProvisionerError(f"{found.ref} is no longer this release's, so it is left alone")
+    return [unquote(found.path) for found in existing if found.path]

@@ -16,6 +16,7 @@ from provisioner.api.status import MESSAGE_LIMIT
 from provisioner.api.text import first_line, keep_head
 from provisioner.cluster.client import REQUEST_TIMEOUT, ApiError
 from provisioner.cluster.diagnosis.clues import Clues
+from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.helm.gateway.traffic import Traffic
 from provisioner.helm.output import explain, is_waiting
 from provisioner.helm.pool import HelmPool
@@ -80,7 +81,7 @@ class Supervisor:
         ):
             log.info(f"{verb} started", revision=versions.revision)
             self._traffic.bind_context()
-            async with self._pool.command(self._target.cluster, self._traffic, on_line) as helm:
+            async with self._pool.command(self._target.cluster, self._intercept, on_line) as helm:
                 cause = await self._until_done(self._job.run(helm), is_superseded)
             log.info(f"{verb} {'failed' if cause else 'succeeded'}", revision=versions.revision)
         if cause and self._hooks.fault:
@@ -95,6 +96,9 @@ class Supervisor:
         is_current = release and release.latest.resource_version == self._traffic.resource_version
         if release and is_current and (content := await self._traffic.content()):
             self._target.remember(release.latest, content.record(release.latest))
+
+    async def _intercept(self, request: Request, forward: Forward) -> Answer:
+        return await self._traffic(request, lambda marked: self._job.guard(marked, forward))
 
     async def _until_done(self, work: Awaitable[None], is_superseded: Callable[[], bool]) -> str | None:
         """Return the cause of a failure. However this ends, Helm has ended too."""
@@ -119,7 +123,7 @@ class Supervisor:
     async def _cause(self, error: BaseException | None) -> str | None:
         if error is None:
             return None
-        error = self._traffic.refusal or error  # Helm only repeats our refusal.
+        error = self._traffic.refusal or self._job.guard.refusal or error  # Helm only repeats our refusal.
         if not isinstance(error, ProvisionerError):
             raise error
         if self._helm_waits.is_set():

@@ -1,19 +1,22 @@
 """Before Helm's first change: refuse a clash, or check and record what will be adopted and replaced."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from provisioner.api import ownership
+from provisioner.api import handover, ownership
 from provisioner.api.adoption import Entry, Progress, Step
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Document, Ref
-from provisioner.api.names import owner_labels
+from provisioner.api.names import HELM_CLASS, owner_labels
 from provisioner.api.release import Record
-from provisioner.api.spec import Spec
+from provisioner.api.spec import Replaced, Spec
 from provisioner.api.text import plural
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.survey import Found, Survey
+from provisioner.helm.content import Content
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.release.adoption import losses
 from provisioner.reconcile.release.adoption.progress import recorded, save, unfinished
 from provisioner.reconcile.report import Notice
 from provisioner.reconcile.target import Target
@@ -25,13 +28,17 @@ class Admission:
     target: Target
     survey: Survey
     journal: Journal
+    is_upgrade: bool
 
-    async def admit(self, documents: list[Document], hooks: list[Document]) -> None:
-        new = await self.refuse_clashes(documents, hooks)
+    async def admit(self, content: Content) -> None:
+        documents = content.documents
+        new = await self.refuse_clashes(documents, content.hook_documents)
+        release = await self.target.release()
+        if release and (self.spec.adopt.enabled or unfinished(self.journal.status)):
+            await losses.refuse_lost_values(release, content.values, self.target)
         if not self.spec.adopt.enabled:
             return
-        release, deployed = await self.target.release(), await self.target.deployed_record()
-        by_hand = release is not None and not release.is_ours
+        deployed, by_hand = await self.target.deployed_record(), release is not None and not release.is_ours
         existing = [found for found in new if found.live and found.document and not found.document.is_hook]
         if release and not by_hand:  # Without a record of ours, even an object with our marks was there before.
             existing = [found for found in existing if self.survey.is_clash(found)]
@@ -41,11 +48,15 @@ class Admission:
 
     async def refuse_clashes(self, documents: list[Document], hooks: list[Document]) -> list[Found]:
         """Return what was found of the objects that no deployed revision of ours has."""
-        release, survey = await self.target.release(), self.survey
-        deployed = await self.target.deployed_record() if release and release.is_ours else None
-        known = {*deployed.objects, *(hook.ref for hook in deployed.hooks)} if deployed else set()
-        hooks = [hook for hook in hooks if self.spec.helm.test or hook.hook_events - {"test", "test-success"}]
-        new = await survey.rendered(documents + hooks, lambda ref: ref not in known)
+        release, namespace = await self.target.release(), self.target.namespace
+        previous = await self.target.record(release.deployed or release.latest) if release else None
+        known = set(previous.objects) if previous and release and release.is_ours and release.deployed else set()
+        their_hooks = Listing.of((hook.ref for hook in previous.hooks) if previous else (), namespace)
+        survey = replace(self.survey, earlier_hooks=self.target.inventory.current.hooks | their_hooks)
+        idle = {"pre-install", "post-install"} if self.is_upgrade else set()
+        idle |= set() if self.spec.helm.test else {"test", "test-success"}
+        hooks = [hook for hook in hooks if hook.hook_events - idle and not self.spec.helm.disable_hooks]
+        new = await survey.rendered(documents, lambda ref: ref not in known) + await survey.rendered(hooks)
 
         clashes = [(found.ref, survey.obstacle(found)) for found in new if survey.is_clash(found)]
         free = [str(ref) for ref, obstacle in clashes if not (obstacle or self.spec.adopt.enabled)]
@@ -69,6 +80,8 @@ class Admission:
         replaced = await new_replacements(self.spec, survey, earlier, chart)
         if not (existing or replaced or theirs):
             return
+        if self.spec.provisioner_class_name != HELM_CLASS:
+            losses.refuse_templates(existing, theirs)
         answers = [await survey.dry_run(found) for found in await survey.rendered(documents)]
         if problems := [answer for answer in answers if isinstance(answer, str)]:
             raise ProvisionerError(f"The adoption would fail, so nothing was changed: {'; '.join(problems)}")
@@ -87,15 +100,18 @@ class Admission:
                 progress.replaced.append(Entry.of(found.ref, found.live["metadata"]["uid"], marked=True, step=step))
         progress.replaced += [entry for entry in (earlier.replaced if earlier else []) if not progress.entry(entry.ref)]
         progress.phase = "Adopting"
-        await save(progress, self.journal)
+        their_hooks = Listing.of((hook.ref for hook in theirs.hooks) if theirs else (), survey.namespace)
+        await self.target.inventory.add(Listing.of(their_objects, survey.namespace), their_hooks)
+        await save(progress, self.target, self.journal)
         message = f"Adopting {plural(len(progress.adopted), 'object')}, and replacing {len(replaced)}"
         await self.journal.announce(Notice("Adopting", message))
 
         in_their_record = {ref.identity for ref in their_objects}
         for found in existing:
             await self._hand_to_helm(found, found.ref.identity in in_their_record)
-        for found in dropped:  # Helm would delete them before it knows whether the upgrade works.
-            await survey.cluster.patch(found.path or "", {"metadata": {"annotations": {ownership.POLICY: "keep"}}})
+        for found in dropped:
+            if found.path and found.live and ownership.from_rukpak(found.live):  # From now on it is this release's.
+                await survey.cluster.patch(found.path, {"metadata": {"annotations": {ownership.FROM_RUKPAK: None}}})
 
     async def _hand_to_helm(self, found: Found, is_in_a_record: bool) -> None:
         """See to it that the fields which only the old manifest set are gone once Helm has applied the chart."""
@@ -124,7 +140,7 @@ class Admission:
         for entry in replaced:
             if entry.kind == "DaemonSet" and not entry.is_done:
                 ref = next(ref for ref in chart if (ref.kind, ref.name) == ("DaemonSet", successors[entry.name]))
-                if any(other.successor == f"{ref.namespace}/{ref.name}" for other in replaced):
+                if any(other.successor == f"{ref.namespace}/{ref.name}" for other in replaced if other is not entry):
                     raise ProvisionerError(f"spec.adopt.replaces: {ref} can succeed only one DaemonSet")
                 if not (await self.survey.find(ref)).live:  # One that already runs has no nodes to be given.
                     entry.successor = f"{ref.namespace}/{ref.name}"
@@ -148,6 +164,18 @@ async def new_replacements(spec: Spec, survey: Survey, progress: Progress | None
         if not known:
             uid = old.live["metadata"]["uid"] if old.live else ""
             entries.append(Entry.of(ref, uid, step="Waiting" if old.live else "Absent"))
+            await _resume_handover(entries[-1], wanted, survey, chart)
     if any(problems):
         raise ProvisionerError(f"spec.adopt.replaces: {'; '.join(filter(None, problems))}")
     return entries
+
+
+async def _resume_handover(entry: Entry, wanted: Replaced, survey: Survey, chart: Sequence[Ref]) -> None:
+    """The progress of a handover may have been lost. Its successor then still says which nodes are its own."""
+    for ref in chart:
+        if entry.kind == "DaemonSet" and (ref.kind, ref.name) == ("DaemonSet", wanted.by):
+            successor = (await survey.find(ref)).live
+            if successor and handover.is_confined(successor):
+                entry.uid = handover.old_uid(successor) or entry.uid
+                entry.step = "Waiting" if entry.step == "Waiting" else "Switching"
+                entry.successor = f"{ref.namespace}/{ref.name}"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from provisioner.api.adoption import Entry, Progress
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.inventory import Listing
 from provisioner.api.release import Record
 from provisioner.api.spec import Spec
 from provisioner.api.status import HEALTHY, INSTALLED
@@ -11,8 +12,10 @@ from provisioner.cluster import health
 from provisioner.cluster.client import refusal_of
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.release.adoption.admit import new_replacements
+from provisioner.reconcile.release.adoption.marks import unmark
 from provisioner.reconcile.release.adoption.nodes import Nodes
 from provisioner.reconcile.release.adoption.progress import recorded, save, unfinished
+from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import Held, Result
 from provisioner.reconcile.target import Target
@@ -40,9 +43,10 @@ class _Takeover:
     target: Target
     journal: Journal
 
-    async def advance(self) -> Held | None:
-        journal, is_enabled = self.journal, self.spec.adopt.enabled
-        record = await self.target.deployed_record() if is_enabled and journal.is_true(INSTALLED) else None
+    async def advance(self) -> Result | None:
+        journal, is_enabled, release = self.journal, self.spec.adopt.enabled, await self.target.release()
+        is_installed = release is not None and release.is_ours and journal.is_true(INSTALLED)
+        record = await self.target.deployed_record() if is_enabled and is_installed else None
         if record:
             await self._take_in_later_entries(record)
         progress = unfinished(journal.status)
@@ -50,7 +54,7 @@ class _Takeover:
             return None
         if record and progress.phase == "Adopting":
             progress.phase = "Replacing"
-            await save(progress, journal)
+            await save(progress, self.target, journal)
         is_healthy = record is not None and journal.is_true(HEALTHY)
         for entry in progress.replaced:
             if entry.successor and not entry.is_done:
@@ -59,17 +63,18 @@ class _Takeover:
             return _waiting(
                 "The adoption is not finished; set spec.adopt.enabled again, or delete the BundleDeployment"
             )
-        if not is_healthy:
+        if not (is_healthy and record):
             return None
         # Workloads go first, so that no pod outlives its account or its settings.
         for entry in sorted(progress.replaced, key=lambda entry: not health.has_health(entry.ref)):
             if not entry.is_done and (waiting := await self._retire(progress, entry)):
                 return waiting
+        await self._give_back_unused(progress, record)
         progress.phase = "Complete"
-        await save(progress, journal)
+        await save(progress, self.target, journal)
         message = "The adoption is complete; do not run `kubectl delete -f` on the old manifest"
         await journal.announce(Notice("Adopted", message))
-        return None
+        return Result(again_in=0)  # Drift repair, and what is left of a predecessor, have waited for this.
 
     async def _take_in_later_entries(self, record: Record) -> None:
         """`replaces` may grow with no change to the chart, and so with no Helm action."""
@@ -78,7 +83,7 @@ class _Takeover:
             if progress is None or progress.phase == "Complete":
                 progress = Progress(phase="Replacing", release="Ours", replaced=progress.replaced if progress else [])
             progress.replaced += entries
-            await save(progress, self.journal)
+            await save(progress, self.target, self.journal)
 
     def _is_listed(self, entry: Entry) -> bool:
         listed = {(old.kind, old.name) for old in self.spec.adopt.replaces}
@@ -95,13 +100,13 @@ class _Takeover:
             if not is_healthy:
                 return _waiting(f"Waiting to hand over {subject}")
             entry.step = "HandingOver"
-            await save(progress, self.journal)
+            await save(progress, self.target, self.journal)
         if entry.step == "HandingOver":
             if wait := await nodes.hand_over(healthy=is_healthy):
                 again_in = POLL if is_healthy and not wait.is_watched else SLOW_POLL
                 return _waiting(f"Handing over {subject}: {wait.text}", again_in)
             entry.step = "Switching"
-            await save(progress, self.journal)
+            await save(progress, self.target, self.journal)
         if wait := await nodes.switch():
             return _waiting(f"Handing over {subject}: {wait.text}", POLL)
         await self._mark_retired(progress, entry)
@@ -111,19 +116,32 @@ class _Takeover:
         if not self._is_listed(entry):
             progress.replaced = [other for other in progress.replaced if other is not entry]
             return None
-        survey = self.target.survey
-        old, is_workload = await survey.find(entry.ref), health.has_health(entry.ref)
-        if old.path and old.live and old.live["metadata"]["uid"] == entry.uid:
-            if obstacle := survey.obstacle(old):
-                raise ProvisionerError(obstacle)
-            if "deletionTimestamp" not in old.live["metadata"]:
-                await self.target.cluster.delete(old.path, entry.uid, foreground=is_workload)
-            if is_workload:
-                return _waiting(f"Waiting for the old {entry.ref} to go", 4 * POLL)
-        await self._mark_retired(progress, entry)
+        old, is_workload = await self.target.survey.find(entry.ref), health.has_health(entry.ref)
+        if old.live and (obstacle := self.target.survey.obstacle(old)):
+            raise ProvisionerError(obstacle)
+        deleter = Deleter(self.target)
+        verdict = await deleter.retire(entry, lambda live: live["metadata"]["uid"] == entry.uid, foreground=is_workload)
+        if verdict.because:
+            entry.step = "Kept"
+            await save(progress, self.target, self.journal)
+            await self.journal.announce(
+                Notice("LeftAlone", f"Did not retire {entry.ref}, because {verdict.because}", warning=True)
+            )
+        elif is_workload and old.live and old.live["metadata"]["uid"] == entry.uid:
+            return _waiting(f"Waiting for the old {entry.ref} to go", 4 * POLL)
+        else:
+            await self._mark_retired(progress, entry)
         return None
+
+    async def _give_back_unused(self, progress: Progress, record: Record) -> None:
+        """Only a failed revision had these, so they are the user's again."""
+        wanted = Listing.of(record.objects, self.target.namespace)
+        for entry in [entry for entry in progress.adopted if entry.ref not in wanted and entry.marked and entry.uid]:
+            await unmark(self.target.survey, progress, entry)
+            await self.target.inventory.remove(Listing.of([entry.ref], self.target.namespace))
+            progress.adopted.remove(entry)
 
     async def _mark_retired(self, progress: Progress, entry: Entry) -> None:
         entry.step = "Retired"
-        await save(progress, self.journal)
+        await save(progress, self.target, self.journal)
         await self.journal.announce(Notice("Retired", f"Retired {entry.ref}"))

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 from provisioner.api import handover, ownership
 from provisioner.api.adoption import Entry
+from provisioner.api.deletion import Occasion
 from provisioner.api.handover import MOVED, MOVING
-from provisioner.api.manifests import Document
+from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.api.text import epoch
 from provisioner.cluster import health
 from provisioner.cluster.client import METADATA_LIST
+from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.target import Target
 
 SKIPPED = "skip"
@@ -71,8 +73,12 @@ class Nodes:
     async def switch(self) -> Wait | None:
         """Retire the old DaemonSet and give the successor its own template, without restarting its pods."""
         if await self._old():
-            await self._cluster.delete(self._old_path, self._entry.uid, foreground=True)
-            return Wait("deleting the old DaemonSet")
+            verdict = await Deleter(self._target).retire(self._entry, self._is_old, foreground=True)
+            return Wait(
+                f"the old DaemonSet stays, because {verdict.because}"
+                if verdict.because
+                else "deleting the old DaemonSet"
+            )
         new = await self._cluster.get(self._new_path)
         if new and handover.is_confined(new):
             if self._label in str(new["spec"]["template"]):
@@ -109,7 +115,7 @@ class Nodes:
     async def remove_idle_successor(self) -> None:
         new = await self._cluster.get(self._new_path)
         if new and handover.is_confined(new) and not await self._pods(new):
-            await self._cluster.delete(self._new_path, new["metadata"]["uid"])
+            await Deleter(self._target).delete(Ref.of(new), Occasion.UNINSTALLED)
 
     async def _release_records(self) -> None:
         """Version 0.1.0 wrote the confinement into Helm's records, from which a repair would bring it back."""
@@ -137,7 +143,11 @@ class Nodes:
 
     async def _old(self) -> Object | None:
         old = await self._cluster.get(self._old_path)
-        return old if old and old["metadata"]["uid"] == self._entry.uid else None
+        return old if old and self._is_old(old) else None
+
+    def _is_old(self, live: Object) -> bool:
+        """A restored one has a new UID, and still has the affinity that we gave it."""
+        return self._entry.uid in (live["metadata"]["uid"], handover.old_uid(live))
 
     async def _pods(self, daemon_set: Object | None) -> dict[str, Object]:
         if daemon_set is None:

@@ -1,0 +1,92 @@
+"""The two ConfigMaps that we keep for each bundle in the system namespace: its inventory and its anchor."""
+
+from dataclasses import dataclass
+
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.inventory import Inventory
+from provisioner.api.names import API_VERSION, GROUP, KIND, STATE, Object
+from provisioner.api.spec import Bundle
+from provisioner.cluster import namespaces
+from provisioner.cluster.client import METADATA, ApiError, Cluster
+
+_KEY = "inventory.json"
+
+
+@dataclass(frozen=True)
+class OwnState:
+    cluster: Cluster
+    system_namespace: str
+    bundle: Bundle
+
+    async def read_inventory(self) -> Inventory | None:
+        stored = await self.cluster.get(self._path(self._inventory))
+        try:
+            return Inventory.from_text(stored.get("data", {}).get(_KEY, "")) if stored else None
+        except ValueError as error:
+            raise ProvisionerError(
+                f"Cannot use the ConfigMap {self.system_namespace}/{self._inventory}, which lists this bundle's "
+                f"objects: {error}. Restore it, or delete it to have it made again from Helm's records."
+            ) from error
+
+    async def write_inventory(self, inventory: Inventory, *, is_new: bool) -> None:
+        """It has no owner, so that it is still there for a BundleDeployment that is restored with a new UID."""
+        body = {
+            "metadata": {"name": self._inventory, "labels": {STATE: "inventory"}},
+            "data": {_KEY: inventory.as_text()},
+        }
+        if is_new and await self._create(body):
+            return
+        try:
+            await self.cluster.request("PUT", self._path(self._inventory), body, accept=METADATA)
+        except ApiError as error:
+            if error.code != 404 or not await self._create(body):
+                raise
+
+    async def delete_inventory(self) -> None:
+        await self._delete(self._inventory)
+
+    async def ensure_anchor(self, *, is_new: bool) -> None:
+        """`kubectl delete --cascade=orphan` leaves no trace on a BundleDeployment, but takes this one's owner away."""
+        if is_new or not await self.cluster.get(self._path(self._anchor), accept=METADATA):
+            owner = {"apiVersion": API_VERSION, "kind": KIND, "name": self.bundle.name, "uid": self.bundle.uid}
+            metadata = {"name": self._anchor, "labels": {STATE: "anchor"}, "ownerReferences": [owner]}
+            await self._create({"metadata": metadata})
+
+    async def is_anchor_orphaned(self) -> bool:
+        anchor = await self.cluster.get(self._path(self._anchor), accept=METADATA)
+        return anchor is not None and not anchor["metadata"].get("ownerReferences")
+
+    async def delete_anchor(self) -> None:
+        await self._delete(self._anchor)
+
+    @property
+    def _inventory(self) -> str:
+        return f"{GROUP}.inventory.{self.bundle.name}"
+
+    @property
+    def _anchor(self) -> str:
+        """By UID, because a restore may strip the owner of an earlier bundle's anchor."""
+        return f"{GROUP}.anchor.{self.bundle.uid}"
+
+    def _path(self, name: str = "") -> str:
+        return f"/api/v1/namespaces/{self.system_namespace}/configmaps/{name}".removesuffix("/")
+
+    async def _create(self, body: Object) -> bool:
+        """Return False if it exists."""
+        try:
+            await self.cluster.request("POST", self._path(), body, accept=METADATA)
+        except ApiError as error:
+            if error.code == 404 and not await namespaces.phase(self.cluster, self.system_namespace):
+                await namespaces.require(self.cluster, self.system_namespace, self.cluster)
+                return await self._create(body)
+            if error.code != 409:
+                raise
+            return False
+        return True
+
+    async def _delete(self, name: str) -> None:
+        try:
+            await self.cluster.request("DELETE", self._path(name))
+        except ApiError as error:
+            if error.code != 404:
+                raise

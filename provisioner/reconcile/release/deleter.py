@@ -1,0 +1,153 @@
+"""Every deletion of an installed object goes through here: read it, ask `api/deletion.py`, and delete what was read."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from provisioner.api import deletion, ownership
+from provisioner.api.adoption import Entry
+from provisioner.api.deletion import GONE, Case, Decision, Occasion, Verdict
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.inventory import NOTHING, Listing
+from provisioner.api.manifests import Ref
+from provisioner.api.names import Object
+from provisioner.cluster.client import METADATA, ApiError
+from provisioner.cluster.discovery import Resource
+from provisioner.cluster.occupants import Occupants, Unsearchable
+from provisioner.helm.gateway.guard import Guard
+from provisioner.reconcile.target import Target
+
+_MOST_TRIES = 10
+
+
+class Deleter:
+    """For one action or one step. `wanted` is what a revision still has, which keeps its Namespace and its CRD."""
+
+    def __init__(self, target: Target, wanted: Listing = NOTHING) -> None:
+        self.verdicts: dict[Ref, Verdict] = {}  # Of the objects that were found.
+        self._target = target
+        self._wanted = wanted
+        self._resources: dict[tuple[str, str], Resource | None] = {}
+
+    async def locate(self, ref: Ref) -> tuple[Ref, str | None]:
+        """The cluster may have changed since the object was listed, so each kind is looked up afresh."""
+        if (kind := (ref.api_version, ref.kind)) not in self._resources:
+            self._resources[kind] = await self._target.discovery.in_any_version(ref, fresh=True)
+        if not (resource := self._resources[kind]):
+            return ref, None
+        ref = replace(resource.place(ref, self._target.namespace), api_version=resource.api_version)
+        return ref, resource.path(ref.namespace, ref.name)
+
+    async def delete(self, ref: Ref, occasion: Occasion, *, foreground: bool = False) -> Verdict:
+        _, path = await self.locate(ref)
+        return await self._delete(path, lambda live: self._case(live, occasion), foreground) if path else GONE
+
+    async def preview(self, ref: Ref, occasion: Occasion) -> Verdict:
+        """What `delete` would decide, short of looking inside the object."""
+        _, path = await self.locate(ref)
+        live = await self._read(path) if path else None
+        return deletion.judge(live, self._case(live, occasion)) if live else GONE
+
+    async def retire(self, entry: Entry, is_recorded: Callable[[Object], bool], *, foreground: bool) -> Verdict:
+        """For an object that an adoption replaces."""
+        _, path = await self.locate(entry.ref)
+
+        def case(live: Object) -> Case:
+            return Case(self._target.name, self._target.namespace, Occasion.REPLACED, is_recorded(live))
+
+        return await self._delete(path, case, foreground) if path else GONE
+
+    def guard(self, occasion: Occasion) -> Guard:
+        """What stands between Helm and the objects during one action."""
+        return Guard(self._target.name, self._target.namespace, partial(self._for_helm, occasion))
+
+    async def _for_helm(self, occasion: Occasion, path: str, propagation: str) -> bool:
+        """Helm's request does not say whether it is about a hook."""
+
+        def case(live: Object) -> Case:
+            ref, inventory = Ref.of(live), self._target.inventory.current
+            is_hook = ref in inventory.hooks and bool(ownership.hook_events(live) or ref not in inventory.objects)
+            return self._case(live, Occasion.HOOK if is_hook else occasion)
+
+        verdict = await self._delete(path, case, propagation == "Foreground", is_for_helm=True)
+        return verdict.decision is Decision.DELETE
+
+    def _case(self, live: Object, occasion: Occasion) -> Case:
+        ref, target = Ref.of(live), self._target
+        listing = target.inventory.current.hooks if occasion is Occasion.HOOK else target.inventory.current.objects
+        adoption = target.inventory.current.adoption
+        is_being_adopted = adoption is not None and adoption.phase != "Complete" and adoption.entry(ref) is not None
+        return Case(target.name, target.namespace, occasion, ref in listing, is_being_adopted)
+
+    async def _delete(
+        self, path: str, case_of: Callable[[Object], Case], foreground: bool, *, is_for_helm: bool = False
+    ) -> Verdict:
+        for _ in range(_MOST_TRIES):
+            if not (live := await self._read(path)):
+                return GONE
+            ref, case = Ref.of(live), case_of(live)
+            verdict = deletion.judge(live, case)
+            if verdict.decision is Decision.DELETE_IF_VACANT:
+                verdict = await self._unless_occupied(live, case.occasion)
+            if is_for_helm and case.occasion is Occasion.HOOK and verdict.decision is Decision.LET_GO:
+                # Helm would go on to write its hook over the object.
+                raise ProvisionerError(f"{ref} has the name of one of the chart's hooks, and {verdict.because}")
+            if verdict.decision is not Decision.DELETE or await self._send(path, live, foreground):
+                self.verdicts[ref] = verdict
+                return verdict
+        raise ProvisionerError(f"Cannot delete {ref}: it changed each time after we had checked whose it is")
+
+    async def _read(self, path: str) -> Object | None:
+        """None if it is gone, or on its way."""
+        target = self._target
+        try:
+            live = await target.cluster.get(path)
+        except ApiError as error:
+            # An account may have gone with its namespace, and so has all that it had there.
+            if (
+                error.code == 403
+                and target.cluster is not target.own
+                and not await target.own.get(path, accept=METADATA)
+            ):
+                return None
+            raise
+        return None if live is None or "deletionTimestamp" in live["metadata"] else live
+
+    async def _send(self, path: str, live: Object, foreground: bool) -> bool:
+        """Return False if it has changed since we read it, since it may have changed hands."""
+        options = {
+            "preconditions": {key: live["metadata"][key] for key in ("uid", "resourceVersion")},
+            "propagationPolicy": "Foreground" if foreground else "Background",
+        }
+        try:
+            await self._target.cluster.request("DELETE", path, options)
+        except ApiError as error:
+            if error.code not in (404, 409):
+                raise ApiError(error.code, f"Cannot delete {Ref.of(live)}: {error}") from error
+            return error.code == 404
+        return True
+
+    async def _unless_occupied(self, holder: Object, occasion: Occasion) -> Verdict:
+        target, ref = self._target, Ref.of(holder)
+        # No account short of an administrator may list every kind, so we look into a Namespace ourselves.
+        cluster = target.own if ref.kind == "Namespace" else target.cluster
+        try:
+            occupant = await Occupants(cluster, target.discovery, lambda live: self._goes(live, occasion)).first(holder)
+        except Unsearchable as error:
+            return Verdict(Decision.KEEP, f"the cluster cannot say what it holds: {error}")
+        except ApiError as error:
+            raise ApiError(error.code, f"Cannot tell whether {ref} holds others' objects: {error}") from error
+        if occupant is None:
+            return Verdict(Decision.DELETE)
+        example = occupant if cluster is target.cluster else f"a {occupant.kind}"
+        return Verdict(Decision.KEEP, f"it holds objects that are to stay, such as {example}")
+
+    def _goes(self, live: Object, occasion: Occasion) -> bool:
+        ref, name = Ref.of(live), self._target.name
+        if ownership.is_record(live, name, self._target.namespace):
+            return occasion is Occasion.UNINSTALLED
+        if deletion.is_own_hook(live, name) and ref in self._target.inventory.current.hooks:
+            occasion = Occasion.HOOK
+        elif occasion in (Occasion.HOOK, Occasion.REPLACED) or ref in self._wanted:
+            return False
+        return deletion.judge(live, self._case(live, occasion)).decision is Decision.DELETE

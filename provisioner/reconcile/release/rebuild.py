@@ -1,0 +1,66 @@
+"""Recognises a release whose records were lost, and gives it one again, so that Helm upgrades and does not install."""
+
+from dataclasses import dataclass
+
+from provisioner.api import liveness
+from provisioner.api.bundle_status import BundleStatus
+from provisioner.api.inventory import Listing
+from provisioner.api.names import OWNER_NAME
+from provisioner.api.release import FORMAT, FORMAT_VERSION, SECRET_VALUES, Record
+from provisioner.api.spec import Spec
+from provisioner.cluster.survey import Survey
+from provisioner.helm.content import Content, unpack
+from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.release.adoption.progress import assumed, save
+from provisioner.reconcile.report import Notice
+from provisioner.reconcile.target import Target
+
+
+@dataclass
+class LiveRelease(Exception):
+    """It stops an install before Helm has changed anything."""
+
+    content: Content  # What Helm was about to install.
+    has_secret_values: bool
+
+
+async def is_live(
+    content: Content, previous: Record | None, status: BundleStatus, target: Target, survey: Survey
+) -> bool:
+    """For an install. `previous` is the latest record, if a failed one is left."""
+    inventory = target.inventory.current
+    if previous:
+        may_have_been_installed = previous.is_upgrade
+    else:
+        outcomes = {(entry.action, entry.result) for entry in status.history}
+        is_adopting = status.adoption and (status.adoption.phase, status.adoption.release) == ("Adopting", "New")
+        may_have_been_installed = not (outcomes == {("Install", "Failed")} or is_adopting or inventory.was_abandoned)
+    if not may_have_been_installed:
+        return False
+    kept = status.leftovers.kept if status.leftovers else ()
+    found = await survey.find_all(Listing.of(content.objects, target.namespace) | inventory.objects)
+    objects = {item.ref: item.live for item in found if str(item.ref) not in kept}
+    if liveness.is_live(objects, target.name, target.namespace):
+        return True
+    if not target.inventory.is_stored:  # The bundle is new, so these may be what an uninstall has left.
+        return False
+    listed = {ref: live for ref, live in objects.items() if ref in inventory.objects}
+    hooks = [item.live for item in await survey.find_all(inventory.hooks) if item.live]
+    return liveness.is_whole(listed, hooks, target.name, target.namespace)
+
+
+async def rebuild(found: LiveRelease, spec: Spec, target: Target, journal: Journal) -> None:
+    status, release = journal.status, await target.release(fresh=True)
+    if spec.adopt.enabled and not (status.history or status.adoption or target.inventory.is_stored):
+        objects = Listing.of(found.content.objects, target.namespace)
+        await save(await assumed(objects, target, is_new_release=False), target, journal)
+    # Above every number that the status knows, so that no rollback takes it for the last healthy revision.
+    known = [status.last_healthy_revision, *(entry.revision for entry in status.history)]
+    fields = unpack(found.content.packed)
+    fields["version"] = max(*known, release.latest.number if release else 0) + 1
+    fields["info"] |= {"status": "superseded", "description": "Stands for lost records; it was never applied"}
+    labels = {OWNER_NAME: target.name, FORMAT: FORMAT_VERSION, SECRET_VALUES: str(found.has_secret_values).lower()}
+    await target.records.create(fields, labels)
+    await target.release(fresh=True)
+    message = "The release's objects are there, but Helm's record of them is not; upgrading, so no install hook runs"
+    await journal.announce(Notice("RecordRebuilt", message, warning=True))

@@ -22,7 +22,7 @@ async def retry(session: "Session", name: str) -> None:
     if body["spec"].get("suspend") and "deletionTimestamp" not in body["metadata"]:
         raise ProvisionerError(f"{name} is suspended, so nothing would be tried; run `kubectl bundle resume {name}`.")
     stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    await _patch(session, name, {"metadata": {"annotations": {RETRY: stamp}}})
+    await patch_bundle(session, name, {"metadata": {"annotations": {RETRY: stamp}}})
     if session.as_json:
         session.out.json({"name": name, "retry": stamp})
     else:
@@ -47,7 +47,7 @@ async def _set_suspend(session: "Session", name: str, wanted: bool) -> None:
     body = await session.bundle(name)
     name, changed = body["metadata"]["name"], body["spec"].get("suspend", False) != wanted
     if changed:  # Resuming removes the field, so that the spec again equals a manifest that has none.
-        await _patch(session, name, {"spec": {"suspend": wanted or None}})
+        await patch_bundle(session, name, {"spec": {"suspend": wanted or None}})
     if session.as_json:
         session.out.json({"name": name, "suspend": wanted, "changed": changed})
     elif changed:
@@ -56,7 +56,7 @@ async def _set_suspend(session: "Session", name: str, wanted: bool) -> None:
         session.out.line(f"{name} is {'already' if wanted else 'not'} suspended.")
 
 
-async def _patch(session: "Session", name: str, patch: Object) -> None:
+async def patch_bundle(session: "Session", name: str, patch: Object) -> None:
     from provisioner.cluster.client import MERGE_PATCH
 
     cluster = await session.cluster()

@@ -6,7 +6,7 @@ from provisioner.api.names import Object
 from provisioner.api.status import DRIFTED, HELM_LOG, READY, RECONCILING, RELEASE_NOTES, STALLED
 from provisioner.cli.bundle.screen import Part, Screen
 from provisioner.cli.bundle.tree import Tree, fold
-from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, judge
+from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, judge, kept_by
 from provisioner.cluster.diagnosis.finding import Finding
 from provisioner.cluster.health import State
 
@@ -35,6 +35,9 @@ def show(screen: Screen, body: Object, tree: Tree) -> None:
             screen.line("  ", *parts)
         for each in tree.left_out:
             screen.line(("  Left out: ", "yellow"), each)
+    if kept := kept_by(body):
+        section("Kept, although the release no longer has them")
+        screen.block("\n".join(kept), indent="  ", style="yellow")
     log = conditions.get(HELM_LOG)
     if log and log.status is False and verdict.phase is Phase.FAILED:
         lines = log.message.split("\n")
@@ -58,6 +61,7 @@ def as_json(body: Object, tree: Tree) -> Object:
         "conditions": status.get("conditions", []),
         "objects": [_finding_json(each) for each in tree.findings],
         "leftOut": tree.left_out,
+        "kept": kept_by(body),
         "notes": notes.message if notes and notes.status else None,
     }
 

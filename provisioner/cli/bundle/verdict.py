@@ -73,3 +73,7 @@ def _in_full(summary: Condition, current: dict[str, Condition]) -> str:
         if not each.status and each.reason == summary.reason:
             return each.message
     return summary.message
+
+
+def kept_by(body: Object) -> list[str]:
+    return list(body.get("status", {}).get("leftovers", {}).get("kept", []))

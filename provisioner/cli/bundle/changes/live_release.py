@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from provisioner.api import lost_values
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import OWNER_NAME, Object
+from provisioner.api.names import Object
 from provisioner.api.release import Record, Release, Revision
 from provisioner.api.values import Layer
 from provisioner.cluster.client import METADATA_LIST, ApiError, Cluster
@@ -68,7 +68,7 @@ async def require_settled(cluster: Cluster, namespace: str, name: str, release: 
 
 def _to_adopt(release: Release) -> Revision | None:
     revision = release.deployed or release.latest
-    return revision if revision.labels.get(OWNER_NAME) != release.name and revision.status != "uninstalled" else None
+    return revision if revision.has_anothers_values and revision.status != "uninstalled" else None
 
 
 async def _nearby(cluster: Cluster, namespace: str, name: str) -> str:

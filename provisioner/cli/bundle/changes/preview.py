@@ -13,7 +13,7 @@ from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import API_VERSION, KIND, Object
 from provisioner.api.release import Record, Release
 from provisioner.api.spec import Bundle
-from provisioner.api.text import plural
+from provisioner.api.text import plural, some_of
 from provisioner.cli.bundle.changes import documents, dry_run, live_release
 from provisioner.cli.bundle.changes.compare import Change, compare, compare_all
 from provisioner.cli.bundle.changes.masking import Secrets, secret_values
@@ -110,6 +110,9 @@ async def _compare_objects(renderer: Renderer, bundle: Bundle, secrets: Secrets,
     result.notes.append(f"Would {action} {'to ' if upgrade else ''}{rendered.versions}.")
     if hooks and not spec.helm.disable_hooks:
         result.notes.append(f"Would run the hooks {', '.join(hooks)}.")
+    kept = [str(ref) for ref in old if ref.holds_data and ref.identity not in {other.identity for other in new}]
+    if kept and spec.prune.data == "Keep":
+        result.notes.append(f"Would keep {some_of(kept)} for the data, although the chart drops that.")
     if output.offline:
         result.notes.append("The chart's CRDs are not installed yet, so it was rendered without the cluster.")
     if spec.adopt.enabled and not (release and release.is_ours):

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.charts import chart
 from tests.support.faults import deployment
+from tests.support.objects import down, inventory, restore
 from tests.support.waiting import eventually
 
 
@@ -112,4 +113,19 @@ def test_deleting_the_bundle_half_way_gives_the_nodes_back(bundle, nodes):
     after = bundle.get("DaemonSet", "old")
     assert (after["metadata"]["uid"], after["spec"]) == (before["metadata"]["uid"], before["spec"])
     assert bundle.get("DaemonSet", "new") is None
+    nodes.check_one_at_a_time(since)
+
+
+@pytest.mark.parametrize("with_inventory", [True, False], ids=["with-inventory", "without-inventory"])
+def test_a_restored_bundle_goes_on_from_the_same_node(bundle, nodes, controller, with_inventory):
+    since = len(nodes.history)
+    bundle.apply(chart(nodes.daemon_set("new", broken=True)))
+    eventually(lambda: ("a", "new") in nodes.apps())
+    with down(controller):
+        if not with_inventory:
+            inventory(bundle).delete()
+        restore(bundle)
+    bundle.installed()
+    bundle.apply(chart(nodes.daemon_set("new"))).wait("Ready", timeout=90)
+    assert nodes.apps() == [(node, "new") for node in "abc"] and bundle.get("DaemonSet", "old") is None
     nodes.check_one_at_a_time(since)

@@ -5,7 +5,9 @@ import random
 
 import pytest
 
-from provisioner.helm.gateway.overlay import overlaid
+from provisioner.api import kubeyaml, yaml_nodes
+from provisioner.api.fields import MISSING
+from provisioner.helm.gateway.overlay import edited, overlaid
 
 LABEL = {"metadata": {"labels": {"ours": "yes"}}}
 
@@ -49,3 +51,15 @@ def test_it_agrees_with_a_merge_of_the_parsed_objects():
         body = value(4)
         text = json.dumps(body, indent=rng.choice([None, 1]), ensure_ascii=rng.random() < 0.5)
         assert json.loads(overlaid(text, LABEL)) == merged(body, LABEL)
+
+
+def test_an_edit_changes_only_its_own_place():
+    before = '{"a":1.0,"list":[{"x":"","y":1e+21},{"x":"]"}],"data":{"gone":null,"\\u003c":"\x85"}}\n'
+    edits = {("list", 0, "x"): "new", ("data", "gone"): MISSING, ("absent", "key"): MISSING}
+    assert edited(before, edits) == '{"a":1.0,"list":[{"x":"new","y":1e+21},{"x":"]"}],"data":{"\\u003c":"\x85"}}'
+
+
+def test_a_new_value_reads_the_same_as_json_and_as_yaml():
+    value = {"text": "a\x85b\u2028\x7f\n\ufeff é 🎉"}
+    text = edited('{"a":""}', {("a",): value})
+    assert json.loads(text) == kubeyaml.convert(yaml_nodes.first(text)) == {"a": value}

@@ -24,6 +24,7 @@ class Installed:
         self._watches = watches
         self._wake = wake
         self._fingerprints: dict[tuple[str, ...], int] = {}
+        self._uids: dict[tuple[str, ...], str] = {}
         self._edited: set[tuple[str, ...]] = set()
 
     def watch(self, resource: Resource) -> None:
@@ -33,6 +34,10 @@ class Installed:
     def last_seen(self, ref: Ref) -> int | None:
         return self._fingerprints.get(ref.identity)
 
+    def uid(self, ref: Ref) -> str:
+        """That of the object with this name and our labels, or "" if there is none."""
+        return self._uids.get(ref.identity, "")
+
     def is_only_helms(self, ref: Ref) -> bool:
         """Whether it was seen, and with no field from anyone else but in its status."""
         return ref.identity in self._fingerprints and ref.identity not in self._edited
@@ -41,8 +46,10 @@ class Installed:
         identity = Ref(resource.api_version, resource.kind, metadata.get("namespace", ""), metadata["name"]).identity
         if gone:
             self._fingerprints.pop(identity, None)
+            self._uids.pop(identity, None)
         else:
             self._fingerprints[identity] = fingerprint(metadata)
+            self._uids[identity] = metadata["uid"]
         managers = {
             entry.get("manager") for entry in metadata.get("managedFields", []) if entry.get("subresource") != "status"
         }

@@ -1,21 +1,24 @@
-"""Restores objects that were deleted or edited, without a new Helm revision."""
+"""Restores what people deleted or edited, without a new Helm revision, and reports what controllers took over."""
 
-import json
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from provisioner import threads
-from provisioner.api import drift, kubeyaml, manifests, ownership
+from provisioner.api import drift, drift_messages, kubeyaml, managers, manifests, ownership
 from provisioner.api.bundle_status import BundleStatus
-from provisioner.api.drift import Change, Path
+from provisioner.api.drift import Path
 from provisioner.api.manifests import Ref
-from provisioner.api.names import Object
+from provisioner.api.names import OWNER_NAME, Object
 from provisioner.api.release import Record, Release
+from provisioner.api.repair import Comparison
 from provisioner.api.spec import Bundle, Drift
-from provisioner.cluster.client import MERGE_PATCH, ApiError, Cluster
+from provisioner.api.text import timestamp
+from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.installed import Installed, fingerprint
 from provisioner.reconcile import metrics
 from provisioner.reconcile.checks.repairs import Repairs
+from provisioner.reconcile.checks.restore import Restorer
 from provisioner.reconcile.journal import Announce
 from provisioner.reconcile.release.adoption.progress import unfinished
 from provisioner.reconcile.report import Notice
@@ -24,15 +27,26 @@ from provisioner.reconcile.target import Target
 
 RETRY_SECONDS = 10.0
 _REPLICAS = ("spec", "replicas")
-_MOST_NAMED = 5
+_URGENCY = ("RepairFailed", "DriftContested", "DriftDetected")  # The first problem gives the condition its reason.
+
+
+@dataclass
+class _Findings:
+    """They hold for one generation and one record."""
+
+    compared_with: tuple[int, str] | None = None
+    settled: dict[Ref, int] = field(default_factory=dict)  # The fingerprints of the objects that need no repair.
+    problems: dict[Ref, tuple[Problem, ...]] = field(default_factory=dict)
+    repairs: dict[Ref, Repairs] = field(default_factory=dict)
 
 
 class DriftState:
     def __init__(self, installed: Installed) -> None:
         self.installed = installed
-        self.correct: dict[Ref, int] = {}  # The fingerprints of the objects that were found to be right.
-        self.repairs: dict[Ref, Repairs] = {}
-        self._compared_with: tuple[int, str] | None = None  # A generation, and the resourceVersion of a record.
+        self.findings = _Findings()
+        self.uids: dict[Ref, str] = {}  # Of the objects as they were last seen with our labels.
+        # We write under Helm's name. These are the times of our last repair, and of Helm's own write before it.
+        self.writes: dict[Ref, tuple[str, str]] = {}
 
     async def repair(
         self, bundle: Bundle, status: BundleStatus, target: Target, action: Performed | None, announce: Announce
@@ -43,91 +57,175 @@ class DriftState:
         record = await target.record(release.latest) if release and release.is_settled and is_wanted else None
         if not (release and record):
             return DriftChecked(), {}
-        if self._compared_with != (current := (bundle.generation, release.latest.resource_version)):
-            self._compared_with, self.correct, self.repairs = current, {}, {}
+        if self.findings.compared_with != (current := (bundle.generation, release.latest.resource_version)):
+            self.findings = _Findings(current)
+            self.uids = {ref: self.uids[ref] for ref in record.objects if ref in self.uids}
+            self.writes = {ref: self.writes[ref] for ref in record.objects if ref in self.writes}
 
         suspects = await self._suspects(record, spec.drift, target, action.applied if action else {})
-        repairer = _Repairer(self, spec.drift, release, target, announce)
-        checks = [
-            await repairer.check(listed, *suspects[listed], manifest)
+        repairer = _Repairer(self, spec.drift, release, record, target, announce)
+        waits = [
+            await repairer.check(_Suspect(listed, *suspects[listed], manifest))
             for listed, manifest in (await _manifests(record, set(suspects))).items()
         ]
-        again_in = min((check.again_in for check in checks if check.again_in is not None), default=None)
-        problems = tuple(problem for check in checks for problem in check.problems)
-        return DriftChecked(problems, again_in=again_in), repairer.live
+        known = self.findings.problems
+        problems = [problem for listed in sorted(known) for problem in known[listed]]
+        problems.sort(key=lambda problem: _URGENCY.index(problem.reason))
+        again_in = min((wait for wait in waits if wait is not None), default=None)
+        return DriftChecked(tuple(problems), again_in=again_in), repairer.live
 
     async def _suspects(
         self, record: Record, rules: Drift, target: Target, applied: Mapping[tuple[str, ...], int]
     ) -> dict[Ref, tuple[Ref, str]]:
-        """The objects that may have changed since they were found right, each with its real namespace and its path."""
-        suspects = {}
+        """The objects that may have changed since they were settled, each with its real namespace and its path."""
+        suspects, settled = {}, self.findings.settled
         for listed in record.objects:
-            if resource := await target.discovery.find(listed.api_version, listed.kind):
-                self.installed.watch(resource)
-                ref = resource.place(listed, target.namespace)
-                if ref.identity in applied:
-                    self.correct[listed] = applied[ref.identity]
-                seen = self.installed.last_seen(ref)
-                if (seen is None or seen != self.correct.get(listed)) and _ignored(rules, ref) is not None:
-                    suspects[listed] = ref, resource.path(ref.namespace, ref.name)
+            if not (resource := await target.discovery.find(listed.api_version, listed.kind)):
+                self.findings.problems.pop(listed, None)
+                continue
+            self.installed.watch(resource)
+            ref = resource.place(listed, target.namespace)
+            if ref.identity in applied:
+                settled[listed] = applied[ref.identity]
+            if uid := self.installed.uid(ref):
+                self.uids[listed] = uid
+            seen = self.installed.last_seen(ref)
+            if (seen is None or seen != settled.get(listed)) and _ignored(rules, ref) is not None:
+                suspects[listed] = ref, resource.path(ref.namespace, ref.name)
         return suspects
 
 
+@dataclass(frozen=True)
+class _Suspect:
+    listed: Ref
+    ref: Ref  # With its real namespace.
+    path: str
+    manifest: Object
+
+
 class _Repairer:
-    def __init__(self, state: DriftState, rules: Drift, release: Release, target: Target, announce: Announce) -> None:
+    def __init__(
+        self, state: DriftState, rules: Drift, release: Release, record: Record, target: Target, announce: Announce
+    ) -> None:
         self.live: dict[str, Object | None] = {}
         self._state = state
+        self._findings = state.findings
         self._rules = rules
         self._release = release
+        self._record = record
         self._target = target
         self._announce = announce
 
-    async def check(self, listed: Ref, ref: Ref, path: str, manifest: Object) -> DriftChecked:
+    async def check(self, suspect: _Suspect) -> float | None:
+        """Note the object's problems, and return when to look again."""
+        self._findings.settled.pop(suspect.listed, None)
         try:
-            return await self._check(listed, ref, path, manifest)
+            result = await self._check(suspect)
         except ApiError as error:
-            if error.code == 409:  # It has changed again.
-                return DriftChecked(again_in=0.1)
+            if error.code == 409:  # It has changed again. What was reported stands, or it would be announced anew.
+                return 0.1
             if error.code in (0, 429):
                 raise
-            problem = Problem("RepairFailed", f"Cannot check or restore {ref}: {error}")
-            return DriftChecked((problem,), again_in=RETRY_SECONDS)
+            problem = Problem("RepairFailed", f"Cannot check or restore {suspect.ref}: {error}")
+            result = DriftChecked((problem,), again_in=RETRY_SECONDS)
+        if result.problems:
+            self._findings.problems[suspect.listed] = result.problems
+        else:
+            self._findings.problems.pop(suspect.listed, None)
+        return result.again_in
 
-    async def _check(self, listed: Ref, ref: Ref, path: str, manifest: Object) -> DriftChecked:
-        target, cluster = self._target, self._target.cluster
-        live = self.live[path] = await cluster.get(path)
-        if (live is None and ref.kind == "Job") or (live and "deletionTimestamp" in live["metadata"]):
-            return DriftChecked()  # A Job has done its work, and must not run twice.
-        if live and (owner := ownership.other_owner(live, target.name, target.namespace)):
-            return DriftChecked((Problem("DriftDetected", f"{ref} now belongs to {owner}, so it is left alone"),))
-        manifest = ownership.as_helm_applies(manifest, target.name, target.namespace)
-        wanted = drift.expectation(manifest, live or {}, (_ignored(self._rules, ref) or []) if live else [])
-        changes: list[Change] = []
-        if live and drift.suspects_drift(wanted, live):
-            if await _is_autoscaled(cluster, ref, live):
-                wanted = drift.expectation(wanted, live, [_REPLICAS])
-            changes = drift.changes(live, await _restore(cluster, path, _of_version(wanted, live), dry_run=True))
-        if live and not changes:
-            self._state.correct[listed] = fingerprint(live["metadata"])
+    async def _check(self, suspect: _Suspect) -> DriftChecked:
+        target, ref = self._target, suspect.ref
+        live = self.live[suspect.path] = await target.cluster.get(suspect.path)
+        manifest = ownership.as_helm_applies(suspect.manifest, target.name, target.namespace)
+        restorer = Restorer(target.cluster, suspect.path, server_side=self._record.server_side)
+        if live is None:
+            if _runs_once(ref, manifest):
+                return DriftChecked()
+            what = drift_messages.deleted(ref)
+            if objection := await self._objection(ref, what):
+                return objection
+            restored = await restorer.create(drift.as_stored(manifest))
+            await self._restored(suspect, restored, what + drift_messages.loss(ref), None)
             return DriftChecked()
-        return await self._react(ref, path, _of_version(wanted, live), _describe(ref, live, changes), live is None)
+        if "deletionTimestamp" in live["metadata"]:
+            return DriftChecked()
+        if whose := self._someone_elses(suspect, live):
+            return DriftChecked((Problem("DriftDetected", f"{ref} {whose}, so it is left alone"),))
 
-    async def _react(self, ref: Ref, path: str, wanted: Object, what: str, was_deleted: bool) -> DriftChecked:
+        remedy = await restorer.remedy(await self._compare(suspect, manifest, live))
+        taken = await restorer.taken(remedy.comparison)
+        reports = (Problem("DriftDetected", drift_messages.taken(ref, taken)),) if taken else ()
+        if not remedy.changes:
+            self._findings.settled[suspect.listed] = fingerprint(live["metadata"])
+            return DriftChecked(reports)
+        what = drift_messages.edited(ref, remedy.changes, remedy.editors)
+        if objection := await self._objection(ref, what):
+            return DriftChecked(objection.problems + reports, again_in=objection.again_in)
+        await self._restored(suspect, await restorer.carry_out(remedy), what, live)
+        return DriftChecked(reports)
+
+    def _someone_elses(self, suspect: _Suspect, live: Object) -> str:
+        if owner := ownership.other_owner(live, self._target.name, self._target.namespace):
+            return f"now belongs to {owner}"
+        metadata = live["metadata"]
+        if OWNER_NAME in (metadata.get("labels") or {}) or ownership.RELEASE_NAME in (
+            metadata.get("annotations") or {}
+        ):
+            return ""
+        if suspect.ref.holds_data:  # With our marks back on it, it would be deleted with the bundle.
+            return "no longer has the release's labels and annotations"
+        # `kubectl replace` removes the marks too, but the object is still the one that Helm made.
+        if uid := self._state.uids.get(suspect.listed):
+            is_same = uid == metadata["uid"]
+        else:
+            is_same = metadata["creationTimestamp"] <= timestamp(self._record.deployed_at)
+        return "" if is_same else "was made anew by someone else"
+
+    async def _compare(self, suspect: _Suspect, manifest: Object, live: Object) -> Comparison:
+        record, written, created = (
+            self._record,
+            self._helm_wrote_at(suspect, live),
+            live["metadata"]["creationTimestamp"],
+        )
+        # A client-side patch removes what is null, so only an object that was never patched is sure to have it.
+        with_nulls = record.server_side or (record.versions.revision == 1 and written <= created)
+        # Helm's fields may be another revision's, if its record was deleted or a patch did not take it back.
+        is_recent = written <= max(timestamp(record.deployed_at), created)
+        has_failed = any(revision.status == "failed" for revision in self._release.revisions)
+        comparison = Comparison.of(
+            drift.as_stored(manifest, with_nulls=with_nulls),
+            live,
+            _ignored(self._rules, suspect.ref) or [],
+            trusts_helm=is_recent and (record.server_side or not has_failed),
+        )
+        is_scaled = any(change.path == _REPLICAS for change in comparison.edits + comparison.taken)
+        if is_scaled and await _is_autoscaled(self._target.cluster, suspect.ref, live):
+            return comparison.leaving(_REPLICAS)
+        return comparison
+
+    async def _objection(self, ref: Ref, what: str) -> DriftChecked | None:
+        """Why not to write now."""
         if self._rules.mode == "Report":
             return DriftChecked((Problem("DriftDetected", what),))
-        repairs, now = self._state.repairs.setdefault(ref, Repairs()), time.monotonic()
-        if remaining := repairs.wait(now):
-            advice = (
-                "something keeps changing it, so it is restored less and less often; add the path to spec.drift.ignore"
-            )
-            return DriftChecked((Problem("DriftContested", f"{ref}: {advice}. {repairs.what}"),), again_in=remaining)
+        repairs = self._findings.repairs.get(ref)
+        if repairs and (remaining := repairs.wait(time.monotonic())):
+            problem = Problem("DriftContested", drift_messages.contested(ref, repairs.what))
+            return DriftChecked((problem,), again_in=remaining)
         if await self._target.release(fresh=True) != self._release:  # Someone's Helm is at work.
             return DriftChecked(again_in=0)
-        self.live[path] = await _restore(self._target.cluster, path, wanted, dry_run=False)
-        repairs.made(now, what, deleted=was_deleted)
+        return None
+
+    def _helm_wrote_at(self, suspect: _Suspect, live: Object) -> str:
+        ours, helms = self._state.writes.get(suspect.listed, ("", ""))
+        return helms if (last := managers.helm_wrote_at(live)) == ours else last
+
+    async def _restored(self, suspect: _Suspect, live: Object, what: str, before: Object | None) -> None:
+        self.live[suspect.path] = live
+        self._state.writes[suspect.listed] = managers.helm_wrote_at(live), self._helm_wrote_at(suspect, before or live)
+        self._findings.repairs.setdefault(suspect.ref, Repairs()).made(time.monotonic(), what, deleted=before is None)
         metrics.REPAIRS.inc()
         await self._announce(Notice("DriftRepaired", self._target.redactor(f"Restored {what}"), warning=True))
-        return DriftChecked()
 
 
 async def _manifests(record: Record, wanted: set[Ref]) -> dict[Ref, Object]:
@@ -149,37 +247,23 @@ def _ignored(rules: Drift, ref: Ref) -> list[Path] | None:
     """The paths to leave alone, or None for the whole object."""
     matching = [rule for rule in rules.ignore if rule.kind in ("", ref.kind) and rule.name in ("", ref.name)]
     paths = [drift.parse_pointer(path) for rule in matching for path in rule.paths or [""]]
+    paths += [("data", *path[1:]) for path in paths if ref.kind == "Secret" and path[:1] == ("stringData",)]
     return None if () in paths else paths
 
 
-def _of_version(wanted: Object, live: Object | None) -> Object:
-    """So that the server compares, and changes, only the version that we looked at."""
-    return (
-        {**wanted, "metadata": {**wanted["metadata"], "resourceVersion": live["metadata"]["resourceVersion"]}}
-        if live
-        else wanted
-    )
-
-
-async def _restore(cluster: Cluster, path: str, wanted: Object, *, dry_run: bool) -> Object:
-    try:
-        return await cluster.apply(path, wanted, dry_run=dry_run)
-    except ApiError as error:
-        if not error.refuses_the_apply:
-            raise
-    # An apply fails on what only a client-side Helm lets pass, and when an edit to a list's key leaves a clash.
-    query = {"fieldManager": ownership.HELM_MANAGER, **({"dryRun": "All"} if dry_run else {})}
-    if "resourceVersion" not in wanted["metadata"]:
-        return await cluster.request("POST", path.rpartition("/")[0], wanted, query=query)
-    return await cluster.request("PATCH", path, wanted, query=query, content_type=MERGE_PATCH)
+def _runs_once(ref: Ref, manifest: Object) -> bool:
+    """It may have done its work, and must not run twice."""
+    if (ref.group, ref.kind) == ("", "Pod"):
+        return (manifest.get("spec") or {}).get("restartPolicy") in ("Never", "OnFailure")
+    return ref.kind == "Job"
 
 
 async def _is_autoscaled(cluster: Cluster, ref: Ref, live: Object) -> bool:
-    if not (ref.namespace and isinstance(live.get("spec"), dict) and "replicas" in live["spec"]):
+    if not ref.namespace:
         return False
-    managers = live["metadata"].get("managedFields", [])
+    entries = live["metadata"].get("managedFields", [])
     if any(
-        (entry.get("manager"), entry.get("subresource")) == ("kube-controller-manager", "scale") for entry in managers
+        (entry.get("manager"), entry.get("subresource")) == ("kube-controller-manager", "scale") for entry in entries
     ):
         return True
     try:
@@ -190,20 +274,3 @@ async def _is_autoscaled(cluster: Cluster, ref: Ref, live: Object) -> bool:
         return False
     scaled = (scaler["spec"]["scaleTargetRef"] for scaler in scalers)
     return any((workload["kind"], workload["name"]) == (ref.kind, ref.name) for workload in scaled)
-
-
-def _describe(ref: Ref, live: Object | None, changes: list[Change]) -> str:
-    if live is None:
-        return f"{ref}: it was deleted"
-    words = [change.describe() for change in changes[:_MOST_NAMED]]
-    words += [f"and {len(changes) - _MOST_NAMED} more"] if changes[_MOST_NAMED:] else []
-    field = json.dumps("f:" + next(key for key in reversed(changes[0].path) if not key.isdigit()))
-    editors = [
-        entry
-        for entry in live["metadata"].get("managedFields", [])
-        if entry.get("subresource") != "status"
-        and entry.get("manager") != ownership.HELM_MANAGER
-        and field in json.dumps(entry)
-    ]
-    last = max(editors, key=lambda entry: entry.get("time", ""), default=None)
-    return f"{ref}: {', '.join(words)}" + (f" (last changed by {last.get('manager')})" if last else "")

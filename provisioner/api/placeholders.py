@@ -16,13 +16,17 @@ def is_empty(path: Location, value: Any) -> bool:
     return value in (None, "", [], {}) or (path[-1] == "caBundle" and value == _LINE_BREAK)
 
 
-def filled(field: Field, kind: str) -> Iterator[Field]:
-    """The placeholders at or in this field that must keep their live values."""
+def filled(field: Field, kind: str, *, after_helm: bool = False) -> Iterator[Field]:
+    """The placeholders at or in this field that must keep their live values.
+
+    Once Helm has written a whole list with its filled values, it is their manager. `after_helm` counts those too.
+    """
     if field.wanted is MISSING or field.shape is Shape.ORDER or not field.differs:
         return
     for part in field.inner():
         is_filled = part.live is not MISSING and not is_empty(part.path, part.live)
-        if is_filled and is_empty(part.path, part.wanted) and _may_fill(part, kind):
+        was_carried_over = after_helm and part.shape is Shape.INNER and HELM_MANAGER in part.managers
+        if is_filled and is_empty(part.path, part.wanted) and (was_carried_over or _may_fill(part, kind)):
             yield part
 
 

@@ -110,7 +110,7 @@ class Comparison:
 def _sparing(field: Field, kind: str, ignored: Sequence[Path]) -> Field:
     """With the live values of the placeholders and the ignored paths in it."""
     holder = [copy.deepcopy(field.wanted)]
-    for part in placeholders.filled(field, kind):
+    for part in placeholders.filled(field, kind, after_helm=True):
         _put(holder, (0, *part.path[len(field.path) :]), part.live, replaces=True)
     return replace(field, wanted=drift.ignoring(holder[0], field.live, field.pointer, ignored))
 

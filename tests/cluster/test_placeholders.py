@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 
 from tests.support import kinds
 from tests.support.charts import CONFIG, SERVICE, chart
@@ -142,7 +143,11 @@ spec:
     change(bundle, "rotator", "Secret", "login", {"data": {"taken": FILLED}})
     theirs = [put("/spec/size", 7), put("/spec/parts/0/token", "filled")]
     change(bundle, "toy-operator", "Toy", "one", theirs, api_version=f"{group}/v1")
+    # An upgrade's record inherits the label modifiedAt. That shows only if the upgrade comes in a later second.
+    record = bundle.get("Secret", f"sh.helm.release.v1.{bundle.name}.v1")
+    eventually(lambda: time.time() > int(record["metadata"]["labels"]["modifiedAt"]) + 1)
     bundle.apply(values={"word": ""}).wait("Ready")
+    recheck(bundle)
     assert bundle.get("Secret", "login")["data"] == {"encoded": "", "plain": "", "taken": ""}
     assert api.get("Toy", "one", bundle.namespace, f"{group}/v1")["spec"] == {
         "loud": False,

@@ -21,8 +21,8 @@ BUNDLES, ROUNDS_BETWEEN_CRASHES = 6, 4
 class History:
     """In each round every bundle takes one step, and all are checked once they have settled."""
 
-    def __init__(self, new_bundle, controller):
-        self.new_bundle, self.controller = new_bundle, controller
+    def __init__(self, api, new_bundle, controller):
+        self.api, self.new_bundle, self.controller = api, new_bundle, controller
         self.rng = random.Random(SEED)
         self.namespace, self.elsewhere = new_bundle().namespace, new_bundle().namespace
         self.living, self.ended = [], []
@@ -31,17 +31,16 @@ class History:
         self._decks = {}
 
     def play_round(self, *, crash):
-        helm_calls, returning = len(self.controller.helm_calls()), list(self.living)
-        # They take their step during the outage, and the others take theirs just before it.
-        late = self.rng.sample(returning, len(returning) // 2) if crash else []
-        taken = [self._take(life, self._draw(STEPS)) for life in returning if life not in late]
+        # These take their step during the outage, and the others take theirs just before it.
+        late = self.rng.sample(self.living, len(self.living) // 2) if crash else []
+        for life in self.living:
+            if life not in late:
+                self._take(life, self._draw(STEPS))
         while len(self.living) < BUNDLES:
             bundle = self.new_bundle(namespace=self.namespace, make_namespace=False)
             self.living.append(Life(bundle, self.rng, self.elsewhere, self.living))
-            taken.append(self._take(self.living[-1], self.rng.choice([Life.good_spec, Life.good_spec, Life.bad_spec])))
+            self._take(self.living[-1], self.rng.choice([Life.good_spec, Life.good_spec, Life.bad_spec]))
         if crash:
-            if {Life.good_spec, Life.bad_spec_with_rollback} & set(taken):
-                eventually(lambda: len(self.controller.helm_calls()) > helm_calls)
             self._crash(late)
         self._settle_and_check()
 
@@ -53,7 +52,10 @@ class History:
             life.check()
 
     def _crash(self, late):
-        time.sleep(self.rng.uniform(0, 0.4))  # It chooses how far Helm gets.
+        # Wait for Helm to begin an action. In some rounds no step calls for one.
+        locked = "status in (pending-install,pending-upgrade,pending-rollback,uninstalling)"
+        next(self.api.watch("Secret", self.namespace, labelSelector=locked, timeoutSeconds=5), None)
+        time.sleep(self.rng.uniform(0, 0.1))  # This chooses how far Helm gets.
         self.controller.kill()
         states = [state for life in self.living for state in life.bundle.revisions().values()]
         self.counts["interrupted actions"] += sum(state.startswith(("pending", "uninstalling")) for state in states)
@@ -75,7 +77,6 @@ class History:
         self.counts[step.__name__] += 1
         self.log.append(f"{self.steps}. {life.bundle.name}: {step.__name__}")
         self.log[-1] += f" {step(life) or ''}"
-        return step
 
     def _settle_and_check(self):
         for life in self.living:
@@ -89,8 +90,8 @@ class History:
 
 
 @pytest.mark.timeout(300 + 2 * LENGTH)
-def test_no_history_replaces_data_or_touches_what_is_foreign(new_bundle, controller):
-    history, rounds = History(new_bundle, controller), 0
+def test_no_history_replaces_data_or_touches_what_is_foreign(api, new_bundle, controller):
+    history, rounds = History(api, new_bundle, controller), 0
     try:
         while history.steps < LENGTH:
             rounds += 1

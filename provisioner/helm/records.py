@@ -124,7 +124,9 @@ class Records:
 
 def _revision(metadata: Object) -> Revision:
     labels = interned(metadata["labels"])
-    modified = float(labels["modifiedAt"]) if "modifiedAt" in labels else epoch(metadata["creationTimestamp"])
+    # Helm's label modifiedAt will not do, because an upgrade inherits it from the revision before.
+    times = [entry.get("time", "") for entry in metadata.get("managedFields") or []]
+    modified = epoch(max([metadata["creationTimestamp"], *times]))
     return Revision(
         int(labels["version"]), labels["status"], labels, modified, metadata["resourceVersion"], metadata["uid"]
     )

@@ -78,6 +78,8 @@ def test_slow_hooks_do_not_hold_up_other_bundles(new_bundle, process):
 
 def test_a_persons_lock_is_respected_until_the_timeout(api, bundle, controller, tmp_path):
     bundle.apply(chart(CONFIG), timeout="1h").installed()
+    long_ago = {"metadata": {"labels": {"modifiedAt": "1000"}}}  # The person's revision inherits this label.
+    api.patch("Secret", f"sh.helm.release.v1.{bundle.name}.v1", bundle.namespace, long_ago)
     folder = charts.write(chart(CONFIG, hook("pre-upgrade")), tmp_path)
     with subprocess.Popen(api.helm_command("upgrade", bundle.name, folder, "-n", bundle.namespace)) as person:
         try:

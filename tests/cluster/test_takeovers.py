@@ -144,18 +144,13 @@ def wait_until_served(bundle):
     eventually(lambda: (bundle.condition("Ready") or {}).get("observedGeneration") == generation)
 
 
-def wait_until_gone(bundle):
-    """`Bundle.gone` cannot describe rukpak's conditions, which name no generation."""
-    eventually(lambda: bundle.body() is None)
-
-
 def delete_and_collect(bundles, cascades):
     """Return once the bundles have gone, and the garbage collector has taken what they owned."""
     canaries = [canary(bundle) for bundle in bundles]
     for bundle, cascade in zip(bundles, cascades, strict=True):
         bundle.api.kubectl("delete", "bd", bundle.name, f"--cascade={cascade}", "--wait=false")
     for bundle, cascade, collected in zip(bundles, cascades, canaries, strict=True):
-        wait_until_gone(bundle)
+        bundle.gone()
         eventually(lambda cascade=cascade, collected=collected: cascade == "orphan" or collected.fate() == "deleted")
 
 
@@ -211,7 +206,7 @@ def test_a_deletion_that_rukpaks_finalizers_held_until_we_came_obeys_orphan(bund
     with down(controller):
         objects, collected = from_rukpak(bundle, tmp_path), canary(bundle)
         bundle.apply(deletionPolicy="Orphan").delete()
-    wait_until_gone(bundle)
+    bundle.gone()
     eventually(lambda: collected.fate() == "deleted")
     assert endangered(objects) == []
 

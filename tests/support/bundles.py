@@ -19,7 +19,8 @@ def http(url, **auth):
 def describe(body):
     conditions = body.get("status", {}).get("conditions", [])
     return "\n".join(
-        f"{each['type']}={each['status']} {each['reason']} g{each['observedGeneration']}: {each['message'][-500:]!r}"
+        f"{each['type']}={each['status']} {each['reason']} g{each.get('observedGeneration')}: "
+        f"{each['message'][-500:]!r}"
         for each in conditions
     )
 

@@ -13,7 +13,8 @@ from provisioner.api.names import OWNER_NAME, Object
 from provisioner.api.release import Record, Release
 from provisioner.api.repair import Comparison
 from provisioner.api.spec import Bundle, Drift
-from provisioner.cluster.client import METADATA, ApiError, Cluster
+from provisioner.api.text import timestamp
+from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.installed import Installed, fingerprint
 from provisioner.reconcile import metrics
 from provisioner.reconcile.checks.repairs import Repairs
@@ -34,7 +35,6 @@ class _Findings:
     """They hold for one generation and one record."""
 
     compared_with: tuple[int, str] | None = None
-    deployed_at: str = ""
     settled: dict[Ref, int] = field(default_factory=dict)  # The fingerprints of the objects that need no repair.
     problems: dict[Ref, tuple[Problem, ...]] = field(default_factory=dict)
     repairs: dict[Ref, Repairs] = field(default_factory=dict)
@@ -113,6 +113,7 @@ class _Repairer:
         self._rules = rules
         self._release = release
         self._record = record
+        self._deployed_at = timestamp(release.latest.modified)
         self._target = target
         self._announce = announce
 
@@ -179,7 +180,7 @@ class _Repairer:
         if uid := self._state.uids.get(suspect.listed):
             is_same = uid == metadata["uid"]
         else:
-            is_same = metadata["creationTimestamp"] <= await self._deployed_at()
+            is_same = metadata["creationTimestamp"] <= self._deployed_at
         return "" if is_same else "was made anew by someone else"
 
     async def _compare(self, suspect: _Suspect, manifest: Object, live: Object) -> Comparison:
@@ -191,7 +192,7 @@ class _Repairer:
         # A client-side patch removes what is null, so only an object that was never patched is sure to have it.
         with_nulls = record.server_side or (record.versions.revision == 1 and written <= created)
         # Helm's fields may be another revision's, if its record was deleted or a patch did not take it back.
-        is_recent = written <= created or written <= await self._deployed_at()
+        is_recent = written <= created or written <= self._deployed_at
         has_failed = any(revision.status == "failed" for revision in self._release.revisions)
         comparison = Comparison.of(
             drift.as_stored(manifest, with_nulls=with_nulls),
@@ -215,16 +216,6 @@ class _Repairer:
         if await self._target.release(fresh=True) != self._release:  # Someone's Helm is at work.
             return DriftChecked(again_in=0)
         return None
-
-    async def _deployed_at(self) -> str:
-        """When the record was last written, by the server's clock. An upgrade inherits the label modifiedAt."""
-        if not self._findings.deployed_at:
-            name = f"sh.helm.release.v1.{self._target.name}.v{self._release.latest.number}"
-            path = f"/api/v1/namespaces/{self._target.namespace}/secrets/{name}"
-            metadata = (await self._target.own.request("GET", path, accept=METADATA))["metadata"]
-            times = [entry.get("time", "") for entry in metadata.get("managedFields") or []]
-            self._findings.deployed_at = max([metadata["creationTimestamp"], *times])
-        return self._findings.deployed_at
 
     def _helm_wrote_at(self, suspect: _Suspect, live: Object) -> str:
         ours, helms = self._state.writes.get(suspect.listed, ("", ""))

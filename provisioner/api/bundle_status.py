@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from provisioner.api.adoption import Progress
+from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.schema import Column, Schema
 
@@ -45,6 +46,13 @@ class HistoryEntry(DeployedRevision):
 class Leftovers(_Model):
     kinds: tuple[str, ...] = ()
     kept: tuple[str, ...] = ()
+
+    @property
+    def kept_refs(self) -> list[Ref]:
+        """`kept` has `Kind namespace/name`, and `kinds` has `apiVersion Kind`."""
+        versions = {kind: api_version for api_version, _, kind in (text.partition(" ") for text in self.kinds)}
+        places = ((kind, *place.rpartition("/")) for kind, _, place in (text.partition(" ") for text in self.kept))
+        return [Ref(versions.get(kind, "v1"), kind, namespace, name) for kind, namespace, _, name in places]
 
 
 class Rollback(_Model):

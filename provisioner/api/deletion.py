@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from provisioner.api import ownership
 from provisioner.api.manifests import Ref
-from provisioner.api.names import OWNER_NAME, Object
+from provisioner.api.names import Object
 
 _TEST_EVENTS = {"test", "test-success"}
 
@@ -21,6 +21,7 @@ class Occasion(Enum):
 
 
 class Decision(Enum):
+    ABSENT = auto()  # There is nothing to judge: it is gone, or on its way.
     DELETE = auto()
     DELETE_IF_VACANT = auto()  # Other objects depend on it, so it goes only if all of those go too.
     KEEP = auto()  # It stays, and is still the bundle's.
@@ -40,9 +41,11 @@ class Case:
     occasion: Occasion
     is_listed: bool  # By a revision. A replaced object must be the very one that the adoption recorded.
     is_being_adopted: bool = False
+    is_spared: bool = False  # No revision that we deployed has dropped it, so only the user may ask for that.
+    was_inherited: bool = False  # It is spared, and was there before the bundle.
 
 
-GONE = Verdict(Decision.DELETE)  # This very value stands for an object that is not there.
+ABSENT = Verdict(Decision.ABSENT)
 KEPT_BY_POLICY = Verdict(Decision.LET_GO, f"it has the annotation {ownership.POLICY}: keep")
 HOLDS_DATA = Verdict(Decision.KEEP, "it holds data")
 
@@ -60,19 +63,19 @@ def judge(live: Object, case: Case) -> Verdict:
             return Verdict(Decision.LET_GO, "it no longer has this release's marks, so someone has taken it over")
         if occasion is not Occasion.HOOK and ownership.is_kept(live):  # Helm ignores the annotation on a hook.
             return KEPT_BY_POLICY
+    if case.was_inherited and occasion in (Occasion.DROPPED, Occasion.UNINSTALLED):
+        return Verdict(Decision.KEEP, "it was there before the bundle, whose chart does not have it")
+    if case.is_spared and occasion is Occasion.DROPPED and not ref.holds_data:
+        return Verdict(Decision.KEEP, "only the upgrade that rebuilt the release's record has dropped it")
     if ref.holds_data and (occasion is Occasion.DROPPED or (occasion is Occasion.HOOK and not _is_scratch(live))):
         return HOLDS_DATA
     return Verdict(Decision.DELETE_IF_VACANT if ref.holds_objects else Decision.DELETE)
 
 
-def is_own_hook(live: Object, name: str) -> bool:
-    return bool(ownership.hook_events(live)) and (live["metadata"].get("labels") or {}).get(OWNER_NAME) == name
-
-
 def _has_our_marks(live: Object, case: Case) -> bool:
-    """Helm marks no hook, and a hook that an earlier release of ours made may lack our labels too."""
-    is_hook = case.occasion is Occasion.HOOK and bool(ownership.hook_events(live))
-    return is_hook or ownership.in_release(live, case.name, case.namespace)
+    """Helm marks no hook, so there our label must do."""
+    is_own_hook = case.occasion is Occasion.HOOK and ownership.is_labelled(live, case.name)
+    return is_own_hook or ownership.in_release(live, case.name, case.namespace)
 
 
 def _is_scratch(hook: Object) -> bool:

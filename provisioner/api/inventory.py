@@ -40,6 +40,9 @@ class Listing:
     def __sub__(self, other: "Listing") -> "Listing":
         return Listing(frozenset(ref for ref in self.refs if ref not in other))
 
+    def __and__(self, other: "Listing") -> "Listing":
+        return Listing(frozenset(ref for ref in self.refs if ref in other))
+
     @cached_property
     def _identities(self) -> set[tuple[str, ...]]:
         return {(ref.group, ref.kind, namespace, ref.name) for ref in self.refs for namespace in (ref.namespace, "")}
@@ -53,9 +56,10 @@ class Inventory:
     namespace: str  # The release's.
     objects: Listing = NOTHING
     hooks: Listing = NOTHING
+    spared: Listing = NOTHING  # Those of the objects that came from an adoption or a rebuilt record, and no chart.
     definitions: Mapping[str, str] | None = None  # For each CRD in crds/, a digest of it as we left it.
     adoption: Progress | None = None  # A copy of `status.adoption`.
-    was_abandoned: bool = False  # A bundle of this name left objects behind, and had never installed them fully.
+    is_installed: bool | None = None  # False from the start of an install until it succeeds. None if not known.
 
     def as_text(self) -> str:
         fields: Object = {
@@ -63,11 +67,12 @@ class Inventory:
             "installNamespace": self.namespace,
             "objects": _grouped(self.objects),
             "hooks": _grouped(self.hooks),
+            "spared": _grouped(self.spared),
             "adoption": self.adoption and self.adoption.model_dump(mode="json", by_alias=True, exclude_defaults=True),
-            "wasAbandoned": self.was_abandoned,
         }
         fields = {key: value for key, value in fields.items() if value}
-        known = {} if self.definitions is None else {"definitions": dict(self.definitions)}
+        optional = {"definitions": self.definitions, "isInstalled": self.is_installed}
+        known = {key: value for key, value in optional.items() if value is not None}
         return json.dumps(fields | known, separators=(",", ":"))
 
     @classmethod
@@ -81,9 +86,10 @@ class Inventory:
                 fields["installNamespace"],
                 _ungrouped(fields.get("objects", [])),
                 _ungrouped(fields.get("hooks", [])),
+                _ungrouped(fields.get("spared", [])),
                 fields.get("definitions"),
                 Progress.model_validate(fields["adoption"]) if "adoption" in fields else None,
-                fields.get("wasAbandoned", False),
+                fields.get("isInstalled"),
             )
         except (KeyError, TypeError, json.JSONDecodeError) as error:
             raise ValueError("it is damaged") from error

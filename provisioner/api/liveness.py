@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from provisioner.api import deletion, ownership
+from provisioner.api import ownership
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 
@@ -12,14 +12,14 @@ def is_live(objects: Mapping[Ref, Object | None], name: str, namespace: str) -> 
     ordinary = {
         ref: live for ref, live in objects.items() if not ref.holds_objects and not (live and ownership.is_kept(live))
     }
-    # What the install hooks made has gone with the namespace, even if a ClusterRole is left.
-    witnesses = [live for ref, live in ordinary.items() if ref.namespace] or list(ordinary.values())
+    # What the install hooks made has gone with the namespace, even if a role is left elsewhere.
+    witnesses = [live for ref, live in ordinary.items() if ref.namespace == namespace] or list(ordinary.values())
     return any(live and _is_ours(live, name, namespace) for live in witnesses)
 
 
 def is_whole(objects: Mapping[Ref, Object | None], hooks: list[Object], name: str, namespace: str) -> bool:
     """For a release that has only what an uninstall would leave: nothing is missing, and something is there."""
-    has_something = bool(objects) or any(deletion.is_own_hook(hook, name) for hook in hooks)
+    has_something = bool(objects) or any(ownership.is_labelled(hook, name) for hook in hooks)
     return has_something and all(live and _is_ours(live, name, namespace) for live in objects.values())
 
 

@@ -32,6 +32,10 @@ def in_release(live: Object, name: str, namespace: str) -> bool:
     return managed and (annotations.get(RELEASE_NAME), annotations.get(RELEASE_NAMESPACE)) == (name, namespace)
 
 
+def is_labelled(live: Object, name: str) -> bool:
+    return bool((live["metadata"].get("labels") or {}).get(OWNER_NAME) == name)
+
+
 def is_kept(live: Object) -> bool:
     return str((live["metadata"].get("annotations") or {}).get(POLICY)).strip().lower() == "keep"
 

@@ -40,7 +40,7 @@ class Occupants:
         if ref.kind == "Namespace":
             for resource in await self._discovery.everything(skip_unavailable=False):
                 if resource.namespaced and {"list", "delete"} <= resource.verbs and resource.kind != "Event":
-                    async for occupant in self._all(resource, ref.name):
+                    async for occupant in self._all(resource, ref.name, may_vanish=True):
                         yield occupant
         elif ref.kind == "CustomResourceDefinition":
             if not (served := [version["name"] for version in spec["versions"] if version.get("served")]):
@@ -56,10 +56,16 @@ class Occupants:
             if bound := await self._read(claim_ref):
                 yield bound
 
-    async def _all(self, resource: Resource, namespace: str) -> AsyncIterator[Object]:
+    async def _all(self, resource: Resource, namespace: str, *, may_vanish: bool = False) -> AsyncIterator[Object]:
+        """A kind vanishes if its CRD has just been deleted."""
         query = {"limit": "200"}
         while True:
-            page = await self._cluster.request("GET", resource.path(namespace), query=query, accept=METADATA_LIST)
+            try:
+                page = await self._cluster.request("GET", resource.path(namespace), query=query, accept=METADATA_LIST)
+            except ApiError as error:
+                if error.code == 404 and may_vanish:
+                    return
+                raise
             for item in page.get("items") or []:
                 yield {**item, "apiVersion": resource.api_version, "kind": resource.kind}
             if not page["metadata"].get("continue"):

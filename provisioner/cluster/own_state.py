@@ -9,6 +9,7 @@ from provisioner.api.spec import Bundle
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import METADATA, ApiError, Cluster
 
+INVENTORY_PREFIX = f"{GROUP}.inventory."
 _KEY = "inventory.json"
 
 
@@ -61,7 +62,7 @@ class OwnState:
 
     @property
     def _inventory(self) -> str:
-        return f"{GROUP}.inventory.{self.bundle.name}"
+        return INVENTORY_PREFIX + self.bundle.name
 
     @property
     def _anchor(self) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from provisioner.api import ownership
 from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Document, Ref
-from provisioner.api.names import OWNER_NAME, Object
+from provisioner.api.names import Object
 from provisioner.api.spec import Replaced
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.discovery import Discovery
@@ -39,7 +39,7 @@ class Survey:
     namespace: str
     known: Mapping[str, Object | None] = field(default_factory=dict)  # By path, what was read a moment ago.
     server_side: bool = True  # How Helm will apply, which decides what the server lets pass.
-    earlier_hooks: Listing | None = None  # Of this release's revisions, if they are known. Helm marks no hook.
+    unlabelled_hooks: Listing | None = None  # Those of a revision that we did not make, if that is known.
 
     async def placed(self, refs: Iterable[Ref]) -> list[Ref]:
         """The references, each with the namespace that its object really has."""
@@ -80,12 +80,12 @@ class Survey:
         return ""
 
     def _is_own_hook(self, ref: Ref, live: Object) -> bool:
-        if ownership.other_owner(live, self.name, self.namespace):
+        if ownership.other_owner(live, self.name, self.namespace) or ownership.from_rukpak(live):
             return False
-        if not ownership.hook_events(live):  # The chart may have turned one of its objects into a hook.
-            return ownership.in_release(live, self.name, self.namespace) and not ownership.from_rukpak(live)
-        is_labelled = OWNER_NAME in (live["metadata"].get("labels") or {})
-        return is_labelled or self.earlier_hooks is None or ref in self.earlier_hooks
+        # The chart may have turned one of its objects into a hook.
+        is_marked = ownership.is_labelled(live, self.name) or ownership.in_release(live, self.name, self.namespace)
+        was_listed = self.unlabelled_hooks is None or ref in self.unlabelled_hooks
+        return is_marked or (was_listed and bool(ownership.hook_events(live)))
 
     def replacement_problem(self, entry: Replaced, old: Found, chart: Sequence[Ref]) -> str:
         if any(each.identity == old.ref.identity for each in chart):

@@ -30,6 +30,7 @@ from provisioner.api.spec import Bundle
 from provisioner.cluster.client import Cluster
 from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.installed import Installed
+from provisioner.cluster.own_state import INVENTORY_PREFIX
 from provisioner.cluster.watch import Watches
 from provisioner.controller.neighbours import Neighbours
 from provisioner.controller.queue import Queue
@@ -81,6 +82,8 @@ class Triggers:
         async for body in self._cluster.pages(COLLECTION):  # A removal must know every dependent from the start.
             self._bundle_changed(body, gone=False)
         self._watches.ensure("/api/v1/secrets", "owner=helm", self._release_changed)
+        inventories = f"/api/v1/namespaces/{self._fetcher.context.system_namespace}/configmaps"
+        self._watches.ensure(inventories, f"{STATE}=inventory", self._inventory_changed)
         registry, settings = self._registry(), self._settings()
         self._tasks = list(
             await kopf.spawn_tasks(registry=registry, settings=settings, clusterwide=True, standalone=True)
@@ -148,6 +151,12 @@ class Triggers:
             return
         if tracked.releases.notice(metadata["uid"], metadata["resourceVersion"], gone=gone):
             self._wake_known(name)
+
+    def _inventory_changed(self, metadata: Object, gone: bool) -> None:
+        name = metadata["name"].removeprefix(INVENTORY_PREFIX)
+        if gone and name in self._tracked:
+            self._tracked[name].inventory.was_deleted = True
+            self._wake(name)
 
     def _registry(self) -> kopf.OperatorRegistry:
         registry = kopf.OperatorRegistry()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from provisioner.api.inventory import NOTHING, Inventory, Listing
+from provisioner.api.release import Release
 from provisioner.cluster.own_state import OwnState
 from provisioner.helm.content import Content
 
@@ -14,6 +15,7 @@ class InventoryCache:
     def __init__(self) -> None:
         self.inventory: Inventory | None = None
         self.is_stored = False
+        self.was_deleted = False  # By someone else, as the watch says.
 
 
 class InventoryStore:
@@ -38,6 +40,9 @@ class InventoryStore:
                 self._cache.inventory, self._cache.is_stored = stored, True
             else:
                 self._cache.inventory = Inventory(self._namespace)
+        elif self._cache.was_deleted and self._cache.is_stored:
+            await self._state.write_inventory(self._cache.inventory, is_new=True)
+        self._cache.was_deleted = False
 
     async def store(self, inventory: Inventory) -> None:
         if inventory != self.current:
@@ -48,7 +53,9 @@ class InventoryStore:
         known = self.current
         await self.store(replace(known, objects=known.objects | objects, hooks=known.hooks | hooks))
 
-    async def add_revision(self, content: Content, definitions: Mapping[str, str] | None = None) -> None:
+    async def add_revision(
+        self, content: Content, definitions: Mapping[str, str] | None = None, *, is_install: bool = False
+    ) -> None:
         """Before Helm changes anything. `definitions` replaces what is known of crds/."""
         known = self.current
         await self.store(
@@ -57,12 +64,21 @@ class InventoryStore:
                 objects=known.objects | Listing.of(content.objects, self._namespace),
                 hooks=known.hooks | Listing.of((hook.ref for hook in content.hooks), self._namespace),
                 definitions=known.definitions if definitions is None else definitions,
-                was_abandoned=False,
+                is_installed=not is_install and known.is_installed,
             )
         )
 
     async def remove(self, objects: Listing) -> None:
-        await self.store(replace(self.current, objects=self.current.objects - objects))
+        known = self.current
+        await self.store(replace(known, objects=known.objects - objects, spared=known.spared - objects))
+
+    async def spare(self, objects: Listing) -> None:
+        known = self.current
+        await self.store(replace(known, objects=objects | known.objects, spared=known.spared | objects))
+
+    async def note_release(self, release: Release | None) -> None:
+        if release and release.is_ours and release.ever_deployed and not self.current.is_installed:
+            await self.store(replace(self.current, is_installed=True))
 
     async def discard(self) -> None:
         await self._state.delete_inventory()

@@ -67,8 +67,9 @@ def test_an_unsafe_change_is_refused_by_name_before_anything_is_applied(bundle, 
 def test_a_crd_with_objects_is_not_deleted_by_an_upgrade(api, bundle, controller):
     bundle.apply(chart(CONFIG, crd(bundle, "a"))).wait("Ready")
     api.kubectl("apply", "-n", bundle.namespace, "-f", "-", stdin=kinds.toy(f"{bundle.name}.example.com/v1"))
-    bundle.apply(chart(CONFIG)).wait("Ready", "False", saying="would be deleted with all its objects")
-    bundle.apply(chart(CONFIG, files={"crds/moved.yaml": crd(bundle, "a")})).installed(revision=2)
+    bundle.apply(chart(CONFIG), prune={"data": "Delete"}).wait("Ready")
+    assert bundle.status()["leftovers"]["kept"] == [f"CustomResourceDefinition toys.{bundle.name}.example.com"]
+    bundle.apply(chart(CONFIG, files={"crds/moved.yaml": crd(bundle, "a")})).installed(revision=3)
     assert api.get("Toy", "one", bundle.namespace, f"{bundle.name}.example.com/v1")
 
 

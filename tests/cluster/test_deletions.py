@@ -23,6 +23,7 @@ from tests.support.objects import (
     wait_for_warning,
     wait_until_deleted,
     wait_until_kept,
+    warnings,
 )
 from tests.support.plugin import Plugin
 from tests.support.waiting import eventually
@@ -281,3 +282,70 @@ def test_a_shared_crd_is_not_narrowed_by_an_upgrade_but_a_charts_own_is(new_bund
     assert allowed() == ["old", "new", "typo"]
     newer.apply(allowing("old", "new")).installed(revision=2)
     assert allowed() == ["old", "new"]
+
+
+def test_a_hook_that_is_a_list_works(bundle, either_helm):
+    item = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "item"}}
+    annotations = {"helm.sh/hook": "pre-install,pre-upgrade", "helm.sh/hook-delete-policy": "hook-succeeded"}
+    bundle.apply(chart(CONFIG, template("List", "hooks", annotations=annotations, items=[item])))
+    bundle.wait("Installed")
+
+
+def test_a_crd_that_comes_back_in_the_crds_folder_is_no_longer_a_leftover(bundle, controller):
+    group = f"{bundle.name}.example.com"
+    text = yaml.safe_dump(kinds.definition(group))
+    bundle.apply(chart(CONFIG, text)).installed()
+    crd = follow(bundle, "CustomResourceDefinition", f"toys.{group}")
+    wait_until_kept(bundle.apply(chart(CONFIG)), crd)
+    bundle.apply(chart(CONFIG, files={"crds/toys.yaml": text}), prune={"data": "Delete"}).wait("Ready")
+    assert_stay(crd)
+
+
+def test_a_claim_that_became_a_hook_is_not_pruned(bundle, either_helm):
+    bundle.apply(chart(CONFIG, VOLUME), prune={"data": "Delete"}).installed()
+    data = follow(bundle, "PersistentVolumeClaim", "data")
+    bundle.apply(chart(CONFIG, claim("data", annotations={"helm.sh/hook": "post-install,post-upgrade"}))).wait("Ready")
+    assert (data.fate(), warnings(bundle)) == ("stays", [])
+
+
+def test_an_object_that_became_a_hook_is_not_said_to_be_taken_over(bundle, controller):
+    bundle.apply(chart(CONFIG, template("Secret", "password"))).installed()
+    bundle.apply(chart(CONFIG, password_hook("post-upgrade"))).wait("Ready")
+    assert warnings(bundle) == []
+
+
+def test_a_hook_does_not_replace_the_hook_of_a_later_release_made_by_hand(bundle, controller, tmp_path):
+    policy = {
+        "helm.sh/hook": "pre-install,pre-upgrade",
+        "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded",
+    }
+    bundle.apply(chart(CONFIG, template("Secret", "password", annotations=policy))).installed()
+    bundle.helm("install", "theirs", charts.write(chart(password_hook("pre-install")), tmp_path))
+    theirs = follow(bundle, "Secret", "password")
+    bundle.apply(values={"greeting": "later"})
+    eventually(lambda: len(bundle.status()["history"]) > 1)
+    assert_stay(theirs)
+
+
+def test_prune_does_not_say_pruned_of_what_it_left(api, bundle, controller):
+    bundle.apply(chart(CONFIG, VOLUME)).installed()
+    data = follow(bundle, "PersistentVolumeClaim", "data")
+    wait_until_kept(bundle.apply(chart(CONFIG)), data)
+    controller.stop()
+    data.patch({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}})
+    with Plugin(api.sandbox).started("prune", bundle.name) as process:
+        eventually(lambda: "core.rukpak.io/prune" in bundle.body()["metadata"].get("annotations", {}))
+        controller.restart()
+        output = process.communicate()[0]
+    assert_stay(data)
+    assert "Pruned" not in output
+
+
+def test_a_persons_claim_is_not_taken_by_an_upgrade_and_then_deleted(api, bundle, controller):
+    bundle.apply(chart(CONFIG, VOLUME), drift={"mode": "Disabled"}).installed()
+    follow(bundle, "PersistentVolumeClaim", "data").delete()
+    theirs = create(api, VOLUME, namespace=bundle.namespace)
+    bundle.apply(values={"greeting": "later"})
+    eventually(lambda: len(bundle.status()["history"]) > 1)
+    bundle.delete().gone()
+    assert_stay(theirs)

@@ -22,6 +22,8 @@ from tests.support.objects import (
     wait_for_warning,
     wait_until_deleted,
     wait_until_kept,
+    warnings,
+    within,
 )
 from tests.support.waiting import eventually
 
@@ -262,3 +264,95 @@ def test_with_neither_records_nor_inventory_a_deletion_takes_nothing_and_says_so
     bundle.gone()
     assert_stay(settings)
     wait_for_warning(bundle, "nothing was deleted")
+
+
+def test_a_restore_whose_first_attempt_fails_runs_no_install_hook(api, bundle, controller):
+    bundle.restrict("configmaps").apply(chart(CONFIG, password_hook("pre-install"))).installed()
+    password = follow(bundle, "Secret", "password")
+    with down(controller):
+        lose_records(bundle)
+        restore(bundle)
+        bundle.restrict()  # Its Role is not back in full yet.
+    bundle.wait("Installed", "False", saying="forbidden")
+    bundle.restrict("configmaps")
+    wait_for_a_record(bundle)
+    assert_stay(password)
+
+
+def test_losing_the_record_of_an_install_that_succeeded_at_the_second_try_runs_no_hook(bundle, controller):
+    files = chart(CONFIG, charts.SERVICE, password_hook("pre-install"))
+    bundle.apply(files, {"bad": True}).wait("Installed", "False", "InstallFailed")
+    bundle.apply(values={"bad": False}).installed()
+    password = follow(bundle, "Secret", "password")
+    with down(controller):
+        follow(bundle, "Secret", f"sh.helm.release.v1.{bundle.name}.v{max(bundle.revisions())}").delete()
+    wait_for_a_record(bundle)
+    assert_stay(password)
+
+
+def test_a_deleted_namespace_gets_its_install_hooks_although_a_role_elsewhere_is_left(bundle, controller):
+    role = within("kube-system", template("Role", bundle.name, "rbac.authorization.k8s.io/v1"))
+    bundle.apply(chart(CONFIG, role, password_hook("pre-install")), createNamespace=True).installed()
+    with down(controller):
+        follow(bundle, "Namespace", bundle.namespace).delete()
+    wait_for_a_record(bundle)
+    assert bundle.get("Secret", "password"), warnings(bundle)
+
+
+def test_a_secret_that_is_rendered_only_once_outlives_lost_records(bundle, controller):
+    once = "{{ if .Release.IsInstall }}\n" + template("Secret", "key") + "{{ end }}"
+    bundle.apply(chart(CONFIG, once)).wait("Ready")
+    key = follow(bundle, "Secret", "key")
+    lose_records(bundle)
+    wait_for_a_record(bundle)
+    wait_until_kept(bundle, key)
+    assert_stay(key)
+    bundle.delete().gone()
+    assert_deleted(key)
+
+
+def test_an_orphaned_adoption_that_is_declared_again_without_adopt_deletes_nothing(api, bundle, controller):
+    users = [create(api, text, namespace=bundle.namespace) for text in (template("ConfigMap", "settings"), VOLUME)]
+    files = chart(CONFIG, VOLUME, failing_hook("post-install,post-upgrade"))
+    bundle.apply(files, adopt={"enabled": True}).wait("Installed", "False", saying="post-install")
+    api.kubectl("delete", "bd", bundle.name, "--cascade=orphan", "--wait=false")
+    bundle.gone()
+    bundle.apply(adopt=None).wait("Installed", "False")
+    bundle.delete().gone()
+    assert_stay(*users)
+
+
+def test_a_kept_claim_does_not_make_a_fresh_install_skip_its_hooks(api, bundle, controller):
+    bundle.apply(chart(CONFIG, VOLUME)).installed()
+    wait_until_kept(bundle.apply(chart(CONFIG)), follow(bundle, "PersistentVolumeClaim", "data"))
+    with down(controller):
+        api.patch("BundleDeployment", bundle.name, "", {"metadata": {"finalizers": None}})
+        bundle.delete().gone()
+        bundle.helm("uninstall", bundle.name, "--wait")
+    bundle.apply(chart(CONFIG, password_hook("pre-install"))).installed()
+    assert bundle.get("Secret", "password"), warnings(bundle)
+
+
+def test_an_inventory_that_is_deleted_comes_back(bundle, controller):
+    bundle.apply(chart(CONFIG)).wait("Ready")
+    settings = follow(bundle, "ConfigMap", "settings")
+    stored = inventory(bundle)
+    bundle.api.delete("ConfigMap", stored.name, stored.namespace)
+    eventually(lambda: bundle.api.get("ConfigMap", stored.name, stored.namespace))
+    with down(controller):
+        lose_records(bundle)
+        bundle.delete()
+    bundle.gone()
+    assert_deleted(settings)
+
+
+def test_a_kept_claim_is_still_known_after_the_bundle_was_orphaned_and_made_again(api, bundle, controller):
+    bundle.apply(chart(CONFIG, VOLUME), helm={"historyLimit": 2}).installed()
+    data = follow(bundle, "PersistentVolumeClaim", "data")
+    for revision in (2, 3, 4):
+        bundle.apply(chart(CONFIG), {"greeting": f"n{revision}"}).installed(revision=revision)
+    api.kubectl("delete", "bd", bundle.name, "--cascade=orphan", "--wait=false")
+    bundle.gone()
+    bundle.apply().wait("Ready")
+    bundle.delete().gone()
+    assert_deleted(data)

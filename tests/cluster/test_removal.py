@@ -6,8 +6,10 @@ import pytest
 import yaml
 
 from tests.support import kinds
+from tests.support import released as last_release
 from tests.support.bundles import describe
 from tests.support.charts import CLUSTER_ROLE, CONFIG, DEPLOYMENT, VOLUME, chart, tgz
+from tests.support.controller import HELM_3
 from tests.support.objects import (
     OWNER,
     anchor,
@@ -28,6 +30,8 @@ from tests.support.objects import (
     volume,
     wait_for_warning,
     wait_until_deleted,
+    warnings,
+    within,
 )
 from tests.support.waiting import eventually
 
@@ -256,7 +260,7 @@ def test_helm_does_not_wait_for_what_is_spared(api, bundle, either_helm):
 
 
 @pytest.mark.parametrize(("claimant", "fate"), [("the bundle", "deleted"), ("a person", "stays")])
-def test_a_reservedgoes_only_with_its_claim(api, bundle, controller, claimant, fate):
+def test_a_volume_goes_only_with_its_claim(api, bundle, controller, claimant, fate):
     reserved = yaml.safe_load(volume(bundle.name))
     reserved["spec"]["claimRef"] = {"namespace": bundle.namespace, "name": "data"}
     bundle.apply(chart(yaml.safe_dump(reserved), VOLUME if claimant == "the bundle" else "")).installed()
@@ -303,3 +307,52 @@ def test_nothing_of_ours_is_left_in_the_system_namespace(api, bundle, controller
     state = inventory(bundle), anchor(bundle)
     bundle.delete().gone()
     wait_until_deleted(*state)
+
+
+def test_the_crd_of_a_refused_install_goes_with_its_bundle(api, bundle, controller):
+    group = f"{bundle.name}.example.com"
+    create(api, template("ConfigMap", "settings"), namespace=bundle.namespace)
+    files = {"crd.yaml": yaml.safe_dump(kinds.definition(group)), "toy.yaml": kinds.toy(f"{group}/v1")}
+    files["settings.yaml"] = template("ConfigMap", "settings")
+    bundle.apply(tgz(files, "manifests/"), provisionerClassName="core-rukpak-io-plain").wait(
+        "Installed", "False", "InstallFailed"
+    )
+    crd = follow(bundle, "CustomResourceDefinition", f"toys.{group}")
+    bundle.delete().gone()
+    assert_deleted(crd)
+
+
+def test_a_chart_with_its_own_install_namespace_goes_without_a_false_failure(new_bundle, either_helm):
+    bundle = new_bundle(make_namespace=False)
+    files = chart(CONFIG, template("Namespace", bundle.name), password_hook("pre-install,pre-delete"))
+    bundle.apply(files, createNamespace=True, adopt={"enabled": True}, helm={"wait": True}, timeout="30s").wait("Ready")
+    space = follow(bundle, "Namespace", bundle.name)
+    bundle.delete().gone()
+    assert (space.fate(), warnings(bundle)) == ("deleted", [])
+
+
+def test_a_namespace_with_only_an_unlabelled_hook_of_the_released_version_goes(api, bundle, process):
+    process.ensure(helm=HELM_3, program=last_release.program())
+    hook = within(f"{bundle.name}-space", password_hook("post-install"))
+    bundle.apply(chart(SPACE, hook)).installed()
+    space = follow(bundle, "Namespace", f"{bundle.name}-space")
+    process.ensure(helm=HELM_3)
+    bundle.delete().gone()
+    assert space.fate() == "deleted", warnings(bundle)
+
+
+def test_a_bundle_of_the_released_version_can_be_deleted_and_made_again(api, bundle, process):
+    process.ensure(helm=HELM_3, program=last_release.program())
+    bundle.apply(chart(CONFIG, password_hook("pre-install"))).installed()
+    process.ensure(helm=HELM_3)
+    bundle.delete().gone()
+    bundle.apply().wait("Installed")
+
+
+def test_a_deletion_ends_when_the_account_went_with_its_namespace(api, bundle, controller):
+    held = yaml.safe_load(template("ConfigMap", "held"))
+    held["metadata"]["finalizers"] = ["example.com/hold"]
+    bundle.restrict("configmaps").apply(chart(yaml.safe_dump(held))).installed()
+    api.delete("Namespace", bundle.namespace)
+    eventually(lambda: bundle.get("RoleBinding", "deployer") is None and not bundle.revisions())
+    bundle.delete().gone()

@@ -20,6 +20,7 @@ from tests.support.objects import (
     records,
     template,
     wait_until_deleted,
+    wait_until_kept,
 )
 from tests.support.plugin import Plugin
 from tests.support.waiting import eventually
@@ -332,3 +333,23 @@ def test_what_only_a_failed_revision_adopted_is_given_back(api, bundle, controll
     bundle.apply(chart(LOGIN), {"db": {"user": "other"}}).wait("Ready")
     bundle.delete().gone()
     assert_stay(settings)
+
+
+def test_rukpaks_stale_records_do_not_skip_the_hooks_of_a_fresh_install(api, bundle, controller, tmp_path):
+    files = chart(CONFIG, password_hook("pre-install"))
+    with down(controller):
+        rukpak.install_chart(bundle, tmp_path, files)
+    bundle.apply(deletionPolicy="Orphan")
+    eventually(lambda: bundle.condition("Ready"))
+    bundle.delete().gone()
+    follow(bundle, "Namespace", bundle.namespace).delete()
+    bundle.make_namespace().apply(adopt=ADOPT).installed(revision=1)
+    assert bundle.get("Secret", "password")
+
+
+def test_an_adopted_claim_that_the_chart_never_had_is_not_deleted(api, bundle, controller, tmp_path):
+    bundle.helm("install", bundle.name, charts.write(chart(CONFIG, VOLUME), tmp_path))
+    data = follow(bundle, "PersistentVolumeClaim", "data")
+    wait_until_kept(bundle.apply(chart(CONFIG), adopt=ADOPT), data)
+    bundle.delete().gone()
+    assert_stay(data)

@@ -208,3 +208,13 @@ def inventory(bundle):
 def anchor(bundle):
     name = f"core.rukpak.io.anchor.{bundle.body()['metadata']['uid']}"
     return following(bundle.api, bundle.api.get("ConfigMap", name, "rukpak-system"))
+
+
+def warnings(bundle):
+    return [f"{event['reason']}: {event['message']}" for event in bundle.events() if event["type"] == "Warning"]
+
+
+def within(namespace, text):
+    body = yaml.safe_load(text)
+    body["metadata"]["namespace"] = namespace
+    return yaml.safe_dump(body)

@@ -29,11 +29,13 @@ def ours(kind=PLAIN, labels=None, annotations=None):
 
 
 def hook(kind=PLAIN, events="pre-upgrade", policy="", **annotations):
-    return bare(kind, annotations={"helm.sh/hook": events, "helm.sh/hook-delete-policy": policy, **annotations})
+    return bare(
+        kind, {OWNER_NAME: "app"}, {"helm.sh/hook": events, "helm.sh/hook-delete-policy": policy, **annotations}
+    )
 
 
-def decide(live, occasion, *, is_listed=True, is_being_adopted=False):
-    return judge(live, Case("app", "shop", occasion, is_listed, is_being_adopted)).decision
+def decide(live, occasion, *, is_listed=True, **facts):
+    return judge(live, Case("app", "shop", occasion, is_listed, **facts)).decision
 
 
 @pytest.mark.parametrize("occasion", Occasion)
@@ -59,18 +61,32 @@ def test_what_belongs_to_another_stays_and_the_owner_is_named(occasion, live, ow
     assert (verdict.decision, verdict.because) == (Decision.LET_GO, f"it belongs to {owner}")
 
 
-@pytest.mark.parametrize("occasion", [*OF_A_REVISION, Occasion.HOOK])
+@pytest.mark.parametrize("occasion", OF_A_REVISION)
 @pytest.mark.parametrize(
     "live",
     [
         bare(),
-        bare(labels={OWNER_NAME: "app"}),
+        bare(annotations={"helm.sh/hook": "pre-upgrade"}),
         ours(labels={ownership.MANAGED_BY: "me"}),
         ours(annotations={ownership.RELEASE_NAMESPACE: "elsewhere"}),
     ],
 )
 def test_what_has_lost_helms_marks_is_a_persons(occasion, live):
     assert decide(live, occasion) is Decision.LET_GO
+
+
+def test_a_hook_without_our_label_is_another_releases():
+    assert decide(bare(annotations={"helm.sh/hook": "pre-upgrade"}), Occasion.HOOK) is Decision.LET_GO
+
+
+def test_what_only_a_rebuilt_record_has_dropped_waits_for_the_user_or_the_bundles_end():
+    decisions = [decide(ours(), occasion, is_spared=True) for occasion in OF_A_REVISION]
+    assert decisions == [Decision.KEEP, Decision.DELETE, Decision.DELETE]
+
+
+def test_what_an_adoption_inherited_and_no_chart_has_goes_only_on_request():
+    decisions = [decide(ours(), occasion, was_inherited=True) for occasion in OF_A_REVISION]
+    assert decisions == [Decision.KEEP, Decision.DELETE, Decision.KEEP]
 
 
 def test_what_a_persons_helm_upgrade_made_needs_no_label_of_ours():
@@ -141,15 +157,17 @@ def test_an_inventory_of_format_1_opens_whole():
         '"objects":[{"apiVersion":"v1","kind":"Secret","namespace":"shop","names":["a","b"]}],'
         '"hooks":[{"apiVersion":"batch/v1","kind":"Job","namespace":"shop","names":["c"]}],'
         '"adoption":{"phase":"Adopting","release":"New","adopted":[{"apiVersion":"v1","kind":"Secret","name":"a"}]},'
-        '"wasAbandoned":true,"definitions":{"toys.a.io":"1f"}}'
+        '"spared":[{"apiVersion":"v1","kind":"Secret","namespace":"shop","names":["b"]}],'
+        '"isInstalled":false,"definitions":{"toys.a.io":"1f"}}'
     )
     assert Inventory.from_text(text) == Inventory(
         "shop",
         Listing.of([Ref("v1", "Secret", "", name) for name in "ab"], "shop"),
         Listing.of([Ref("batch/v1", "Job", "", "c")], "shop"),
+        Listing.of([Ref("v1", "Secret", "", "b")], "shop"),
         {"toys.a.io": "1f"},
         Progress(phase="Adopting", release="New", adopted=[Entry.of(Ref("v1", "Secret", "", "a"), "")]),
-        was_abandoned=True,
+        is_installed=False,
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -25,10 +26,10 @@ async def prune(session: "Session", name: str, dry_run: bool) -> int:
     """Delete the claims, volumes, Namespaces and CRDs that an upgrade or a rollback kept, with their data."""
     body = await session.bundle(name)
     name, asked = body["metadata"]["name"], kept_by(body)
+    kept = []
     if asked and not dry_run:
         _require_idle(body)
-        body = await _ask(session, name, asked)
-    kept = [] if dry_run else [text for text in asked if text in kept_by(body)]
+        kept = await _remaining(session, body, kept_by(await _ask(session, name, asked)))
     deleted = [text for text in asked if text not in kept]
     if session.as_json:
         session.out.json({"name": name, "pruned": deleted, "kept": kept, "dryRun": dry_run})
@@ -48,6 +49,23 @@ def _require_idle(body: Object) -> None:
         raise ProvisionerError(f"{name} is being deleted, which removes all that is its own.")
     if body["spec"].get("suspend"):
         raise ProvisionerError(f"{name} is suspended, so nothing would be deleted; run `kubectl bundle resume {name}`.")
+
+
+async def _remaining(session: "Session", before: Object, still_listed: list[str]) -> list[str]:
+    """An object also leaves the list if it has changed hands, so we look for it where we may."""
+    from provisioner.api.bundle_status import Leftovers
+    from provisioner.cluster.client import METADATA, ApiError
+    from provisioner.cluster.discovery import Discovery
+
+    cluster, remaining = await session.cluster(), []
+    for ref in Leftovers.model_validate(before["status"]["leftovers"]).kept_refs:
+        live = None
+        with suppress(ApiError):
+            _, path = await Discovery(cluster).locate(ref)
+            live = await cluster.get(path, accept=METADATA) if path else None
+        if str(ref) in still_listed or (live and "deletionTimestamp" not in live["metadata"]):
+            remaining.append(str(ref))
+    return remaining
 
 
 async def _ask(session: "Session", name: str, names: list[str]) -> Object:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from provisioner.api import crd_safety, ownership
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.api.spec import Spec
@@ -14,7 +15,6 @@ from provisioner.cluster import health
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.health import State
-from provisioner.cluster.occupants import Occupants, Unsearchable
 from provisioner.formats.bundle import Prepared
 from provisioner.reconcile.journal import Announce
 from provisioner.reconcile.report import Notice
@@ -34,6 +34,10 @@ class Updates:
     unmanaged: set[str]  # The names of all the CRDs in crds/.
 
 
+def named(name: str) -> Ref:
+    return Ref(_DEFINITIONS.api_version, KIND, "", name)
+
+
 class Definitions:
     """For one install or upgrade, which calls `prepare`, `check` and `update` in that order."""
 
@@ -49,8 +53,8 @@ class Definitions:
         """Helm must know every kind when it starts, so new kinds and versions are applied now."""
         target, wanted, unsafe = self._target, [], []
         for body in map(crd_safety.without_placeholder_authority, chart.definitions):
-            live = await self._live(Ref.of(body).name)
             name = Ref.of(body).name
+            live = await self._live(name)
             if live and _is_current(live, body):
                 self._digests[name] = crd_safety.digest(live)
             elif live and (losses := self._losses_to_others(live, body, first=first)):
@@ -72,23 +76,19 @@ class Definitions:
         for body, _ in wanted:
             await self._apply(body, dry_run=True)
         now = [body for body, live in wanted if body["kind"] == KIND and not (live and _served(body) <= _served(live))]
+        own = [Ref.of(body) for body in now if ownership.in_release(body, target.name, target.namespace)]
+        await target.inventory.add(Listing.of(own, target.namespace))  # Even if the revision is then refused.
         await self._apply_all(now)
         unmanaged = {Ref.of(body).name for body in chart.definitions}
         self._updates = Updates([body for body, _ in wanted if body not in now], unmanaged)
 
     async def check(self, documents: list[Document]) -> None:
-        """The CRDs among the templates, which Helm updates or deletes by itself."""
+        """The CRDs among the templates, which Helm updates by itself."""
         if not self._is_checked:
             return
         chosen = [document for document in documents if any(ref.kind == KIND for ref in document.refs())]
         bodies = {Ref.of(body).name: body for document in chosen for body in document.bodies() if body["kind"] == KIND}
         unsafe = [problem for name, body in bodies.items() for problem in self._problems(await self._live(name), body)]
-        for name in sorted(await self._deployed() - bodies.keys() - self._updates.unmanaged):
-            if await self._is_used_by_others(name):
-                unsafe.append(
-                    f"{name}: the bundle no longer has it, and others still use it (with stock Helm it would be "
-                    "deleted with all its objects; we would keep it)"
-                )
         _refuse(unsafe)
 
     async def update(self) -> dict[str, str]:
@@ -105,17 +105,6 @@ class Definitions:
 
     async def _live(self, name: str) -> Object | None:
         return await self._target.cluster.get(_DEFINITIONS.path(name=name)) if name else None
-
-    async def _is_used_by_others(self, name: str) -> bool:
-        live = await self._live(name)
-        if live is None or ownership.is_kept(live):
-            return False
-        listed = self._target.inventory.current.objects
-        try:
-            occupants = Occupants(self._target.cluster, self._target.discovery, lambda found: Ref.of(found) in listed)
-            return await occupants.first(live) is not None
-        except Unsearchable:
-            return True
 
     def _losses_to_others(self, live: Object, body: Object, *, first: bool) -> list[str]:
         """Several charts may ship one CRD. A chart may narrow it only if it is as that chart has left it."""

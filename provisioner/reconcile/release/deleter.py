@@ -6,7 +6,7 @@ from functools import partial
 
 from provisioner.api import deletion, ownership
 from provisioner.api.adoption import Entry
-from provisioner.api.deletion import GONE, Case, Decision, Occasion, Verdict
+from provisioner.api.deletion import ABSENT, Case, Decision, Occasion, Verdict
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import NOTHING, Listing
 from provisioner.api.manifests import Ref
@@ -40,13 +40,13 @@ class Deleter:
 
     async def delete(self, ref: Ref, occasion: Occasion, *, foreground: bool = False) -> Verdict:
         _, path = await self.locate(ref)
-        return await self._delete(path, lambda live: self._case(live, occasion), foreground) if path else GONE
+        return await self._delete(path, lambda live: self._case(live, occasion), foreground) if path else ABSENT
 
     async def preview(self, ref: Ref, occasion: Occasion) -> Verdict:
         """What `delete` would decide, short of looking inside the object."""
         _, path = await self.locate(ref)
         live = await self._read(path) if path else None
-        return deletion.judge(live, self._case(live, occasion)) if live else GONE
+        return deletion.judge(live, self._case(live, occasion)) if live else ABSENT
 
     async def retire(self, entry: Entry, is_recorded: Callable[[Object], bool], *, foreground: bool) -> Verdict:
         """For an object that an adoption replaces."""
@@ -55,7 +55,7 @@ class Deleter:
         def case(live: Object) -> Case:
             return Case(self._target.name, self._target.namespace, Occasion.REPLACED, is_recorded(live))
 
-        return await self._delete(path, case, foreground) if path else GONE
+        return await self._delete(path, case, foreground) if path else ABSENT
 
     def guard(self, occasion: Occasion) -> Guard:
         """What stands between Helm and the objects during one action."""
@@ -63,28 +63,38 @@ class Deleter:
 
     async def _for_helm(self, occasion: Occasion, path: str, propagation: str) -> bool:
         """Helm's request does not say whether it is about a hook."""
+        target = self._target
+        if path == f"/api/v1/namespaces/{target.namespace}":  # Helm still needs its records, so that one comes last.
+            return False
 
         def case(live: Object) -> Case:
-            ref, inventory = Ref.of(live), self._target.inventory.current
-            is_hook = ref in inventory.hooks and bool(ownership.hook_events(live) or ref not in inventory.objects)
-            return self._case(live, Occasion.HOOK if is_hook else occasion)
+            ref, inventory = Ref.of(live), target.inventory.current
+            is_object = ref in inventory.objects and ownership.in_release(live, target.name, target.namespace)
+            return self._case(live, Occasion.HOOK if ref in inventory.hooks and not is_object else occasion)
 
         verdict = await self._delete(path, case, propagation == "Foreground", is_for_helm=True)
-        return verdict.decision is Decision.DELETE
+        return verdict.decision in (Decision.DELETE, Decision.ABSENT)
 
     def _case(self, live: Object, occasion: Occasion) -> Case:
-        ref, target = Ref.of(live), self._target
-        listing = target.inventory.current.hooks if occasion is Occasion.HOOK else target.inventory.current.objects
-        adoption = target.inventory.current.adoption
-        is_being_adopted = adoption is not None and adoption.phase != "Complete" and adoption.entry(ref) is not None
-        return Case(target.name, target.namespace, occasion, ref in listing, is_being_adopted)
+        ref, inventory = Ref.of(live), self._target.inventory.current
+        adoption, is_spared = inventory.adoption, ref in inventory.spared
+        is_adopted = adoption is not None and adoption.entry(ref) is not None
+        return Case(
+            self._target.name,
+            self._target.namespace,
+            occasion,
+            is_listed=ref in (inventory.hooks if occasion is Occasion.HOOK else inventory.objects),
+            is_being_adopted=is_adopted and adoption is not None and adoption.phase != "Complete",
+            is_spared=is_spared,
+            was_inherited=is_spared and is_adopted,
+        )
 
     async def _delete(
         self, path: str, case_of: Callable[[Object], Case], foreground: bool, *, is_for_helm: bool = False
     ) -> Verdict:
         for _ in range(_MOST_TRIES):
             if not (live := await self._read(path)):
-                return GONE
+                return ABSENT
             ref, case = Ref.of(live), case_of(live)
             verdict = deletion.judge(live, case)
             if verdict.decision is Decision.DELETE_IF_VACANT:
@@ -103,14 +113,12 @@ class Deleter:
         try:
             live = await target.cluster.get(path)
         except ApiError as error:
-            # An account may have gone with its namespace, and so has all that it had there.
-            if (
-                error.code == 403
-                and target.cluster is not target.own
-                and not await target.own.get(path, accept=METADATA)
-            ):
-                return None
-            raise
+            # An account may have gone with its namespace, and all that it had there is going too.
+            if error.code != 403 or target.cluster is target.own:
+                raise
+            live = await target.own.get(path, accept=METADATA)
+            if live and "deletionTimestamp" not in live["metadata"]:
+                raise
         return None if live is None or "deletionTimestamp" in live["metadata"] else live
 
     async def _send(self, path: str, live: Object, foreground: bool) -> bool:
@@ -143,10 +151,10 @@ class Deleter:
         return Verdict(Decision.KEEP, f"it holds objects that are to stay, such as {example}")
 
     def _goes(self, live: Object, occasion: Occasion) -> bool:
-        ref, name = Ref.of(live), self._target.name
-        if ownership.is_record(live, name, self._target.namespace):
+        ref, inventory = Ref.of(live), self._target.inventory.current
+        if ownership.is_record(live, self._target.name, self._target.namespace):
             return occasion is Occasion.UNINSTALLED
-        if deletion.is_own_hook(live, name) and ref in self._target.inventory.current.hooks:
+        if ref in inventory.hooks and ref not in inventory.objects:
             occasion = Occasion.HOOK
         elif occasion in (Occasion.HOOK, Occasion.REPLACED) or ref in self._wanted:
             return False

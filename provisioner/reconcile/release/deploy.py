@@ -120,7 +120,7 @@ class Deployer:
             raise rebuild.LiveRelease(content, any(layer.is_secret for layer in self._desired.values))
         await self._definitions.check(content.documents)
         await admission.admit(content)
-        await target.inventory.add_revision(content, await self._definitions.update())
+        await target.inventory.add_revision(content, await self._definitions.update(), is_install=not self._is_upgrade)
         return successors.confinements(content.documents, self._journal.status, self._target.namespace)
 
     async def _name_every_clash(self, helm: HelmCommand, chart: Prepared) -> None:

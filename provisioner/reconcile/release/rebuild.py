@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from provisioner.api import liveness
 from provisioner.api.bundle_status import BundleStatus
-from provisioner.api.inventory import Listing
+from provisioner.api.inventory import Inventory, Listing
 from provisioner.api.names import OWNER_NAME
 from provisioner.api.release import FORMAT, FORMAT_VERSION, SECRET_VALUES, Record
 from provisioner.api.spec import Spec
@@ -29,31 +29,38 @@ async def is_live(
 ) -> bool:
     """For an install. `previous` is the latest record, if a failed one is left."""
     inventory = target.inventory.current
-    if previous:
-        may_have_been_installed = previous.is_upgrade
-    else:
-        outcomes = {(entry.action, entry.result) for entry in status.history}
-        is_adopting = status.adoption and (status.adoption.phase, status.adoption.release) == ("Adopting", "New")
-        may_have_been_installed = not (outcomes == {("Install", "Failed")} or is_adopting or inventory.was_abandoned)
-    if not may_have_been_installed:
+    if not _may_have_been_installed(inventory, previous, status):
         return False
-    kept = status.leftovers.kept if status.leftovers else ()
-    found = await survey.find_all(Listing.of(content.objects, target.namespace) | inventory.objects)
-    objects = {item.ref: item.live for item in found if str(item.ref) not in kept}
+    # Data that an upgrade has kept would outlive `helm uninstall` too.
+    kept = Listing.of(status.leftovers.kept_refs if status.leftovers else (), target.namespace)
+    earlier = Listing(frozenset(ref for ref in inventory.objects if not ref.holds_data)) - inventory.spared
+    found = await survey.find_all((Listing.of(content.objects, target.namespace) | earlier) - kept)
+    objects = {item.ref: item.live for item in found}
     if liveness.is_live(objects, target.name, target.namespace):
         return True
-    if not target.inventory.is_stored:  # The bundle is new, so these may be what an uninstall has left.
+    if not inventory.is_installed:  # The bundle is new, so these may be what an uninstall has left.
         return False
     listed = {ref: live for ref, live in objects.items() if ref in inventory.objects}
     hooks = [item.live for item in await survey.find_all(inventory.hooks) if item.live]
     return liveness.is_whole(listed, hooks, target.name, target.namespace)
 
 
+def _may_have_been_installed(inventory: Inventory, previous: Record | None, status: BundleStatus) -> bool:
+    if inventory.is_installed is not None:
+        return inventory.is_installed
+    if previous:
+        return previous.is_upgrade
+    last = next((entry for entry in status.history if entry.revision), None)
+    return last is None or (last.action, last.result) != ("Install", "Failed")
+
+
 async def rebuild(found: LiveRelease, spec: Spec, target: Target, journal: Journal) -> None:
     status, release = journal.status, await target.release(fresh=True)
-    if spec.adopt.enabled and not (status.history or status.adoption or target.inventory.is_stored):
-        objects = Listing.of(found.content.objects, target.namespace)
+    objects, inventory = Listing.of(found.content.objects, target.namespace), target.inventory.current
+    has_a_past = inventory.is_installed or status.adoption or any(entry.revision for entry in status.history)
+    if spec.adopt.enabled and not has_a_past:
         await save(await assumed(objects, target, is_new_release=False), target, journal)
+    await target.inventory.spare(objects)  # The upgrade would drop what the chart renders only on install.
     # Above every number that the status knows, so that no rollback takes it for the last healthy revision.
     known = [status.last_healthy_revision, *(entry.revision for entry in status.history)]
     fields = unpack(found.content.packed)
@@ -62,5 +69,5 @@ async def rebuild(found: LiveRelease, spec: Spec, target: Target, journal: Journ
     labels = {OWNER_NAME: target.name, FORMAT: FORMAT_VERSION, SECRET_VALUES: str(found.has_secret_values).lower()}
     await target.records.create(fields, labels)
     await target.release(fresh=True)
-    message = "The release's objects are there, but Helm's record of them is not; upgrading, so no install hook runs"
+    message = "The release's objects are there, but Helm's record of them is not; upgrading instead of installing"
     await journal.announce(Notice("RecordRebuilt", message, warning=True))

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from provisioner.api import manifests
-from provisioner.api.bundle_status import Leftovers
-from provisioner.api.deletion import GONE, Decision, Occasion
+from provisioner.api.bundle_status import BundleStatus, Leftovers
+from provisioner.api.deletion import Decision, Occasion
 from provisioner.api.inventory import Inventory, Listing
 from provisioner.api.manifests import Ref
 from provisioner.api.names import OWNER_NAME
@@ -19,6 +19,7 @@ from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.order import RECHECK
 from provisioner.reconcile.release import leftovers
 from provisioner.reconcile.release.adoption.abandon import Next, abandon
+from provisioner.reconcile.release.adoption.progress import unfinished
 from provisioner.reconcile.release.converge import Converger
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.report import Notice
@@ -29,7 +30,7 @@ from provisioner.reconcile.target import Target
 async def remove(converger: Converger, installed: Installed) -> bool:
     """Return whether the bundle may go now. If not, the journal has why."""
     spec, target, journal = converger.bundle.spec, converger.target, converger.journal
-    step, adoption = await abandon(spec, target, journal), journal.status.adoption
+    step = await abandon(spec, target, journal)
     if step is Next.WAIT:
         return False
     if spec.deletion_policy == "Orphan":
@@ -41,13 +42,21 @@ async def remove(converger: Converger, installed: Installed) -> bool:
         if remaining := await _remaining(spec, journal.status.removing, target, installed):
             journal.add(remaining)
             return False
-    elif adoption and (adoption.phase, adoption.release) == ("Adopting", "New"):
-        # The next bundle of this name must not take what the chart added for a live release, and skip its hooks.
-        await target.inventory.store(Inventory(target.namespace, was_abandoned=True))
-        return True
-    if not target.inventory.current.was_abandoned:
-        await target.inventory.discard()
+    legacy = _legacy(target.inventory.current, journal.status, step, is_orphaned=spec.deletion_policy == "Orphan")
+    await (target.inventory.discard() if legacy == Inventory(target.namespace) else target.inventory.store(legacy))
     return True
+
+
+def _legacy(inventory: Inventory, status: BundleStatus, step: Next, *, is_orphaned: bool) -> Inventory:
+    """What the next bundle of this name must know, and could not learn from Helm's records."""
+    legacy = Inventory(inventory.namespace)
+    if is_orphaned:
+        kept = inventory.objects & Listing.of(status.leftovers.kept_refs if status.leftovers else (), legacy.namespace)
+        adoption = inventory.adoption if unfinished(status) or inventory.spared & kept else None
+        return replace(legacy, objects=kept, spared=inventory.spared & kept, adoption=adoption)
+    # What an abandoned adoption has added must not be taken for a live release, whose install hooks have run.
+    was_abandoned = inventory.is_installed is False and (step is Next.LET_GO or not inventory.objects | inventory.hooks)
+    return replace(legacy, is_installed=False) if was_abandoned else legacy
 
 
 async def _uninstall(converger: Converger) -> bool:
@@ -101,7 +110,7 @@ async def _delete_the_rest(spec: Spec, target: Target, journal: Journal, deleter
             if not (earlier and earlier.decision is Decision.DELETE):
                 deleter.verdicts.pop(ref, None)
                 verdict = await deleter.delete(ref, Occasion.UNINSTALLED, foreground=bool(spec.depends_on))
-                if verdict.decision is Decision.DELETE and verdict is not GONE:
+                if verdict.decision is Decision.DELETE:
                     leftovers.log.info("Deleted an object that Helm's record did not cover", object=str(ref))
         except ApiError as error:
             advice = "; mend that, or set spec.deletionPolicy: Orphan to leave the rest"
@@ -113,7 +122,7 @@ async def _delete_the_rest(spec: Spec, target: Target, journal: Journal, deleter
         names = tuple(sorted(map(str, kept)))
         await journal.checkpoint(LeftoversNoted(Leftovers(kinds=leftovers.kinds_of(kept), kept=names)))
     if spec.depends_on:  # There will be more passes, which have nothing left to do here.
-        await target.inventory.store(replace(target.inventory.current, objects=Listing()))
+        await target.inventory.store(replace(target.inventory.current, objects=Listing(), is_installed=None))
 
 
 async def _remaining(spec: Spec, kinds: tuple[str, ...], target: Target, installed: Installed) -> Removing | None:

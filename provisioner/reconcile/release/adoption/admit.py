@@ -16,6 +16,7 @@ from provisioner.cluster.client import ApiError
 from provisioner.cluster.survey import Found, Survey
 from provisioner.helm.content import Content
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.release import hook_labels
 from provisioner.reconcile.release.adoption import losses
 from provisioner.reconcile.release.adoption.progress import recorded, save, unfinished
 from provisioner.reconcile.report import Notice
@@ -36,8 +37,18 @@ class Admission:
         release = await self.target.release()
         if release and (self.spec.adopt.enabled or unfinished(self.journal.status)):
             await losses.refuse_lost_values(release, content.values, self.target)
-        if not self.spec.adopt.enabled:
-            return
+        if self.spec.adopt.enabled:
+            await self._adopt(documents, new)
+        await hook_labels.add(await self._unlabelled_hooks(), self.target)
+
+    async def _unlabelled_hooks(self) -> Listing:
+        release = await self.target.release()
+        theirs = [revision for revision in release.current if not revision.made_by_us] if release else []
+        records = [record for revision in theirs if (record := await self.target.record(revision))]
+        return Listing.of((hook.ref for record in records for hook in record.hooks), self.target.namespace)
+
+    async def _adopt(self, documents: list[Document], new: list[Found]) -> None:
+        release = await self.target.release()
         deployed, by_hand = await self.target.deployed_record(), release is not None and not release.is_ours
         existing = [found for found in new if found.live and found.document and not found.document.is_hook]
         if release and not by_hand:  # Without a record of ours, even an object with our marks was there before.
@@ -47,12 +58,12 @@ class Admission:
         await self._begin(progress, documents, existing, deployed if by_hand else None)
 
     async def refuse_clashes(self, documents: list[Document], hooks: list[Document]) -> list[Found]:
-        """Return what was found of the objects that no deployed revision of ours has."""
-        release, namespace = await self.target.release(), self.target.namespace
-        previous = await self.target.record(release.deployed or release.latest) if release else None
-        known = set(previous.objects) if previous and release and release.is_ours and release.deployed else set()
-        their_hooks = Listing.of((hook.ref for hook in previous.hooks) if previous else (), namespace)
-        survey = replace(self.survey, earlier_hooks=self.target.inventory.current.hooks | their_hooks)
+        """Return what was found of the data, and of the objects that no deployed revision of ours has."""
+        release = await self.target.release()
+        deployed = await self.target.deployed_record() if release and release.is_ours else None
+        # Helm would put its marks on data that a person has made anew, and a deletion would then take it.
+        known = {ref for ref in deployed.objects if not ref.holds_data} if deployed else set()
+        survey = replace(self.survey, unlabelled_hooks=await self._unlabelled_hooks())
         idle = {"pre-install", "post-install"} if self.is_upgrade else set()
         idle |= set() if self.spec.helm.test else {"test", "test-success"}
         hooks = [hook for hook in hooks if hook.hook_events - idle and not self.spec.helm.disable_hooks]
@@ -66,7 +77,7 @@ class Admission:
             advice = "to take over in place, set spec.adopt.enabled (see `kubectl bundle migrate`)"
             problems.append(f"{count}; {advice}: {', '.join(free)}")
         if obstacles := [obstacle for _, obstacle in clashes if obstacle]:
-            problems.append(f"spec.adopt never takes these: {'; '.join(obstacles)}")
+            problems.append(f"These cannot be taken, even with spec.adopt: {'; '.join(obstacles)}")
         if problems:
             raise ProvisionerError(f"Nothing was changed. {'. '.join(problems)}")
         return new
@@ -102,6 +113,8 @@ class Admission:
         progress.phase = "Adopting"
         their_hooks = Listing.of((hook.ref for hook in theirs.hooks) if theirs else (), survey.namespace)
         await self.target.inventory.add(Listing.of(their_objects, survey.namespace), their_hooks)
+        inherited = [found.ref for found in dropped if found.ref.holds_data]
+        await self.target.inventory.spare(Listing.of(inherited, survey.namespace))
         await save(progress, self.target, self.journal)
         message = f"Adopting {plural(len(progress.adopted), 'object')}, and replacing {len(replaced)}"
         await self.journal.announce(Notice("Adopting", message))

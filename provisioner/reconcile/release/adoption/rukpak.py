@@ -5,7 +5,7 @@ Helm looks for them, and the rest is the adoption of a Helm release.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from provisioner.api import ownership, rukpak
 from provisioner.api.adoption import Progress
@@ -82,7 +82,7 @@ class _Predecessor:
         await self.target.release(fresh=bool(owned))
 
     async def go_on(self, release: Release | None, journal: Journal) -> Failed | None:
-        bundle, spec, status = self.bundle, self.bundle.spec, journal.status
+        bundle, status = self.bundle, journal.status
         if unfinished(status) and (release or bundle.deleting):
             return None
         if release and release.is_ours:
@@ -91,19 +91,23 @@ class _Predecessor:
         elif bundle.deleting:
             if any(_owner_uid(secret) == bundle.uid for secret in self.secrets):
                 await self._retire()
-        elif spec.adopt.enabled and not spec.suspend:
-            if self.is_in_place or not release:
-                await self._import(journal)
-        elif not release:
-            objects = await self.target.survey.placed(
-                ref for record in (await self._contents())[-1:] for ref in record.objects
-            )
-            return Failed(
-                "Install",
-                "rukpak installed this bundle; set spec.adopt.enabled to take over its history and its objects: "
-                + some_of(list(map(str, objects))),
-            )
+        elif self.is_in_place or not release:
+            return await self._hand_over(journal)
         return None
+
+    async def _hand_over(self, journal: Journal) -> Failed | None:
+        spec, last = self.bundle.spec, (await self._contents())[-1:]
+        found = await replace(self.target.survey, cluster=self.target.own).find_all(
+            ref for record in last for ref in record.objects
+        )
+        names = [str(item.ref) for item in found if item.live]
+        if found and not names and not self.is_in_place:  # Only the records are left, so this is a first install.
+            return None
+        if spec.adopt.enabled and not spec.suspend:
+            await self._import(journal)
+            return None
+        advice = "set spec.adopt.enabled to take over its history and its objects"
+        return Failed("Install", f"rukpak installed this bundle; {advice}: {some_of(names)}")
 
     async def _import(self, journal: Journal) -> None:
         target, history = self.target, []

@@ -59,7 +59,7 @@ class Inventory:
     spared: Listing = NOTHING  # Those of the objects that came from an adoption or a rebuilt record, and no chart.
     definitions: Mapping[str, str] | None = None  # For each CRD in crds/, a digest of it as we left it.
     adoption: Progress | None = None  # A copy of `status.adoption`.
-    is_installed: bool | None = None  # False from the start of an install until it succeeds. None if not known.
+    is_installed: bool | None = None  # False once an install has failed, and True when a later one has succeeded.
 
     def as_text(self) -> str:
         fields: Object = {

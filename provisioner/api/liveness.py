@@ -19,7 +19,9 @@ def is_live(objects: Mapping[Ref, Object | None], name: str, namespace: str) -> 
 
 def is_whole(objects: Mapping[Ref, Object | None], hooks: list[Object], name: str, namespace: str) -> bool:
     """For a release that has only what an uninstall would leave: nothing is missing, and something is there."""
-    has_something = bool(objects) or any(ownership.is_labelled(hook, name) for hook in hooks)
+    has_something = any(not ref.holds_objects for ref in objects) or any(
+        ownership.is_labelled(hook, name) for hook in hooks
+    )
     return has_something and all(live and _is_ours(live, name, namespace) for live in objects.values())
 
 

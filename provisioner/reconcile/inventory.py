@@ -64,7 +64,7 @@ class InventoryStore:
                 objects=known.objects | Listing.of(content.objects, self._namespace),
                 hooks=known.hooks | Listing.of((hook.ref for hook in content.hooks), self._namespace),
                 definitions=known.definitions if definitions is None else definitions,
-                is_installed=not is_install and known.is_installed,
+                is_installed=None if is_install and known.is_installed else known.is_installed,
             )
         )
 
@@ -76,8 +76,11 @@ class InventoryStore:
         known = self.current
         await self.store(replace(known, objects=objects | known.objects, spared=known.spared | objects))
 
-    async def note_release(self, release: Release | None) -> None:
-        if release and release.is_ours and release.ever_deployed and not self.current.is_installed:
+    async def note_outcome(self, release: Release | None, *, install_has_failed: bool) -> None:
+        """An install that succeeds at once costs no write here."""
+        if install_has_failed:
+            await self.store(replace(self.current, is_installed=False))
+        elif self.current.is_installed is False and release and release.is_ours and release.ever_deployed:
             await self.store(replace(self.current, is_installed=True))
 
     async def discard(self) -> None:

@@ -47,6 +47,7 @@ class RecoveryState:
             inventory = replace(inventory, objects=objects | inventory.objects, hooks=hooks | inventory.hooks)
             inventory = replace(inventory, spared=inventory.spared | spared)
         await target.inventory.store(replace(inventory, adoption=adoption))
+        await target.inventory.note_outcome(release, install_has_failed=False)
         journal.add(AdoptionNoted(adoption) if adoption and adoption != status.adoption else Result())
         self._seen = release.latest.uid if release else ""
 

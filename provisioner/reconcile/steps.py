@@ -47,7 +47,6 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
     await state.rukpak.take_over(bundle, target, journal, may_act=True)
 
     action = await _deploy(converger, state)
-    await target.inventory.note_release(await target.release())
     journal.add(await converger.idle())
     drift, live = await state.drift.repair(bundle, journal.status, target, action, journal.announce)
     journal.add(drift)

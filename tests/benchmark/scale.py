@@ -101,7 +101,9 @@ def steady_state(api, controller, deploy, names):
     controller.start(**{**controller.settings, "wait": False})
     served = timed(partial(deploy, ["late"], 0))
     settle()
-    others = [each for each in api.controller_writes()[writes:] if "late" not in each and "/events" not in each]
+    # The address of a creation has no name, and only the new bundle gets Events, an anchor and an inventory.
+    ignored = ("late", "/events", "create /api/v1/namespaces/rukpak-system/configmaps")
+    others = [write for write in api.controller_writes()[writes:] if not any(part in write for part in ignored)]
     actions = [each for each in controller.log()[lines:] if each.get("bundledeployment", "late") != "late"]
     print(f"  Restart: a new bundle is Ready after {served:.1f} s, all checked after {time.monotonic() - start:.0f} s;")
     print(f"    for the unchanged ones, {len(actions)} actions or Events and {len(others)} writes", flush=True)

@@ -162,6 +162,9 @@ class Converger:
     async def _perform(self, job: Job, release: Release | None) -> Performed | None:
         performed = await self.executor.perform(job, release, self.bundle, self.target, self.journal)
         if performed and job.revision and (after := await self.target.release()) and after.is_ours:
+            await self.target.inventory.note_outcome(
+                after, install_has_failed=job.verb == "Install" and not after.ever_deployed
+            )
             for revision in planner.surplus_revisions(after, self.bundle.spec, self.journal.status):
                 await self.target.delete_old_record(revision)
         return performed

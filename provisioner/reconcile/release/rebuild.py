@@ -38,7 +38,7 @@ async def is_live(
     objects = {item.ref: item.live for item in found}
     if liveness.is_live(objects, target.name, target.namespace):
         return True
-    if not inventory.is_installed:  # The bundle is new, so these may be what an uninstall has left.
+    if not target.inventory.is_stored:  # The bundle is new, so these may be what an uninstall has left.
         return False
     listed = {ref: live for ref, live in objects.items() if ref in inventory.objects}
     hooks = [item.live for item in await survey.find_all(inventory.hooks) if item.live]
@@ -56,8 +56,8 @@ def _may_have_been_installed(inventory: Inventory, previous: Record | None, stat
 
 async def rebuild(found: LiveRelease, spec: Spec, target: Target, journal: Journal) -> None:
     status, release = journal.status, await target.release(fresh=True)
-    objects, inventory = Listing.of(found.content.objects, target.namespace), target.inventory.current
-    has_a_past = inventory.is_installed or status.adoption or any(entry.revision for entry in status.history)
+    objects = Listing.of(found.content.objects, target.namespace)
+    has_a_past = target.inventory.is_stored or status.adoption or any(entry.revision for entry in status.history)
     if spec.adopt.enabled and not has_a_past:
         await save(await assumed(objects, target, is_new_release=False), target, journal)
     await target.inventory.spare(objects)  # The upgrade would drop what the chart renders only on install.

@@ -42,12 +42,12 @@ async def remove(converger: Converger, installed: Installed) -> bool:
         if remaining := await _remaining(spec, journal.status.removing, target, installed):
             journal.add(remaining)
             return False
-    legacy = _legacy(target.inventory.current, journal.status, step, is_orphaned=spec.deletion_policy == "Orphan")
+    legacy = _legacy(target.inventory.current, journal.status, is_orphaned=spec.deletion_policy == "Orphan")
     await (target.inventory.discard() if legacy == Inventory(target.namespace) else target.inventory.store(legacy))
     return True
 
 
-def _legacy(inventory: Inventory, status: BundleStatus, step: Next, *, is_orphaned: bool) -> Inventory:
+def _legacy(inventory: Inventory, status: BundleStatus, *, is_orphaned: bool) -> Inventory:
     """What the next bundle of this name must know, and could not learn from Helm's records."""
     legacy = Inventory(inventory.namespace)
     if is_orphaned:
@@ -55,8 +55,10 @@ def _legacy(inventory: Inventory, status: BundleStatus, step: Next, *, is_orphan
         adoption = inventory.adoption if unfinished(status) or inventory.spared & kept else None
         return replace(legacy, objects=kept, spared=inventory.spared & kept, adoption=adoption)
     # What an abandoned adoption has added must not be taken for a live release, whose install hooks have run.
-    was_abandoned = inventory.is_installed is False and (step is Next.LET_GO or not inventory.objects | inventory.hooks)
-    return replace(legacy, is_installed=False) if was_abandoned else legacy
+    adoption = unfinished(status)
+    is_abandoned = adoption is not None and (adoption.phase, adoption.release) == ("Adopting", "New")
+    was_abandoned = inventory == replace(legacy, is_installed=False)  # By an earlier bundle, and this one did nothing.
+    return replace(legacy, is_installed=False) if is_abandoned or was_abandoned else legacy
 
 
 async def _uninstall(converger: Converger) -> bool:

@@ -356,3 +356,15 @@ def test_a_kept_claim_is_still_known_after_the_bundle_was_orphaned_and_made_agai
     bundle.apply().wait("Ready")
     bundle.delete().gone()
     assert_deleted(data)
+
+
+@pytest.mark.parametrize(("spec", "fate"), [("unchanged", "stays"), ("changed", "replaced")])
+def test_a_rebuild_runs_the_upgrade_hooks_only_for_a_change(bundle, controller, spec, fate):
+    bundle.apply(chart(CONFIG, password_hook("pre-install,pre-upgrade"))).wait("Ready")
+    password = follow(bundle, "Secret", "password")
+    with down(controller):
+        lose_records(bundle)
+        if spec == "changed":
+            bundle.apply(values={"greeting": "later"})
+    wait_for_a_record(bundle)
+    assert password.fate() == fate

@@ -104,10 +104,12 @@ class Converger:
             deployer = deploy.Deployer(desired, plan.action, self.target, self.journal, self.executor.helm)
             return await deployer.job(release, self.shard, obstacle)
 
+        before = self.journal.stored
         try:
             plan, performed = await self._converge(Deploy(desired.digest), job, files=desired.files)
         except rebuild.LiveRelease as found:
             await rebuild.rebuild(found, self.bundle.spec, self.target, self.journal)
+            desired = rebuild.without_needless_hooks(desired, self.bundle.generation, before, self.journal.status)
             plan, performed = await self._converge(Deploy(desired.digest), job, files=desired.files)
         if plan.action is Action.REFUSE:
             raise ProvisionerError(

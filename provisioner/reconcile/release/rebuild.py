@@ -1,17 +1,20 @@
 """Recognises a release whose records were lost, and gives it one again, so that Helm upgrades and does not install."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from provisioner.api import liveness
 from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.inventory import Inventory, Listing
 from provisioner.api.names import OWNER_NAME
+from provisioner.api.readiness import is_true
 from provisioner.api.release import FORMAT, FORMAT_VERSION, SECRET_VALUES, Record
 from provisioner.api.spec import Spec
+from provisioner.api.status import READY
 from provisioner.cluster.survey import Survey
 from provisioner.helm.content import Content, unpack
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.release.adoption.progress import assumed, save
+from provisioner.reconcile.release.desired import Desired
 from provisioner.reconcile.report import Notice
 from provisioner.reconcile.target import Target
 
@@ -71,3 +74,15 @@ async def rebuild(found: LiveRelease, spec: Spec, target: Target, journal: Journ
     await target.release(fresh=True)
     message = "The release's objects are there, but Helm's record of them is not; upgrading instead of installing"
     await journal.announce(Notice("RecordRebuilt", message, warning=True))
+
+
+def without_needless_hooks(desired: Desired, generation: int, before: BundleStatus, now: BundleStatus) -> Desired:
+    """The upgrade hooks are for a change. The status can show that there is none, unless values come from elsewhere."""
+    spec = desired.spec
+    if (
+        spec.config.values_from
+        or not is_true(before, READY, generation)
+        or before.resolved_source != now.resolved_source
+    ):
+        return desired
+    return replace(desired, spec=spec.model_copy(update={"helm": spec.helm.model_copy(update={"disable_hooks": True})}))

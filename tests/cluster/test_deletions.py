@@ -349,3 +349,19 @@ def test_a_persons_claim_is_not_taken_by_an_upgrade_and_then_deleted(api, bundle
     eventually(lambda: len(bundle.status()["history"]) > 1)
     bundle.delete().gone()
     assert_stay(theirs)
+
+
+def test_a_rollback_passes_over_what_its_revision_had_and_is_now_anothers(api, bundle, either_helm):
+    files = chart(CONFIG, LOGIN, template("ConfigMap", "shared"), template("ConfigMap", "remade"))
+    bundle.apply(files, onFailure="Rollback").wait("Ready")
+    bundle.apply(chart(CONFIG, LOGIN, hook("post-upgrade")), {"greeting": "new"}).running_hook()
+    theirs = [create(api, template("ConfigMap", name), namespace=bundle.namespace) for name in ("shared", "remade")]
+    theirs.append(follow(bundle, "Secret", "login"))
+    give(theirs[0], "another"), give(theirs[2], "another")
+    before = [followed.body() for followed in theirs]
+    bundle.end_hook(phase="Failed")
+    bundle.wait("Ready", "False", "UpgradeFailed", "Rolled back to revision 1")
+    bundle.wait("Drifted", saying=[str(theirs[0]), str(theirs[2])])
+    assert bundle.greeting() == "hello"
+    assert [followed.body() for followed in theirs[::2]] == before[::2]
+    assert_stay(*theirs)

@@ -5,7 +5,7 @@ A spared object is hidden: Helm is told that it is gone. If Helm then creates it
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -14,7 +14,7 @@ from yarl import URL
 from provisioner.api import ownership
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
-from provisioner.api.names import OWNER_NAME
+from provisioner.api.names import OWNER_NAME, Object
 from provisioner.cluster.client import JSON, MERGE_PATCH
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 
@@ -37,10 +37,15 @@ class Guard:
         self._marks = [f'"{key}":"{value}"'.encode() for key, value in marks]
         self._hidden: set[str] = set()
         self._foreign: dict[str, str] = {}  # By path, why Helm must not write there.
+        self._passed_over: dict[str, Object] = {}
 
     def hide(self, paths: Iterable[str]) -> None:
         """A rollback fails on an object that exists although the latest revision does not have it."""
         self._hidden.update(paths)
+
+    def pass_over(self, objects: Mapping[str, Object]) -> None:
+        """By path, live objects that Helm is to leave as they are. It is told that its write has succeeded."""
+        self._passed_over.update(objects)
 
     async def __call__(self, request: Request, forward: Forward) -> Answer:
         if self._record.fullmatch(request.path):
@@ -52,6 +57,9 @@ class Guard:
         path = request.path
         if request.method == "POST" and self._hidden and request.content_type.startswith(JSON):
             path += f"/{json.loads(request.body)['metadata'].get('name')}"
+        if path in self._passed_over:
+            self._hidden.discard(path)
+            return Answer(200, JSON, json.dumps(self._passed_over[path]).encode())
         if path in self._foreign:
             return self._refuse(ProvisionerError(self._foreign[path]))
         answer = await forward(request)

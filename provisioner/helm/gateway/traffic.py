@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from provisioner import threads
+from provisioner.api import ownership
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object, owner_labels
@@ -44,6 +45,7 @@ class Traffic:
         self.refusal: Exception | None = None
         self.resource_version = ""  # Of the record that `content` gives.
         self.applied: dict[tuple[str, ...], int] = {}  # The fingerprint of each object that Helm has sent whole.
+        self._name = name
         self._labels = {"metadata": {"labels": owner_labels(name)}}
         self._secrets = f"/api/v1/namespaces/{namespace}/secrets"
         self._record_name = re.compile(rf"sh\.helm\.release\.v1\.{re.escape(name)}\.v(\d+)")
@@ -87,7 +89,8 @@ class Traffic:
         answer = await forward(request)
         if answer.status < 300 and (request.method == "POST" or request.content_type == APPLY_PATCH):
             stored = json.loads(answer.body)
-            self.applied[Ref.of(stored).identity] = fingerprint(stored["metadata"])
+            if ownership.is_labelled(stored, self._name):  # Otherwise the guard has passed over it.
+                self.applied[Ref.of(stored).identity] = fingerprint(stored["metadata"])
         return answer
 
     async def _read(self, request: Request, forward: Forward) -> Answer:

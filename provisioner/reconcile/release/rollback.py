@@ -12,6 +12,7 @@ from provisioner.api.release import DIGEST, Release, own_labels
 from provisioner.api.spec import Spec
 from provisioner.helm.command import Helm, HelmCommand
 from provisioner.helm.content import Content
+from provisioner.helm.gateway.guard import Guard
 from provisioner.helm.gateway.traffic import Additions, NewRevision, Reads
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.release.adoption import successors
@@ -38,7 +39,7 @@ async def job(
         await command.roll_back(target.name, spec, earlier.number, server_side=server_side, trim_history=False)
 
     async def admit(content: Content, _: Reads) -> Additions:
-        guard.hide(await _returning(release, content, target))
+        await _instruct(guard, release, content, target)
         await target.inventory.add_revision(content)
         return successors.confinements(content.documents, journal.status, target.namespace)
 
@@ -49,16 +50,15 @@ async def job(
     return Job("Rollback", versions, "rollback", run, guard, NewRevision(number, admit, labels), obstacle)
 
 
-async def _returning(release: Release, content: Content, target: Target) -> list[str]:
-    """The paths of the objects that the latest revision does not have, and that are there all the same."""
-    latest = await target.record(release.latest)
-    absent = Listing.of(content.objects, target.namespace) - Listing.of(
-        latest.objects if latest else (), target.namespace
-    )
-    existing = [found for found in await target.survey.find_all(absent) if found.live]
-    for found in existing:  # Helm checks that in an upgrade, but not in a rollback.
-        if obstacle := target.survey.obstacle(found):
-            raise ProvisionerError(obstacle)
-        if target.survey.is_clash(found):
-            raise ProvisionerError(f"{found.ref} is no longer this release's, so it is left alone")
-    return [unquote(found.path) for found in existing if found.path]
+async def _instruct(guard: Guard, release: Release, content: Content, target: Target) -> None:
+    """Helm checks no owner in a rollback. Nobody can edit the old revision, so what is now another's is passed over."""
+    survey, latest = target.survey, await target.record(release.latest)
+    current = Listing.of(latest.objects if latest else (), target.namespace)
+    for found in await survey.rendered(content.documents):
+        if not (found.live and found.path):
+            continue
+        is_returning = found.ref not in current
+        if is_returning:
+            guard.hide([unquote(found.path)])
+        if survey.obstacle(found) or (survey.is_clash(found) and (is_returning or found.ref.holds_data)):
+            guard.pass_over({unquote(found.path): found.live})

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from os.path import commonprefix
 
@@ -119,6 +120,12 @@ def _forms(secret: str) -> Iterator[str]:
         yield visible
     if len(secret) == SHORTEST:  # Four characters of base64 look like any word.
         yield base64.b64encode(secret.encode(errors="replace")).decode()
+    with suppress(ValueError):  # The chart may pass it through `b64dec`.
+        if (
+            len(decoded := base64.b64decode(text, validate=True).decode().strip()) >= _SHORTEST_PART
+            and decoded.isprintable()
+        ):
+            yield decoded
     if number := _NUMBER.fullmatch(text):
         yield from (form for form in _notations(number[1]) if len(form) >= _SHORTEST_PART)
 

@@ -1,5 +1,6 @@
 """A Secret's values stay out of the status, Events, the log and `diff`, however the chart spells them."""
 
+import base64
 import json
 
 import pytest
@@ -105,3 +106,12 @@ def test_diff_hides_credentials_that_a_server_repeats(turned_away, diff):
 def test_the_status_hides_credentials_that_a_server_repeats(turned_away, controller):
     turned_away.apply().wait("Ready", "False", saying="400 Basic [redacted] may not read /app.tgz?[redacted]")
     assert "Nc8f" not in turned_away.everything_said(controller)
+
+
+def test_a_secret_value_stays_hidden_after_b64dec(api, bundle, controller):
+    values = {"values.yaml": "password: " + base64.b64encode(b"Sup3rS3cretPw").decode()}
+    api.apply({"kind": "Secret", "metadata": {"name": bundle.name, "namespace": "rukpak-system"}, "stringData": values})
+    files = chart(CONFIG, notes="Log in with {{ .Values.password | b64dec }}")
+    bundle.apply(files, config={"valuesFrom": [{"secret": {"name": bundle.name}}]}).wait("Ready")
+    assert "Log in with" in str(bundle.status())
+    assert "Sup3rS3cretPw" not in str(bundle.status())

@@ -50,9 +50,9 @@ class Field:
             parts = [self.part(key, key, below.get(key, MISSING)) for key in self.wanted]
         elif isinstance(self.wanted, list) and self.wanted:
             items = self.live if isinstance(self.live, list) else []
-            places = _pair(self.wanted, items, ("name",)) if _are_named(self.wanted) else range(len(self.wanted))
+            places = _pair(self.wanted, items, ("name",)) if _are_named(self.wanted) else _by_place(self.wanted, items)
             parts = [
-                self.part(index, place or 0, MISSING if place is None or place >= len(items) else items[place])
+                self.part(index, place or 0, MISSING if place is None else items[place])
                 for index, place in enumerate(places)
             ]
         else:
@@ -132,6 +132,22 @@ def _keys(field: Field) -> tuple[str, ...]:
 
 def _are_named(items: list[Any]) -> bool:
     return all(isinstance(item, dict) and "name" in item for item in items)
+
+
+def _by_place(wanted: list[Any], live: list[Any]) -> list[int | None]:
+    """Items without names are the same only if nothing suggests that they have moved."""
+    if len(wanted) != len(live):
+        return [None] * len(wanted)
+    return [index if not wanted[1:] or _agrees(item, live[index]) else None for index, item in enumerate(wanted)]
+
+
+def _agrees(wanted: Any, live: Any) -> bool:
+    """Whether they are equal but for the fields that the manifest leaves empty."""
+    if isinstance(wanted, dict) and isinstance(live, dict):
+        return all(not value or _agrees(value, live.get(key)) for key, value in wanted.items())
+    if isinstance(wanted, list) and isinstance(live, list):
+        return len(wanted) == len(live) and all(map(_agrees, wanted, live))
+    return bool(wanted == live)
 
 
 def _pair(wanted: list[Any], live: list[Any], keys: tuple[str, ...]) -> list[int | None]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from provisioner.api.names import Object
@@ -42,6 +42,12 @@ def helm_wrote_at(live: Object) -> str:
     return max((entry.get("time", "") for entry in entries if entry.get("manager") == HELM_MANAGER), default="")
 
 
+def helms_data_keys(secret: Object) -> set[str]:
+    """As the server has them, even where someone's `stringData` has changed the value."""
+    entries = [entry for entry in secret["metadata"].get("managedFields") or [] if entry.get("manager") == HELM_MANAGER]
+    return {key.removeprefix("f:") for entry in entries for key in (entry.get("fieldsV1") or {}).get("f:data", ())}
+
+
 def as_one_apply(live: Object) -> list[Object]:
     """The managedFields, with what Helm's manager has patched counted as applied. Only then can an apply remove it."""
     entries = live["metadata"].get("managedFields") or []
@@ -58,11 +64,16 @@ class Claims:
     """Each manager's FieldsV1 set for one place in an object."""
 
     sets: tuple[tuple[str, Object], ...] = ()
+    restorers: frozenset[str] = frozenset()  # They made the object in Helm's place, so they own what others had set.
+    is_tracked: bool = True  # False if the object has no managedFields at all.
 
     @classmethod
     def of(cls, live: Object) -> "Claims":
-        entries = live["metadata"].get("managedFields") or []
-        return cls(tuple((entry.get("manager", ""), entry.get("fieldsV1") or {}) for entry in entries))
+        entries, created = live["metadata"].get("managedFields") or [], live["metadata"].get("creationTimestamp")
+        sets = [(entry.get("manager", ""), entry.get("fieldsV1") or {}) for entry in entries]
+        makers = frozenset(entry.get("manager", "") for entry in entries if created and entry.get("time") == created)
+        sets = _with_string_data(sets) if live.get("kind") == "Secret" else sets
+        return cls(tuple(sets), frozenset() if HELM_MANAGER in makers else makers, bool(entries))
 
     @property
     def managers(self) -> frozenset[str]:
@@ -89,12 +100,29 @@ class Claims:
         return [self._below(parts.get(identity(item, keys), "")) for item in items]
 
     def _below(self, part: str) -> "Claims":
-        return Claims(tuple((manager, fields[part]) for manager, fields in self.sets if part in fields))
+        return replace(self, sets=tuple((manager, fields[part]) for manager, fields in self.sets if part in fields))
 
 
 def identity(item: Any, keys: tuple[str, ...]) -> str:
     """What tells an item from the others of its list. Without keys, that is its whole value."""
     return json.dumps([item.get(key) for key in keys] if keys and isinstance(item, dict) else item, sort_keys=True)
+
+
+def _with_string_data(sets: list[tuple[str, Object]]) -> list[tuple[str, Object]]:
+    """Whoever applies `stringData` changes `data`, but the server gives that key to nobody, or leaves it with Helm."""
+    applied = [
+        (name, fields["f:stringData"]) for name, fields in sets if "f:stringData" in fields and name != HELM_MANAGER
+    ]
+    taken = {key for _, keys in applied for key in keys}
+
+    def without_taken(fields: Object) -> Object:
+        return {**fields, "f:data": {key: below for key, below in fields["f:data"].items() if key not in taken}}
+
+    rest = [
+        (name, without_taken(fields) if name == HELM_MANAGER and "f:data" in fields else fields)
+        for name, fields in sets
+    ]
+    return rest + [(name, {"f:data": keys}) for name, keys in applied]
 
 
 def _union(sets: list[Object]) -> Object:

@@ -12,7 +12,9 @@ _SET_ONCE = {("PersistentVolumeClaim", ("spec", name)) for name in ("volumeName"
 
 
 def is_empty(path: Location, value: Any) -> bool:
-    """`false` and `0` are choices, and so are not empty."""
+    """`false` and `0` are choices, and so is an item of a list, as in `apiGroups: [""]`."""
+    if isinstance(path[-1], int):
+        return False
     return value in (None, "", [], {}) or (path[-1] == "caBundle" and value == _LINE_BREAK)
 
 
@@ -37,4 +39,6 @@ def _may_fill(field: Field, kind: str) -> bool:
         return False
     # Hooks and people fill these with kubectl, and the value may exist nowhere else.
     is_credential = field.path[-1] == "caBundle" or (kind, field.path[0]) == ("Secret", "data")
-    return bool(managers.controllers(field.managers) or (is_credential and field.managers - {HELM_MANAGER}))
+    if is_credential and (field.managers - {HELM_MANAGER} or not field.claims.is_tracked):
+        return True
+    return bool(managers.controllers(field.managers) or field.managers & field.claims.restorers)

@@ -40,7 +40,12 @@ class Comparison:
                     taken.append(field)
                 else:
                     edits.append(field)
-        return cls(wanted, live, tuple(edits), tuple(taken), tuple(left), tuple(additions))
+        # The server drops an empty `value`, so nothing changes its manager when a person adds a `valueFrom`.
+        sources = [field for field in additions if field.path[-1] == "valueFrom" and _is_a_persons(field)]
+        displaced = [field for field in left if field.path[-1] == "value" and not field.wanted]
+        displaced = [field for field in displaced if any(_are_siblings(field, source) for source in sources)]
+        left = [field for field in left if field not in displaced]
+        return cls(wanted, live, (*edits, *displaced), tuple(taken), tuple(left), tuple(additions))
 
     def leaving(self, path: Location) -> "Comparison":
         edits, taken = (tuple(field for field in found if field.path != path) for found in (self.edits, self.taken))
@@ -50,12 +55,7 @@ class Comparison:
     def clashing(self) -> list[Field]:
         """What people put beside the edited fields. It may exclude them, as `valueFrom` excludes `value`."""
         beside = [addition for addition in self.additions if any(_are_siblings(addition, edit) for edit in self.edits)]
-        return [
-            addition
-            for addition in beside
-            if addition.managers and HELM_MANAGER not in addition.managers
-            if not managers.controllers(addition.managers)
-        ]
+        return list(filter(_is_a_persons, beside))
 
     def conceding(self) -> "Comparison":
         """A removed field has no manager. If it cannot come back, a controller's field beside it took its place."""
@@ -124,6 +124,10 @@ def _is_no_drift(field: Field, ignored: Sequence[Path], trusts_helm: bool) -> bo
         # A null leaves the value open, and a value without a manager is the server's own.
         return field.wanted is None or not field.managers or (trusts_helm and HELM_MANAGER in field.managers)
     return trusts_helm and HELM_MANAGER in field.managers
+
+
+def _is_a_persons(field: Field) -> bool:
+    return bool(field.managers) and HELM_MANAGER not in field.managers and not managers.controllers(field.managers)
 
 
 def _are_siblings(first: Field, second: Field) -> bool:

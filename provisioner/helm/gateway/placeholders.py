@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 from provisioner import threads
 from provisioner.api import drift, fields, ownership, placeholders
 from provisioner.api.fields import MISSING, Field, Location, Shape
+from provisioner.api.managers import Claims, helms_data_keys
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.cluster.client import APPLY_PATCH, JSON, JSON_PATCH
@@ -49,14 +50,12 @@ class Placeholders:
         if not _EMPTY_VALUE.search(request.body):
             return request
         body, live, filled = await threads.compute(len(read) // 10, partial(_find, request.body, read))
-        if not filled:
-            return request
+        edits = {} if request.content_type == APPLY_PATCH else _keeping_others_keys(body, live)
         # The chart had a value there, and now takes it away. A patch also says so with a null.
-        emptied = _given(await self._deployed_manifest(live, forward), live)
-        edits: dict[Location, Any] = {}
+        emptied = _given(await self._deployed_manifest(live, forward), live) if filled else []
         for field in filled:
             if not any(path[: len(field.live_path)] == field.live_path for path in emptied):
-                edits |= _edits(field, body, is_apply=request.content_type == APPLY_PATCH)
+                edits |= _edits(field, body, live, is_apply=request.content_type == APPLY_PATCH)
         return replace(request, body=edited(request.body.decode(), edits).encode()) if edits else request
 
     async def _deployed_manifest(self, live: Object, forward: Forward) -> Object | None:
@@ -85,6 +84,15 @@ def _find(sent: bytes, read: bytes) -> tuple[Object, Object, list[Field]]:
     return body, live, [part for field in compared for part in placeholders.filled(field, live.get("kind", ""))]
 
 
+def _keeping_others_keys(patch: Object, live: Object) -> dict[Location, Any]:
+    """An empty `data` beside `stringData` would clear the whole Secret, so the patch names only Helm's keys."""
+    if not (live.get("kind") == "Secret" and patch.get("stringData") and patch.get("data", {}) is None):
+        return {}
+    claims = Claims.of(live).field("data")
+    helms = [key for key in live.get("data") or {} if claims.field(key).managers <= {ownership.HELM_MANAGER}]
+    return {("data",): dict.fromkeys(helms)} if len(helms) < len(live.get("data") or {}) else {}
+
+
 async def _deployed_documents(name: str, namespace: str, forward: Forward) -> list[Document]:
     """With none to be read, every placeholder keeps its value, which loses nothing."""
     query = urlencode({"labelSelector": f"owner=helm,name={name},status=deployed"})
@@ -108,7 +116,7 @@ def _given(manifest: Object | None, live: Object) -> list[Location]:
     ]
 
 
-def _edits(field: Field, body: Object, *, is_apply: bool) -> dict[Location, Any]:
+def _edits(field: Field, body: Object, live: Object, *, is_apply: bool) -> dict[Location, Any]:
     """A field that is left out stays with its manager. Where that would remove it, its live value is sent."""
     path = field.path
     if path[0] == "data" and isinstance(body.get("stringData"), dict):
@@ -116,6 +124,7 @@ def _edits(field: Field, body: Object, *, is_apply: bool) -> dict[Location, Any]
         return {(section, *path[1:]): MISSING for section in sections}
     if is_apply:
         would_go = field.shape is Shape.INNER or field.managers == {ownership.HELM_MANAGER}
+        would_go |= (live.get("kind"), path[0]) == ("Secret", "data") and path[-1] in helms_data_keys(live)
     else:  # A patch may replace a list as a whole.
         would_go = any(isinstance(step, int) for step in path)
     return {path: field.live if would_go else MISSING}

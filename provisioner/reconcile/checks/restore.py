@@ -66,13 +66,14 @@ class Restorer:
     async def _remedy(self, comparison: Comparison) -> Remedy:
         if not (edits := list(comparison.edits)):
             return Remedy(comparison, [], [], frozenset())
-        try:
-            return await self._tried(
-                comparison, edits, comparison.as_applied() if self._server_side else comparison.as_patch(edits)
-            )
-        except ApiError as error:
-            if not error.refuses_the_apply:
-                raise
+        # The server drops an empty `value`, and so does not refuse a `valueFrom` beside it.
+        if not any(addition.live_path[-1] == "valueFrom" for addition in comparison.clashing()):
+            try:
+                body = comparison.as_applied() if self._server_side else comparison.as_patch(edits)
+                return await self._tried(comparison, edits, body)
+            except ApiError as error:
+                if not error.refuses_the_apply:
+                    raise
         edits += comparison.clashing()  # An apply cannot remove what others own.
         return await self._tried(comparison, edits, comparison.as_patch(edits))
 

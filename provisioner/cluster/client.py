@@ -19,6 +19,8 @@ from provisioner.api.names import Object
 from provisioner.api.ownership import HELM_MANAGER
 from provisioner.api.text import keep_head
 from provisioner.cluster.login import Login
+from provisioner.cluster.request_share import PARALLEL_REQUESTS as PARALLEL_REQUESTS
+from provisioner.cluster.request_share import RequestShare
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -28,7 +30,6 @@ METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 REQUEST_TIMEOUT = 30.0
-PARALLEL_REQUESTS = 32
 _AT_ONCE = 8
 
 
@@ -72,7 +73,7 @@ class Cluster:
             connector=aiohttp.TCPConnector(limit=0, ssl=self.tls), cookie_jar=aiohttp.DummyCookieJar()
         )
         self.may_write: Callable[[], bool] = lambda: True
-        self._requests = asyncio.Semaphore(PARALLEL_REQUESTS)
+        self._requests = RequestShare()
         self._headers = {"User-Agent": "bundle-provisioner", "Accept-Encoding": "identity"}
 
     @classmethod
@@ -91,6 +92,12 @@ class Cluster:
             return self
         other = copy.copy(self)
         other._headers = {**self._headers, "Impersonate-User": user}
+        return other
+
+    def for_a_bundle(self) -> "Cluster":
+        """The same connections, with a share of the requests that is its own."""
+        other = copy.copy(self)
+        other._requests = self._requests.for_a_bundle()
         return other
 
     async def get(self, path: str, *, accept: str = JSON) -> Object | None:
@@ -152,7 +159,7 @@ class Cluster:
         accept: str = JSON,
     ) -> Object:
         headers = {"Content-Type": content_type, "Accept": accept}
-        async with self._requests, self.open(method, path, query, headers, body) as response:
+        async with self._requests.place(), self.open(method, path, query, headers, body) as response:
             answer: Object = json.loads(await response.read())
             return answer
 

@@ -78,7 +78,7 @@ class Reconciler:
         tracked = self._tracked[name]
         logs.redactor.set(tracked.secrets.redactor)
         journal = Journal(self._cluster, bundle, tracked.secrets.redactor, tracked.unsent)
-        own_state = OwnState(self._cluster, self._policy.system_namespace, bundle)
+        own_state = OwnState(self._cluster.for_a_bundle(), self._policy.system_namespace, bundle)
         target = Target(own_state, self._discovery, tracked.releases, tracked.inventory, tracked.secrets)
         try:
             if tracked.unsent and journal.has_unstored_facts:  # Nothing is done on the strength of an unstored one.

@@ -4,7 +4,7 @@ HELM = "$$($(BIN)/python -c 'from provisioner import binaries; print(binaries.he
 OUTPUT ?= install.yaml
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-versions quick lint install install.yaml benchmark pins protos crd
+.PHONY: demo test test-versions quick lint install install.yaml benchmark fuzz pins protos crd
 
 demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway cluster
 	@$(BIN)/provisioner sandbox demo
@@ -39,6 +39,10 @@ install.yaml: $(INSTALLED) ## Render the driver's chart for `kubectl apply`; VAL
 
 benchmark: $(INSTALLED) ## Measure, on real clusters; ONLY=driver picks one part
 	$(BIN)/python -m tests.benchmark $(ONLY)
+
+fuzz: $(INSTALLED) ## Fuzz each of our parsers for ten minutes; ONLY=archives picks one
+	$(BIN)/python -m pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz $(ONLY)
 
 crd: $(INSTALLED) ## Regenerate config/crd/ from the types in provisioner/api/
 	$(BIN)/python -m provisioner.cli.write_crds

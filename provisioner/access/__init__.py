@@ -1,0 +1,1 @@
+"""How a server is reached: logins, proxies and TLS. The driver shares it, so it imports nothing else of ours."""

@@ -8,6 +8,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.name }} is not ready; run `kubectl bundle status {{ $labels.name }}`"
+  - alert: BundleSourceIsDown
+    expr: max by (name) (provisioner_source_up) == 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "The source of {{ $labels.name }} cannot be fetched; its condition Unpacked has the cause"
   - alert: BundleProvisionerHasNoLeader
     expr: max by (shard) (provisioner_leader) == 0 or absent(provisioner_leader)
     for: 5m

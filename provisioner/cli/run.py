@@ -10,6 +10,7 @@ import click
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import SYSTEM_NAMESPACE
 from provisioner.api.shard import Shard
+from provisioner.helm.limits import MEMORY_MIB, MOST_HOOK_WAITS
 from provisioner.sources.limits import MIB, Limits
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -49,6 +50,8 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
     default=4,
     help="Helm processes at work at once; waiting ones do not count.",
 )
+@option("--max-waiting", type=_POSITIVE, default=MOST_HOOK_WAITS, help="Helm processes that wait for hooks at once.")
+@option("--max-helm-memory-mib", type=click.IntRange(min=64), default=MEMORY_MIB, help="For one Helm process.")
 @option("--listen", type=address, metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here.")
 @option(
     "--log-level",

@@ -3,12 +3,14 @@
 import asyncio
 import json
 import sys
+import time
 from pathlib import Path
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
 
 CPU_SECONDS = 1
+_COSTLY, _REST = 0.1, 3  # After an answer that took this long, the bundle rests this many times as long.
 _WORKER = Path(__file__).with_name("cel_worker.py")
 
 
@@ -17,9 +19,14 @@ class BadExpression(ProvisionerError):
 
 
 class Cel:
-    def __init__(self) -> None:
-        self._process: asyncio.subprocess.Process | None = None
+    def __init__(self, worker: "_Worker | None" = None) -> None:
+        self._worker = worker or _Worker()
         self._turn = asyncio.Lock()
+        self._rests_until = 0.0
+
+    def for_a_bundle(self) -> "Cel":
+        """The same process. However many gates a bundle has, it has one question in the line for it."""
+        return Cel(self._worker)
 
     async def evaluate(self, expression: str, body: Object | None) -> bool | str:
         """The result, or what went wrong with this object. With no object it only compiles."""
@@ -34,12 +41,30 @@ class Cel:
         return result
 
     async def close(self) -> None:
+        await self._worker.close()
+
+    async def _ask(self, question: bytes) -> bytes:
+        async with self._turn:
+            await asyncio.sleep(max(0.0, self._rests_until - time.monotonic()))
+            line, seconds = await self._worker.ask(question)
+            if seconds > _COSTLY:
+                self._rests_until = time.monotonic() + _REST * seconds
+            return line
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process: asyncio.subprocess.Process | None = None
+        self._turn = asyncio.Lock()
+
+    async def close(self) -> None:
         if self._process and self._process.stdin:
             self._process.stdin.close()
             await self._process.wait()
         self._process = None
 
-    async def _ask(self, question: bytes) -> bytes:
+    async def ask(self, question: bytes) -> tuple[bytes, float]:
+        """The answer, and how long it took."""
         async with self._turn:
             if self._process is None or self._process.returncode is not None:
                 pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
@@ -50,7 +75,8 @@ class Cel:
                 if not await self._process.stdout.readline():
                     raise ProvisionerError("the CEL evaluator did not start; check that cel-expr-python is installed")
             assert self._process.stdin and self._process.stdout
+            began = time.monotonic()
             self._process.stdin.write(question)
             if not (line := await self._process.stdout.readline()):
                 await self.close()
-            return line
+            return line, min(CPU_SECONDS, time.monotonic() - began)

@@ -14,7 +14,7 @@ from pathlib import Path
 import structlog
 from prometheus_client import REGISTRY
 
-from provisioner import tasks
+from provisioner import tasks, threads
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import COLLECTION
 from provisioner.api.redaction import Redactor
@@ -30,6 +30,7 @@ from provisioner.controller.tracked import Tracked
 from provisioner.controller.triggers import Triggers
 from provisioner.helm.command import Helm
 from provisioner.helm.gateway.server import Gateway
+from provisioner.helm.limits import MEMORY_MIB, MOST_HOOK_WAITS
 from provisioner.helm.pool import HelmPool
 from provisioner.helm.slots import Slots
 from provisioner.helm.waiting_room import WaitingRoom
@@ -65,17 +66,20 @@ class Options:
     leader_elect: bool
     shutdown_grace: float
     policy: Policy
+    max_waiting: int = MOST_HOOK_WAITS
+    max_helm_memory_mib: int = MEMORY_MIB
 
 
 async def run(options: Options) -> None:
     stop, watching = asyncio.Event(), asyncio.Event()
     _stop_on_signals(stop)
     _allow_many_connections()
+    threads.share_fairly()
     async with AsyncExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bundle-provisioner-")))
         cluster = await Cluster.connect(options.kubeconfig)
         stack.push_async_callback(cluster.close)
-        helm = await Helm.find(options.helm, scratch, cluster.login)
+        helm = replace(await Helm.find(options.helm, scratch, cluster.login), memory_mib=options.max_helm_memory_mib)
         stack.callback(helm.guard.close)
         if options.listen:
             await stack.enter_async_context(endpoints.serve(options.listen, watching.is_set))
@@ -94,7 +98,8 @@ async def run(options: Options) -> None:
             helm, cluster.may_write = replace(helm, guard=guard), lambda: guard.is_open
 
         gateway = await stack.enter_async_context(Gateway.serve())
-        pool = HelmPool(helm, Slots(options.concurrency), WaitingRoom(_LINE_PER_SLOT * options.concurrency), gateway)
+        rooms = WaitingRoom(_LINE_PER_SLOT * options.concurrency), WaitingRoom(options.max_waiting)
+        pool = HelmPool(helm, Slots(options.concurrency), *rooms, gateway)
         parts = _Parts(options, cluster, pool, scratch)
         stack.push_async_callback(parts.close)
         watchers = await parts.triggers.start()
@@ -129,7 +134,10 @@ class _Parts:
         self._reconciler = Reconciler(cluster, Discovery(cluster), options.policy, tracked, self._track)
         self.queue = Queue(self._reconciler.reconcile)
         self.triggers = Triggers(cluster, self._fetcher, tracked, self.queue, options.policy.shard)
-        metrics.QUEUE_DEPTH.set_function(lambda: 0 if self.queue.paused else len(self.queue) + len(pool.waiting_room))
+        rooms = pool.waiting_room, pool.hook_room
+        metrics.QUEUE_DEPTH.set_function(lambda: 0 if self.queue.paused else len(self.queue) + sum(map(len, rooms)))
+        metrics.HELM_WAITING.set_function(lambda: pool.hook_room.in_line)
+        REGISTRY.register(metrics.Sources(tracked))
         metrics.LEADER.labels(self._shard).set_function(lambda: not self.queue.paused)
         REGISTRY.register(metrics.Readiness(lambda: [] if self.queue.paused else self.triggers.served()))
 
@@ -164,7 +172,7 @@ class _Parts:
             retry=RetryState(source.follower, executor),
             drift=DriftState(triggers.installed),
             health=HealthState(bundle.name, triggers.clues, triggers.installed, wake),
-            gates=GateState(self._cel, wake),
+            gates=GateState(self._cel.for_a_bundle(), wake),
         )
         return Tracked(bundle.uid, bundle.body["spec"]["installNamespace"], secrets, state)
 

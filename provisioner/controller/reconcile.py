@@ -21,7 +21,7 @@ from provisioner.controller.tracked import Tracked
 from provisioner.reconcile import steps
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.policy import Policy
-from provisioner.reconcile.release.execute import Postponed
+from provisioner.reconcile.release.queueing import Postponed
 from provisioner.reconcile.results import Aborted
 from provisioner.reconcile.target import Target
 from provisioner.sources.cache import Evicted

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,10 +19,12 @@ from provisioner.api.values import Layer
 from provisioner.cluster.login import Login
 from provisioner.helm import postrender
 from provisioner.helm.gateway.server import Address
+from provisioner.helm.limits import MEMORY_MIB
 from provisioner.helm.output import Output
 from provisioner.helm.process import STOP_GRACE as STOP_GRACE
 from provisioner.helm.process import LineListener as LineListener
 from provisioner.helm.process import follow
+from provisioner.helm.usage import Usage
 from provisioner.processes import Guard
 
 OLDEST = (3, 17)
@@ -40,6 +43,7 @@ class Helm:
     login: Login
     version: str = ""
     guard: Guard = field(default_factory=Guard)
+    memory_mib: int = MEMORY_MIB  # For each process.
 
     @classmethod
     async def find(cls, given: str | None, home: Path, login: Login) -> "Helm":
@@ -79,6 +83,7 @@ class Helm:
             # Helm is short-lived, and several run at once: less collecting and scheduling saves CPU.
             "GOGC": "400",
             "GOMAXPROCS": "1",
+            "GOMEMLIMIT": f"{self.memory_mib * 3 // 4}MiB",  # Garbage alone must not take it to our limit.
         }
 
 
@@ -217,7 +222,13 @@ class HelmCommand(Command):  # type: ignore[misc]
             if (line := output.add(raw)) and self._on_line:
                 await self._on_line(line)
 
-        stdout = await follow(process, on_line)
+        with closing(Usage(process, self._helm.memory_mib)) as usage:
+            stdout = await follow(process, on_line)
+        if usage.exceeded_memory and process.returncode:
+            raise HelmError(
+                f"Helm was stopped because it used more than {self._helm.memory_mib} MiB of memory; look for a "
+                "template that loops or repeats without end, or raise the controller's --max-helm-memory-mib"
+            )
         if code := process.returncode:
             raise HelmError(output.error or f"Helm {'was killed by signal' if code < 0 else 'exited with'} {abs(code)}")
         return stdout

@@ -16,6 +16,10 @@ _REFUSAL = re.compile(r"^execution error at \((\S+)\): (.*?)\.?$")  # From a tem
 # Helm quotes the whole of such a document. It may be a Secret, and the gateway has not seen it yet.
 _QUOTED_DOCUMENT = re.compile(r"(Object '(?:Kind|apiVersion)' is missing in )'(.*)'")
 _WAITING = re.compile(r"waiting for resources|Watching for changes to|beginning wait for")
+_CRASH = re.compile(r"^(?:fatal error|panic): ")  # Go's own words, before the stack of every goroutine.
+
+LONGEST_TEXT = 2 << 20
+_TOO_LONG = "Helm's message is left out, because it is over 2 MiB long; run `helm template` on the chart to see it"
 
 
 class Output:
@@ -23,7 +27,8 @@ class Output:
         self._error: list[str] = []
         self._held: list[str] = []
         self._last = ""
-        self._in_stack_trace = False
+        self._error_size = 0
+        self._is_past_error = False
 
     def add(self, raw: str) -> str | None:
         """Return the text to show, if there is any.
@@ -32,13 +37,20 @@ class Output:
         from the redactor. Helm's output always ends with an empty line.
         """
         if self._error and _HELM_3_STACK_TRACE.match(raw):
-            self._in_stack_trace = True
-        line = _QUOTED_DOCUMENT.sub(_name_only, _HELM_3_PREFIX.sub("", raw).rstrip())
-        if self._in_stack_trace or not raw:
+            self._is_past_error = True
+        if len(raw) > LONGEST_TEXT and not (self._error or _ERROR.match(raw)):
+            raw = _TOO_LONG
+        if not self._is_past_error and self._error_size + len(raw) > LONGEST_TEXT:
+            self._error, self._held, self._is_past_error = [_TOO_LONG], [f"Error: {_TOO_LONG}"], True
+        if not self._error and _CRASH.match(raw):
+            self._error, self._held, self._is_past_error = [f"Helm crashed: {raw}"], [raw], True
+        if self._is_past_error or not raw:
             held, self._held = self._held, []
             return "\n".join(held) or None
+        line = _QUOTED_DOCUMENT.sub(_name_only, _HELM_3_PREFIX.sub("", raw).rstrip())
         if line and (_ERROR.match(line) or (self._error and not line.startswith("level="))):
             self._error.append(_ERROR.sub("", line))
+            self._error_size += len(raw) + 1
             self._held.append(line)
             return None
         if not line or line == self._last:

@@ -21,6 +21,7 @@ class HelmPool:
     helm: Helm
     slots: Slots
     waiting_room: WaitingRoom
+    hook_room: WaitingRoom  # Its line is the processes that wait for a hook or for workloads, and have no slot.
     gateway: Gateway
 
     @asynccontextmanager

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
+from provisioner.helm.output import LONGEST_TEXT
+
 STOP_GRACE = 10.0
 
 LineListener = Callable[[str], Awaitable[None]]
@@ -29,10 +31,11 @@ async def _collect(process: asyncio.subprocess.Process, on_line: LineListener) -
 
 
 async def _lines(stream: asyncio.StreamReader) -> AsyncIterator[str]:
-    """Whole lines of any length: cutting one could split a secret and hide it from the redactor."""
+    """A line is cut only past the length at which `Output` drops it. A cut could hide a secret from the redactor."""
     rest = b""
     while chunk := await stream.read(1 << 16):
         *lines, rest = (rest + chunk).split(b"\n")
+        rest = rest[: 4 * (LONGEST_TEXT + 1)]  # A character takes up to four bytes.
         for line in lines:
             yield line.decode(errors="replace")
     yield rest.decode(errors="replace")

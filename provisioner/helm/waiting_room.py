@@ -1,4 +1,4 @@
-"""Where bundles wait when the line for Helm's slots is long.
+"""Where bundles wait when the line for Helm's slots is long, or too many Helm processes wait for hooks.
 
 A bundle in the line is in the middle of a pass, and holds about 60 kB. Here it is only a name, and its pass begins anew
 when it is called.
@@ -15,8 +15,8 @@ _CALL_EVERY = 0.1
 
 class WaitingRoom:
     def __init__(self, longest_line: int) -> None:
-        self._longest_line = longest_line
-        self._in_line = 0
+        self.longest_line = longest_line
+        self.in_line = 0
         self._waiting: dict[str, Callable[[], None]] = {}  # The first to come is the first to be called.
         self._timer: asyncio.TimerHandle | None = None
 
@@ -25,15 +25,19 @@ class WaitingRoom:
 
     @property
     def is_crowded(self) -> bool:
-        return bool(self._waiting) or self._in_line >= self._longest_line
+        return bool(self._waiting) or self.is_full
+
+    @property
+    def is_full(self) -> bool:
+        return self.in_line >= self.longest_line
 
     @contextmanager
     def standing_in_line(self) -> Iterator[None]:
-        self._in_line += 1
+        self.in_line += 1
         try:
             yield
         finally:
-            self._in_line -= 1
+            self.in_line -= 1
 
     def wait(self, name: str, call: Callable[[], None]) -> None:
         """A bundle that comes again keeps its place."""
@@ -48,6 +52,6 @@ class WaitingRoom:
 
     def _call_next(self) -> None:
         self._timer = None
-        for name in list(islice(self._waiting, max(0, self._longest_line - self._in_line))):
+        for name in list(islice(self._waiting, max(0, self.longest_line - self.in_line))):
             self._waiting.pop(name)()
         self._schedule()

@@ -70,7 +70,21 @@ def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
     if not (old_ready and (old_ready.status, old_ready.reason) == (ready.status, ready.reason)):
         has_failed = not ready.status and ready.reason not in (*IN_PROGRESS, "Suspended")
         changes.append(Notice(ready.reason, ready.message, warning=has_failed))
-    return changes
+    source = _source_notice(old.get(UNPACKED), new.get(UNPACKED), ready, old_ready)
+    return [source, *changes] if source else changes
+
+
+def _source_notice(
+    old: Condition | None, new: Condition | None, ready: Condition, old_ready: Condition | None
+) -> Notice | None:
+    """An outage leaves an installed bundle ready, so `Ready` does not announce it."""
+    if new is None or (old and old.status == new.status):
+        return None
+    if new.status is False and ready.reason != new.reason:
+        return Notice(new.reason, f"The source cannot be fetched; what is installed stays. {new.message}", warning=True)
+    if new.status and old and old.status is False and old_ready and old_ready.reason != old.reason:
+        return Notice(new.reason, f"The source can be fetched again. {new.message}")
+    return None
 
 
 def action_notice(action: found.Performed, status: BundleStatus, subject: Subject) -> Notice:
@@ -177,11 +191,12 @@ class _Draft:
         if action.is_retry:  # The last failure stays in view, since it is still the best guess.
             return
         if action.verb == "Rollback":
-            self._rollback("Rolling back to revision {}")
+            self._rollback("Rolling back to revision {}", diagnosis and f": {diagnosis}")
         elif action.verb == "Test":
             self._set(HEALTHY, False, "Progressing", action.waiting_for or "Running the chart's tests")
         else:
             doing = f"{_DOING[action.verb]} {action.versions}"
+            doing += "; a newer spec or a deletion waits for this to end" if action.is_superseded else ""
             self._set(INSTALLED, None, _DOING[action.verb], diagnosis, public=f" ({doing})" if diagnosis else doing)
             self._set(HEALTHY, None, "Progressing", action.waiting_for, public="" if diagnosis else doing)
 

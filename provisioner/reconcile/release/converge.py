@@ -19,6 +19,7 @@ from provisioner.reconcile.release import deploy, rebuild, rollback, uninstall
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.desired import Desired, Resolution
 from provisioner.reconcile.release.execute import Executor
+from provisioner.reconcile.release.hooks import will_wait
 from provisioner.reconcile.release.job import Job
 from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import (
@@ -186,7 +187,10 @@ class Converger:
         record, spec = await self.target.deployed_record(), self.bundle.spec
         versions = replace(record.versions if record else Versions(), helm_version=self.executor.helm.version)
         attempt, guard = ("test", versions.revision), Deleter(self.target).guard(Occasion.HOOK)
-        return Job("Test", versions, attempt, lambda helm: helm.run_tests(self.bundle.name, spec), guard)
+        waits = will_wait("Test", spec, record.hooks if record else ())
+        return Job(
+            "Test", versions, attempt, lambda helm: helm.run_tests(self.bundle.name, spec), guard, will_wait=waits
+        )
 
     async def _note_rollback(self, plan: Plan) -> None:
         """It is stored before Helm runs, so that a restart neither repeats the upgrade nor skips the rollback."""

@@ -1,10 +1,11 @@
 """Performs every Helm action, under the same backoff, slots and checks."""
 
-import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NoReturn
+
+import structlog
 
 from provisioner.api.backoff import Backoff
 from provisioner.api.release import Release
@@ -13,16 +14,16 @@ from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.helm.pool import HelmPool
 from provisioner.reconcile import metrics
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.release import queueing
 from provisioner.reconcile.release.job import Job
+from provisioner.reconcile.release.queueing import NoRoomToWait, Postponed, Ticket
 from provisioner.reconcile.release.supervise import Supervisor
 from provisioner.reconcile.results import Failed, Performed, Result, Running
 from provisioner.reconcile.target import Target
 
+log = structlog.get_logger()
+
 _GIVE_WAY = Result(again_in=1.0)  # What we gave way to has queued a pass of its own. This is in case it has not.
-
-
-class Postponed(Exception):
-    """The pass ends here. The bundle is woken when the line for a slot is shorter."""
 
 
 class Executor:
@@ -41,20 +42,18 @@ class Executor:
         self.is_acting = False  # Helm's own changes need wake nothing, since all is read afresh afterwards.
         self._pool = pool
         self._clues = clues
-        self._wake = wake
         self._is_stopping = is_stopping
-        self._was_called = False  # From the waiting room.
+        self._ticket = Ticket(pool, wake, is_superseded)
+        self._waiting_attempt: object = None  # Helm has shown that it would wait in this one.
         self._backoff = Backoff()
         self._failure: Failed | None = None
-        self._queued: tuple[Bundle, asyncio.Timeout] | None = None
 
     def forget_failure(self) -> None:
         self._backoff.reset()
 
     def reconsider(self) -> None:
         """The bundle has changed, so an action that is still queued may have to leave the queue."""
-        if self._queued and self.is_superseded(self._queued[0]) and not self._queued[1].expired():
-            self._queued[1].reschedule(0)
+        self._ticket.reconsider()
 
     async def perform(
         self, job: Job, release: Release | None, bundle: Bundle, target: Target, journal: Journal
@@ -70,27 +69,45 @@ class Executor:
         if obstacle := await self._obstacle(job, bundle):
             journal.add(obstacle)
             return None
-        was_called, self._was_called = self._was_called, False
-        if self._pool.waiting_room.is_crowded and not (was_called or journal.has_unstored_facts):
-            self._pool.waiting_room.wait(bundle.name, self._call)
-            if self._pool.slots.may_announce_waiting():
-                await journal.checkpoint(Running(job.verb, job.versions, is_retry))
+        pool, queued = self._pool, Running(job.verb, job.versions, is_retry)
+        job = replace(job, will_wait=job.will_wait or attempt == self._waiting_attempt)
+        was_called = self._ticket.take_call()
+        if job.will_wait and pool.hook_room.is_crowded and not was_called:
+            await self._wait_for_room(queued, bundle, journal)
+        if pool.waiting_room.is_crowded and not (was_called or journal.has_unstored_facts):
+            self._ticket.wait_in(pool.waiting_room, bundle.name)
+            if self._ticket.may_announce():
+                await journal.checkpoint(replace(queued, waiting_for=queueing.for_a_slot(pool)))
             raise Postponed
         if job.prepare:
             await job.prepare()
+        try:
+            return await self._run(job, release, bundle, target, journal, is_retry=is_retry)
+        except NoRoomToWait:
+            log.info(f"{job.verb} queued, with nothing changed", reason=queueing.for_room_to_wait(pool))
+            self._waiting_attempt = attempt
+            await self._wait_for_room(queued, bundle, journal)
 
+    async def _wait_for_room(self, queued: Running, bundle: Bundle, journal: Journal) -> NoReturn:
+        self._ticket.wait_in(self._pool.hook_room, bundle.name)
+        await journal.checkpoint(replace(queued, waiting_for=queueing.for_room_to_wait(self._pool)))
+        raise Postponed
+
+    async def _run(
+        self, job: Job, release: Release | None, bundle: Bundle, target: Target, journal: Journal, *, is_retry: bool
+    ) -> Performed | None:
         supervisor = Supervisor(job, bundle.spec, target, journal, self._pool, self._clues, is_retry=is_retry)
-        async with supervisor.showing_progress(), self._slot(bundle) as step_aside:
+        async with supervisor.showing_progress(), self._ticket.slot(bundle) as slot:
             # The wait for a slot can be long, so everything is checked again.
             obstacle = await self._obstacle(job, bundle)
             if not obstacle and await target.release(fresh=True) != release:
                 obstacle = Result(again_in=0)
-            if obstacle or step_aside is None or self._must_give_way(bundle):
+            if obstacle or slot is None or self._must_give_way(bundle):
                 journal.add(obstacle or _GIVE_WAY)
                 return None
             self.is_acting = True
             try:
-                performed = await supervisor.run(step_aside, lambda: self.is_superseded(bundle))
+                performed = await supervisor.run(slot, lambda: self.is_superseded(bundle))
             finally:
                 self.is_acting = False
         try:
@@ -98,13 +115,9 @@ class Executor:
             await supervisor.hand_over_record(after)
             performed = _confirmed(performed, job, after)
         finally:  # Even if the API server has just gone, the history and the log must not be lost.
-            self._record(performed, job, attempt, journal)
+            self._record(performed, job, (bundle.generation, job.attempt), journal)
         await journal.announce_action(performed)
         return performed
-
-    def _call(self) -> None:
-        self._was_called = True
-        self._wake()
 
     def _must_give_way(self, bundle: Bundle) -> bool:
         return self.is_superseded(bundle) or self._is_stopping()
@@ -113,23 +126,6 @@ class Executor:
         if self._must_give_way(bundle):
             return _GIVE_WAY
         return await job.obstacle() if job.obstacle else None
-
-    @asynccontextmanager
-    async def _slot(self, bundle: Bundle) -> AsyncIterator[Callable[[], None] | None]:
-        """Yields None if the bundle was superseded while it waited."""
-        async with AsyncExitStack() as slot:
-            step_aside = None
-            try:
-                async with asyncio.timeout(None) as wait:
-                    self._queued = bundle, wait
-                    self.reconsider()
-                    with self._pool.waiting_room.standing_in_line():
-                        step_aside = await slot.enter_async_context(self._pool.slots.take())
-            except TimeoutError:
-                pass
-            finally:
-                self._queued = None
-            yield step_aside
 
     def _record(self, performed: Performed, job: Job, attempt: object, journal: Journal) -> None:
         metrics.ACTION_SECONDS.labels(job.verb).observe(performed.seconds)

@@ -1,12 +1,16 @@
 """Diagnoses what a running Helm waits for: a hook, or with `helm.wait` the release's objects."""
 
 import asyncio
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from provisioner import tasks
 from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
+from provisioner.api.release import Hook
+from provisioner.api.spec import Spec
 from provisioner.cluster import health
 from provisioner.cluster.diagnosis import report
 from provisioner.cluster.diagnosis.clues import Clues
@@ -18,9 +22,21 @@ from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.results import Verb
 from provisioner.reconcile.target import Target
 
-LOOK_EVERY = 1.0
+LOOK_EVERY = 1.0  # After news. Without any it doubles, since many hooks may be stuck at once.
+LONGEST_PAUSE = 16.0
 LOG_LINES = 50
 _WAITED_FOR = ("Job", "Pod")
+
+
+def will_wait(verb: Verb, spec: Spec, hooks: Iterable[Hook]) -> bool:
+    """Whether Helm may have to wait for something that runs in the cluster."""
+    if verb == "Test":
+        events = {"test"}
+    else:
+        word = "delete" if verb == "Uninstall" else verb.lower()
+        events = set() if spec.helm.disable_hooks else {f"pre-{word}", f"post-{word}"}
+    has_hook = any(hook.ref.kind in _WAITED_FOR and hook.events & events for hook in hooks)
+    return has_hook or (spec.helm.wait and verb != "Test")
 
 
 class HookWatch:
@@ -35,10 +51,19 @@ class HookWatch:
         self._subjects: list[Ref] = []
         self._wording = report.Wording(LOG_LINES)
         self._stirred = asyncio.Event()
+        self._is_following = False
+        self._pause, self._due = LOOK_EVERY, 0.0
 
-    async def wait_for_news(self) -> None:
-        await tasks.wait_for_event(self._stirred, LOOK_EVERY)
+    async def wait_for_news(self) -> bool:
+        """Return within a second, with whether it is time to look again."""
+        is_stirred = await tasks.wait_for_event(self._stirred, LOOK_EVERY)
         self._stirred.clear()
+        if not is_stirred and time.monotonic() < self._due:
+            return False
+        # What is not followed stirs nothing, such as a hook that Helm has yet to make.
+        self._pause = min(2 * self._pause, LONGEST_PAUSE) if self._is_following and not is_stirred else LOOK_EVERY
+        self._due = time.monotonic() + self._pause
+        return True
 
     def stir(self) -> None:
         self._stirred.set()
@@ -67,6 +92,7 @@ class HookWatch:
         findings = [await examiner.examine(ref, target.namespace) for ref in subjects]
         findings = [finding for finding in findings if finding.uid]  # The others are fine, not made yet, or deleted.
         self._clues.follow(target.name, findings, self.stir)
+        self._is_following = any(finding.state for finding in findings)
         lines = [line for line in report.lines(findings, examiner.now) if line.names_cause or not hooks]
         label = self._hook_label if hooks else ""
         self.waiting_for = label + await self._wording.message(lines, examiner.excerpts) if lines else ""

@@ -21,3 +21,4 @@ class Job:
     obstacle: Callable[[], Awaitable[Result | None]] | None = None  # It is asked before the queue, and again after.
     prepare: Callable[[], Awaitable[None]] | None = None  # It is called before the queue.
     advice: str = ""  # What to do if it fails.
+    will_wait: bool = False  # For a hook or for workloads. Of a new revision we learn this only from its record.

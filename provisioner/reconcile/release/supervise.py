@@ -4,7 +4,8 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 
 import structlog
 
@@ -16,12 +17,15 @@ from provisioner.api.status import MESSAGE_LIMIT
 from provisioner.api.text import first_line, keep_head
 from provisioner.cluster.client import REQUEST_TIMEOUT, ApiError
 from provisioner.cluster.diagnosis.clues import Clues
+from provisioner.helm.content import Content
 from provisioner.helm.gateway.messages import Answer, Forward, Request
-from provisioner.helm.gateway.traffic import Traffic
+from provisioner.helm.gateway.traffic import Additions, Reads, Traffic
 from provisioner.helm.output import explain, is_waiting
 from provisioner.helm.pool import HelmPool
+from provisioner.helm.slots import Slot
 from provisioner.reconcile.journal import Journal
-from provisioner.reconcile.release.hooks import HookWatch
+from provisioner.reconcile.release import queueing
+from provisioner.reconcile.release.hooks import HookWatch, will_wait
 from provisioner.reconcile.release.job import Job
 from provisioner.reconcile.results import Performed, Running
 from provisioner.reconcile.target import Target
@@ -32,6 +36,7 @@ PROGRESS_INTERVAL = 1.0  # A quicker action writes its status only once, at the 
 DEADLINE_GRACE = 5.0  # Helm's own timeout should fire first, because it says what it waited for.
 FIRST_LOOK = 0.2  # Many waits end at once, such as that for a hook which is a ConfigMap.
 LONGEST_LINE = 8192
+STALLED_AFTER = 1.0  # While the API server takes this long over a request, Helm only waits.
 
 
 class Supervisor:
@@ -39,18 +44,21 @@ class Supervisor:
         self, job: Job, spec: Spec, target: Target, journal: Journal, pool: HelmPool, clues: Clues, *, is_retry: bool
     ) -> None:
         self._job = job
-        self._timeout = spec.timeout
+        self._spec = spec
         self._target = target
         self._journal = journal
         self._pool = pool
         self._is_retry = is_retry
-        self._traffic = Traffic(target.name, target.namespace, target.redactor, job.revision)
+        revision = job.revision and replace(job.revision, admit=self._admit)
+        self._traffic = Traffic(target.name, target.namespace, target.redactor, revision)
         self._hooks = HookWatch(target, clues, job.verb, waits_for_objects=spec.helm.wait and job.revision is not None)
         self._lines: deque[str] = deque()
         self._size = 0
         self._news = asyncio.Event()  # Helm has started, or the action is over.
         self._has_started = self._is_over = False
         self._helm_waits = asyncio.Event()
+        self._room_to_wait = ExitStack()
+        self._is_superseded: Callable[[], bool] = lambda: False
 
     @asynccontextmanager
     async def showing_progress(self) -> AsyncIterator[None]:
@@ -64,25 +72,41 @@ class Supervisor:
             await tasks.end(progress)
             self._journal.show(None)
 
-    async def run(self, step_aside: Callable[[], None], is_superseded: Callable[[], bool]) -> Performed:
+    async def run(self, slot: Slot, is_superseded: Callable[[], bool]) -> Performed:
+        """Raises NoRoomToWait, before Helm has changed anything, if it must be queued again."""
         verb, versions, began = self._job.verb, self._job.versions, time.monotonic()
-        self._has_started = True
+        if self._job.will_wait:
+            self._take_room_to_wait()
+        self._has_started, self._is_superseded = True, is_superseded
         self._news.set()
 
         async def on_line(line: str) -> None:
             if is_waiting(line):
-                step_aside()
+                slot()
                 self._helm_waits.set()
                 self._hooks.stir()
             self._keep(keep_head(self._target.redactor(line), LONGEST_LINE))
 
-        with structlog.contextvars.bound_contextvars(
-            action=verb, chart=versions.chart, chart_version=versions.chart_version, helm_version=versions.helm_version
+        async def intercept(request: Request, forward: Forward) -> Answer:
+            timer = asyncio.get_running_loop().call_later(STALLED_AFTER, slot.stall)
+            try:
+                return await self._traffic(request, lambda marked: self._job.guard(marked, forward))
+            finally:
+                timer.cancel()
+
+        with (
+            self._room_to_wait,
+            structlog.contextvars.bound_contextvars(
+                action=verb,
+                chart=versions.chart,
+                chart_version=versions.chart_version,
+                helm_version=versions.helm_version,
+            ),
         ):
             log.info(f"{verb} started", revision=versions.revision)
             self._traffic.bind_context()
-            async with self._pool.command(self._target.cluster, self._intercept, on_line) as helm:
-                cause = await self._until_done(self._job.run(helm), is_superseded)
+            async with self._pool.command(self._target.cluster, intercept, on_line) as helm:
+                cause = await self._until_done(self._job.run(helm))
             log.info(f"{verb} {'failed' if cause else 'succeeded'}", revision=versions.revision)
         if cause and self._hooks.fault:
             self._lines.append(fault := self._target.redactor(self._hooks.fault))
@@ -97,16 +121,24 @@ class Supervisor:
         if release and is_current and (content := await self._traffic.content()):
             self._target.remember(release.latest, content.record(release.latest))
 
-    async def _intercept(self, request: Request, forward: Forward) -> Answer:
-        return await self._traffic(request, lambda marked: self._job.guard(marked, forward))
+    async def _admit(self, content: Content, reads: Reads) -> Additions:
+        assert self._job.revision
+        if not self._job.will_wait and will_wait(self._job.verb, self._spec, content.hooks):
+            self._take_room_to_wait()
+        return await self._job.revision.admit(content, reads)
 
-    async def _until_done(self, work: Awaitable[None], is_superseded: Callable[[], bool]) -> str | None:
+    def _take_room_to_wait(self) -> None:
+        if self._pool.hook_room.is_full:
+            raise queueing.NoRoomToWait
+        self._room_to_wait.enter_context(self._pool.hook_room.standing_in_line())
+
+    async def _until_done(self, work: Awaitable[None]) -> str | None:
         """Return the cause of a failure. However this ends, Helm has ended too."""
-        helm, watch = asyncio.ensure_future(work), asyncio.create_task(self._watch_hooks(is_superseded))
+        helm, watch = asyncio.ensure_future(work), asyncio.create_task(self._watch_hooks())
         try:
             try:
                 done, _ = await asyncio.wait(
-                    [helm, watch], timeout=self._timeout + DEADLINE_GRACE, return_when=asyncio.FIRST_COMPLETED
+                    [helm, watch], timeout=self._spec.timeout + DEADLINE_GRACE, return_when=asyncio.FIRST_COMPLETED
                 )
             finally:
                 await tasks.end(helm, watch, *self._traffic.stop())
@@ -116,7 +148,7 @@ class Supervisor:
                 watch.result()
                 await self._hooks.remove_stuck()
                 return "Stopped for a newer spec or a deletion, since the hook could not start"
-            return f"Helm did not finish within {format_duration(self._timeout)} (spec.timeout)"
+            return f"Helm did not finish within {format_duration(self._spec.timeout)} (spec.timeout)"
         finally:
             self._hooks.close()
 
@@ -130,15 +162,17 @@ class Supervisor:
             await self._hooks.look(await self._traffic.content(), "Failed")
         return explain(self._target.redactor(str(error)))
 
-    async def _watch_hooks(self, is_superseded: Callable[[], bool]) -> None:
+    async def _watch_hooks(self) -> None:
         """This returns only if the action should be given up."""
         await self._helm_waits.wait()
         await asyncio.sleep(FIRST_LOOK)
         while True:
             await self._hooks.look(await self._traffic.content(), "Running")
-            if self._hooks.stuck and is_superseded():
+            if self._hooks.stuck and self._is_superseded():
                 return
-            await self._hooks.wait_for_news()
+            # Only a fresh look may give a hook up.
+            while not (await self._hooks.wait_for_news() or (self._hooks.stuck and self._is_superseded())):
+                pass
 
     def _keep(self, line: str) -> None:
         log.info(line, logger="helm")
@@ -148,20 +182,21 @@ class Supervisor:
             self._size -= len(self._lines.popleft())
 
     async def _show_progress(self) -> None:
-        due = time.monotonic() + PROGRESS_INTERVAL
+        began, shown = time.monotonic(), None
+        due = began + PROGRESS_INTERVAL
         while not self._is_over:
             if await tasks.wait_for_event(self._news, due - time.monotonic()):
                 self._news.clear()
                 continue
-            self._journal.show(self._state())
-            if self._has_started or self._pool.slots.may_announce_waiting():
+            state, waited = self._state(), time.monotonic() - began
+            if state != shown and (self._has_started or self._pool.slots.may_announce_waiting(waited)):
+                self._journal.show(state)
                 with suppress(ApiError):
                     await self._journal.write()
-            if not self._has_started:  # While it waits for a slot there is nothing new to say.
-                await self._news.wait()
+                    shown = state
             due = time.monotonic() + PROGRESS_INTERVAL
 
     def _state(self) -> Running:
-        return Running(
-            self._job.verb, self._job.versions, self._is_retry, self._hooks.waiting_for, "\n".join(self._lines)
-        )
+        job, text = self._job, "\n".join(self._lines)
+        waiting_for = self._hooks.waiting_for if self._has_started else queueing.for_a_slot(self._pool)
+        return Running(job.verb, job.versions, self._is_retry, waiting_for, text, self._is_superseded())

@@ -7,6 +7,7 @@ from provisioner.api.release import Release, Versions
 from provisioner.api.spec import Spec
 from provisioner.helm.command import Helm, HelmCommand
 from provisioner.reconcile.release.deleter import Deleter
+from provisioner.reconcile.release.hooks import will_wait
 from provisioner.reconcile.release.job import Job
 from provisioner.reconcile.target import Target
 
@@ -24,4 +25,5 @@ async def job(release: Release, spec: Spec, target: Target, deleter: Deleter, he
         await command.remove(target.name, spec)
 
     versions = replace(record.versions if record else Versions(), helm_version=helm.version)
-    return Job("Uninstall", versions, "uninstall", run, deleter.guard(Occasion.UNINSTALLED), advice=_ADVICE)
+    guard, waits = deleter.guard(Occasion.UNINSTALLED), will_wait("Uninstall", spec, record.hooks if record else ())
+    return Job("Uninstall", versions, "uninstall", run, guard, advice=_ADVICE, will_wait=waits)

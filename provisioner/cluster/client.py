@@ -5,7 +5,7 @@ import copy
 import json
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from urllib.parse import urlencode
 from urllib.request import getproxies, proxy_bypass
 
@@ -36,9 +36,10 @@ _AT_ONCE = 8
 class ApiError(ProvisionerError):
     """The API server's refusal, or with code 0 the failure to reach it."""
 
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.code = code
+        self.retry_after = retry_after
 
     @property
     def transient(self) -> bool:
@@ -160,8 +161,14 @@ class Cluster:
     ) -> Object:
         headers = {"Content-Type": content_type, "Accept": accept}
         async with self._requests.place(), self.open(method, path, query, headers, body) as response:
-            answer: Object = json.loads(await response.read())
-            return answer
+            return await read_object(response)
+
+    async def read_now(
+        self, path: str, query: Mapping[str, str] | None = None, accept: str = JSON, timeout: float = REQUEST_TIMEOUT
+    ) -> Object:
+        """Outside every share, so that it neither waits for others nor holds them up. The caller bounds these."""
+        async with self.open("GET", path, query, {"Accept": accept}, timeout=timeout) as response:
+            return await read_object(response)
 
     @asynccontextmanager
     async def open(
@@ -178,7 +185,7 @@ class Cluster:
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         async with self._send(method, url, headers, data, timeout) as response:
             if response.status >= 400:
-                raise ApiError(response.status, _message(await response.read()))
+                raise await refusal_in(response)
             yield response
 
     def relay(
@@ -210,6 +217,19 @@ class Cluster:
             cause = str(error) or "it did not answer in time"
             message = f"Cannot reach the API server at {self.configuration.host}: {cause}"
             raise ApiError(0, redaction.everywhere(message)) from error  # aiohttp quotes a proxy's whole address.
+
+
+async def read_object(response: aiohttp.ClientResponse) -> Object:
+    with suppress(ValueError):
+        if isinstance(answer := json.loads(await response.read()), dict):
+            return answer
+    raise ApiError(0, f"The answer to {response.url.path} is no JSON object; check what stands before the API server")
+
+
+async def refusal_in(response: aiohttp.ClientResponse) -> ApiError:
+    wait = response.headers.get("Retry-After", "")
+    message = _message(await response.read()) or f"{response.status} {response.reason}"
+    return ApiError(response.status, message, float(wait) if wait.isdecimal() else 0)
 
 
 def _message(body: bytes) -> str:

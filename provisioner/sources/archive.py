@@ -7,6 +7,7 @@ from pathlib import Path
 
 from provisioner.api.errors import SourceError
 from provisioner.formats import tar as tar_format
+from provisioner.sources import workers
 from provisioner.sources.limits import Limits
 from provisioner.sources.tree import Tree, normalise
 
@@ -22,6 +23,7 @@ def unpack(archive: Path, tree: Tree) -> None:
 def members(tar: tarfile.TarFile, limits: Limits) -> Iterator[tarfile.TarInfo]:
     size = folders = 0
     for member in tar:
+        workers.checkpoint()
         size += member.size
         folders += member.isdir()
         limits.check_unpacked(size)  # From the header, so that a bomb is refused before it is inflated.
@@ -47,6 +49,7 @@ def open_tar(archive: Path, limits: Limits, *, needs_end: bool = True) -> Iterat
     """It raises at the end of the block if the archive was not whole."""
 
     def check_size(inflated: int) -> None:
+        workers.checkpoint()
         limits.check_unpacked(inflated - 4096 * limits.files)  # Headers and padding are no part of the files.
 
     with archive.open("rb") as file:

@@ -1,10 +1,11 @@
 """What every type of source is given, and what it returns."""
 
+import asyncio
 import base64
 from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from provisioner.api.errors import SourceError
 from provisioner.api.names import Object
@@ -14,6 +15,8 @@ from provisioner.cluster.client import Cluster
 from provisioner.sources.cache import Cache
 from provisioner.sources.limits import Limits, Tally
 from provisioner.sources.shared import Shared
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,15 @@ class Context:
         """Each fetch has its own copy of the context, and so its own tally."""
         return Tally(self.limits)
 
+    async def once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
+        """Work that bundles share. It has its own time limit, or bundles that join in turns would keep it for ever."""
+
+        async def in_time() -> Result:
+            async with asyncio.timeout(self.limits.fetch_seconds):
+                return await work()
+
+        return await self.shared.once(key, in_time)
+
     async def files(self, key: Hashable, fetch: Callable[[], Coroutine[Any, Any, str]]) -> str:
         """The digest of files that never change under `key`. They are fetched once for all bundles.
 
@@ -46,7 +58,7 @@ class Context:
         """
         digest: str | None = self.shared.recall(key)
         if digest is None or digest not in self.cache:
-            digest = await self.shared.once(key, fetch)
+            digest = await self.once(key, fetch)
             self.shared.remember(key, digest)
         return digest
 

@@ -1,8 +1,7 @@
 """The step after every source: adds the dependencies that its chart declares but does not hold."""
 
-import asyncio
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from provisioner.api import semver
 from provisioner.api.errors import SourceError
 from provisioner.api.spec import Source
 from provisioner.formats import tar
+from provisioner.sources import workers
 from provisioner.sources.charts import pull, requirements
 from provisioner.sources.charts.repository import Repository
 from provisioner.sources.context import Context, Snapshot
@@ -25,14 +25,14 @@ def before(previous: Snapshot | None, context: Context) -> Snapshot | None:
 
 
 async def build(source: Source, fetched: Snapshot, context: Context, previous: Snapshot | None) -> Snapshot:
-    with ExitStack() as held:
-        root = held.enter_context(context.cache.use(fetched.digest))
+    async with AsyncExitStack() as held:
+        root = await held.enter_async_context(context.cache.hold(fetched.digest))
         if previous and (previous.fetched or previous).digest == fetched.digest and not previous.floating:
             if not previous.fetched:
                 return fetched
             if previous.digest in context.cache:
                 return replace(fetched, digest=previous.digest, fetched=fetched)
-        plan = await asyncio.to_thread(requirements.plan, root, context.limits)
+        plan = await workers.run(partial(requirements.plan, root, context.limits))
         if not plan.copies and not plan.downloads:
             return fetched
         toward = await _connector(source, context)
@@ -42,12 +42,15 @@ async def build(source: Source, fetched: Snapshot, context: Context, previous: S
                 wanted = semver.Range(dependency.version)
                 found = await pull.find(toward(dependency.repository), dependency.name, wanted, context)
                 digest = archives[f"{folder}/{dependency.name}-{found.version}.tgz"] = await found.files()
-                held.enter_context(context.cache.use(digest))
+                await held.enter_async_context(context.cache.hold(digest))
 
         async def assemble() -> str:
-            with ExitStack() as own:  # Other bundles may wait for this after the look that began it has ended.
-                base = own.enter_context(context.cache.use(fetched.digest))
-                charts = {place: own.enter_context(context.cache.use(each)) for place, each in archives.items()}
+            async with AsyncExitStack() as own:  # Other bundles may wait for this after the look that began it ends.
+                base = await own.enter_async_context(context.cache.hold(fetched.digest))
+                charts = {
+                    place: await own.enter_async_context(context.cache.hold(digest))
+                    for place, digest in archives.items()
+                }
                 return await context.cache.store(partial(_fill, [(".", base), *plan.copies], charts))
 
         digest = await context.files(("built", fetched.digest, *archives.items()), assemble)
@@ -76,6 +79,7 @@ def _fill(copies: list[tuple[str, Path]], archives: dict[str, Path], tree: Tree)
         """The limits are on what Helm unpacks in the end, and not on the archives' size."""
         nonlocal size, count
         for path in sorted(each for each in folder.rglob("*") if each.is_file()):
+            workers.checkpoint()
             size, count = size + path.stat().st_size, count + 1
             tree.limits.check_unpacked(size)
             tree.limits.check_files(count)

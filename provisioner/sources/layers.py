@@ -9,11 +9,12 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
 from provisioner.api.errors import SourceError
 from provisioner.formats import packing
-from provisioner.sources import archive
+from provisioner.sources import archive, workers
 from provisioner.sources.tree import Tree, normalise
 
 Folder: TypeAlias = dict[str, "Node"]
@@ -26,13 +27,14 @@ _SYSTEM = {"bin", "sbin", "lib", "lib32", "lib64", "libx32", "usr", "etc", "var"
 
 
 def unpack(layers: Iterable[Path], scratch: Path, tree: Tree) -> None:
-    stack = _Stack(scratch, tree)
-    for number, layer in enumerate(layers, 1):
-        try:
-            stack.apply(layer)
-        except SourceError as error:
-            raise SourceError(f"layer {number}: {error}") from error
-    stack.write()
+    with TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as contents:  # Removed off the event loop.
+        stack = _Stack(Path(contents), tree)
+        for number, layer in enumerate(layers, 1):
+            try:
+                stack.apply(layer)
+            except SourceError as error:
+                raise SourceError(f"layer {number}: {error}") from error
+        stack.write()
 
 
 class _Stack:
@@ -111,6 +113,7 @@ class _Stack:
 
     def _find(self, path: str, *, create: bool = False, follow: bool = True) -> Node | None:
         """As in a container: an absolute link starts at the image's root, and .. stops there."""
+        workers.checkpoint()
         trail: list[Node] = [self._root]
         todo, hops = path.split("/")[::-1], 0
         while todo:

@@ -16,22 +16,24 @@ class Shared:
         self.small_jobs = asyncio.Semaphore(2)
         self.large_jobs = asyncio.Semaphore(2)
         self._running: dict[Hashable, asyncio.Task[Any]] = {}
-        self._waiting: Counter[Hashable] = Counter()
+        self._waiting: Counter[asyncio.Task[Any]] = Counter()
         self._remembered: dict[Hashable, Any] = {}  # Least recently used first.
 
     async def once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Join the work that runs under `key`, or start it. It is cancelled when nobody waits for it."""
-        if key not in self._running:
+        if key not in self._running or self._running[key].done():
             self._running[key] = asyncio.create_task(work())
         task: asyncio.Task[T] = self._running[key]
-        self._waiting[key] += 1
+        self._waiting[task] += 1
         try:
             await asyncio.wait([task])
             return task.result()
         finally:
-            self._waiting[key] -= 1
-            if not self._waiting[key]:
-                del self._waiting[key], self._running[key]
+            self._waiting[task] -= 1
+            if not self._waiting[task]:
+                del self._waiting[task]
+                if self._running.get(key) is task:
+                    del self._running[key]
                 task.cancel()
 
     def recall(self, key: Hashable) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from provisioner.api.errors import SourceError
+from provisioner.sources import workers
 from provisioner.sources.limits import Limits
 
 _MOST_HOPS = 32
@@ -36,6 +37,7 @@ class Tree:
             target.parent.mkdir(parents=True, exist_ok=True)
             with target.open("wb") as file:
                 while chunk := content.read(1 << 20):
+                    workers.checkpoint()
                     self.size += len(chunk)
                     self.limits.check_unpacked(self.size)
                     digest.update(chunk)
@@ -58,6 +60,7 @@ class Tree:
         return "sha256:" + hashlib.sha256(listing.encode()).hexdigest()
 
     def _admit(self, name: str) -> str | None:
+        workers.checkpoint()
         path = normalise(name)
         self._entries += 1
         self.limits.check_files(self._entries)
@@ -83,6 +86,7 @@ class Tree:
         return "/".join(done)
 
     def _copy(self, source: str, destination: str, depth: int) -> None:
+        workers.checkpoint()
         if depth > _MOST_HOPS or not source or destination.startswith(f"{source}/"):
             raise SourceError(f"the link {destination!r} is part of a loop.")
         if source in self._hashes:

@@ -2,13 +2,15 @@
 
 import asyncio
 import difflib
+import gzip
 import json
 import os
 import sys
 import time
+import zlib
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from email.utils import parsedate_to_datetime
 from functools import partial
 from itertools import islice
@@ -17,7 +19,7 @@ from pathlib import Path
 from provisioner.api.errors import SourceError
 from provisioner.api.semver import Range
 from provisioner.processes import Guard
-from provisioner.sources import download
+from provisioner.sources import download, workers
 from provisioner.sources.charts import scan
 from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
 from provisioner.sources.context import Context
@@ -26,6 +28,7 @@ from provisioner.sources.tree import Tree
 
 _LISTING = "listing"
 _MOST_VERSIONS = 250_000
+_LONGEST_REMEMBERED = 8192  # The characters of one entry.
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,15 +48,16 @@ class _Index:
 
 
 async def find(repository: Repository, chart: str, wanted: Range, context: Context) -> Entry:
-    listing = await context.shared.once(("index", repository), partial(_refresh, repository, context))
+    listing = await context.once(("index", repository), partial(_refresh, repository, context))
 
     async def search() -> Entry:
         with context.cache.use(listing) as folder:
-            return await asyncio.to_thread(_search, folder / _LISTING, chart, wanted, repository.public)
+            return await workers.run(partial(_search, folder / _LISTING, chart, wanted, repository.public))
 
     key = ("entry", repository, listing, chart, wanted.text)
-    entry: Entry = context.shared.recall(key) or await context.shared.once(key, search)
-    context.shared.remember(key, entry)
+    entry: Entry = context.shared.recall(key) or await context.once(key, search)
+    if sum(map(len, astuple(entry))) <= _LONGEST_REMEMBERED:
+        context.shared.remember(key, entry)
     return entry
 
 
@@ -85,7 +89,7 @@ async def _refresh(repository: Repository, context: Context) -> str:
             # Not in `scratch`, which ends with this call, while another address of the same index may still wait.
             with context.cache.scratch() as own:
                 (scratch / "index").rename(own / "index")
-                async with context.shared.large_jobs if size > MIB else context.shared.small_jobs:
+                async with context.shared.large_jobs if _is_large(own / "index") else context.shared.small_jobs:
                     await _scan(own, download.public(url), is_whole, context)
                 return await context.cache.store(partial(_keep, own / _LISTING))
 
@@ -95,6 +99,15 @@ async def _refresh(repository: Repository, context: Context) -> str:
     rest = 0 if conditions else min(30, size // MIB)
     context.shared.remember(key, _Index(listing, conditions, time.monotonic() + rest))
     return listing
+
+
+def _is_large(index: Path) -> bool:
+    """A small download may inflate to a large index."""
+    if index.stat().st_size > MIB:
+        return True
+    with suppress(OSError, EOFError, zlib.error), gzip.open(index) as inflated:
+        return len(inflated.read(MIB + 1)) > MIB
+    return False
 
 
 def _conditions(headers: Mapping[str, str]) -> dict[str, str]:
@@ -141,9 +154,8 @@ def _keep(listing: Path, tree: Tree) -> None:
 def _search(listing: Path, chart: str, wanted: Range, origin: str) -> Entry:
     start = f"[{json.dumps(chart)}, "
     with listing.open() as lines:
-        versions = [
-            json.loads(line)[1] for line in islice((x for x in lines if x.startswith(start)), _MOST_VERSIONS + 1)
-        ]
+        own = (line for line in workers.paced(lines) if line.startswith(start))
+        versions = [json.loads(line)[1] for line in islice(own, _MOST_VERSIONS + 1)]
         lines.seek(0)
         if len(versions) > _MOST_VERSIONS:
             raise SourceError(f"{chart} in {origin} has more versions than the limit of {_MOST_VERSIONS:,}.")

@@ -1,12 +1,11 @@
 """Charts in an OCI registry, where a version is a tag with _ for +."""
 
-import asyncio
 from contextlib import suppress
 from functools import partial
 
 from provisioner.api import semver
 from provisioner.api.errors import SourceError
-from provisioner.sources import archive
+from provisioner.sources import archive, workers
 from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
 from provisioner.sources.context import Context
 from provisioner.sources.registry import manifest, reference
@@ -33,10 +32,14 @@ class Chart:
         if semver.is_exact(wanted.text):
             with suppress(NotFound):  # The tags tell what is near, or hold it with a v or with build metadata.
                 return wanted.text, await self.resolve(wanted.text)
-        versions = [each.replace("_", "+") for each in await self._client.tags()]
-        # A tag such as 1 or 20240131 is no chart's version, though it would parse as one.
-        versions = [each for each in versions if semver.is_exact(each)]
-        version = await asyncio.to_thread(wanted.choose, versions, self.reference.name)
+        tags = await self._client.tags()
+
+        def choose() -> str:
+            versions = (tag.replace("_", "+") for tag in workers.paced(tags))
+            # A tag such as 1 or 20240131 is no chart's version, though it would parse as one.
+            return wanted.choose(list(filter(semver.is_exact, versions)), self.reference.name)
+
+        version = await workers.run(choose)
         return version, await self.resolve(version)
 
     async def resolve(self, version: str) -> str:

@@ -1,11 +1,11 @@
 """A folder of a git repository, at a branch, a tag or a commit."""
 
-import asyncio
 from functools import partial
 from pathlib import PurePosixPath
 
 from provisioner.api.errors import SourceError
 from provisioner.api.spec import GitSource
+from provisioner.sources import workers
 from provisioner.sources.context import Context, Snapshot
 from provisioner.sources.git import address, files, login, program, refs
 from provisioner.sources.git.remote import Remote
@@ -20,13 +20,13 @@ async def fetch(source: GitSource, context: Context, previous: Snapshot | None) 
         return previous
     try:
         credentials = await login.read(where, source.auth, context)
-        async with program.session(context, (where.host, where.port)) as git:
+        async with program.session(context, (where.host, where.port), where.path) as git:
             remote = Remote(git, where, credentials)
             listing = await remote.list_refs(kind)
             if kind == "commit":
                 commit = await remote.fetch_commit(name)
             else:
-                tip = await asyncio.to_thread(refs.find, listing, kind, name)
+                tip = await workers.run(partial(refs.find, listing, kind, name))
                 if previous and previous.marker == tip:
                     return previous
                 commit = await remote.fetch_ref(refs.PREFIXES[kind] + name)

@@ -8,6 +8,7 @@ import subprocess
 from typing import IO, NamedTuple, cast
 
 from provisioner.api.errors import SourceError
+from provisioner.sources import workers
 from provisioner.sources.git.program import Git
 from provisioner.sources.git.refs import choices
 from provisioner.sources.limits import MIB
@@ -137,6 +138,7 @@ class _Commit:
         return self._folders[folder.id]
 
     def _open(self, entry: Entry) -> "_Content":
+        workers.checkpoint()
         os.write(self._requests.fileno(), f"{entry.id}\n".encode())
         line = self._answers.readline()
         header = (self._answers.readline() if line == b"\n" else line).split()  # A newline ends the object before.

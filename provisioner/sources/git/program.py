@@ -7,19 +7,23 @@ import signal
 import subprocess
 import time
 from collections.abc import AsyncIterator, Coroutine, Hashable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+from provisioner import threads
 from provisioner.api.errors import SourceError
 from provisioner.processes import Guard
+from provisioner.sources import workers
 from provisioner.sources.context import Context
 from provisioner.sources.download import SILENCE_TIMEOUT
 from provisioner.sources.limits import MIB, Limits
 
 MOST_AT_ONCE = 6
-MOST_PER_SERVER = 3  # So that a server that hangs leaves room for the others.
+MOST_PER_SERVER = 3
+MOST_PER_REPOSITORY = 3
+_TURN = 1.0  # A fetch that takes longer goes on, but counts only for its repository, so that it holds up no other.
 
 _INHERITED = {
     *("PATH", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
@@ -69,7 +73,7 @@ class Git:
                 (self.folder / name).touch(mode=0o600)
                 (self.folder / name).write_bytes(content)
 
-        await asyncio.to_thread(write)
+        await threads.run(write)
 
     async def use_sha256(self) -> None:
         await self.write({"config": f"{_CONFIG}[extensions]\nobjectFormat = sha256\n".encode()})
@@ -120,10 +124,10 @@ class Git:
 
     async def _watch(self, process: subprocess.Popen[bytes]) -> None:
         """Hold every transport to the same limits, by what git writes: packs, progress and traces."""
-        last, changed, pause = (0, 0), time.monotonic(), 0.005
+        last, began = (0, 0), time.monotonic()
+        changed = began
         while True:
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, 0.05)
+            await asyncio.sleep(min(0.005 + (time.monotonic() - began) / 5, 0.25))  # A slow one is cheap to watch.
             ended = process.poll() is not None
             sizes = await asyncio.to_thread(self._sizes)
             self._limits.check_download(max(sizes))
@@ -164,12 +168,21 @@ class Git:
 
 
 @asynccontextmanager
-async def session(context: Context, server: Hashable) -> AsyncIterator[Git]:
+async def _turn(server: Hashable) -> AsyncIterator[None]:
+    with ExitStack() as held:
+        for key, size in ((server, MOST_PER_SERVER), (None, MOST_AT_ONCE)):
+            slots = _slots.setdefault(key, asyncio.Semaphore(size))
+            await slots.acquire()
+            held.callback(slots.release)
+        timer = asyncio.get_running_loop().call_later(_TURN, held.close)
+        held.callback(timer.cancel)
+        yield
+
+
+@asynccontextmanager
+async def session(context: Context, server: Hashable, path: str = "") -> AsyncIterator[Git]:
     program = require("git")
-    async with (
-        _slots.setdefault(server, asyncio.Semaphore(MOST_PER_SERVER)),
-        _slots.setdefault(None, asyncio.Semaphore(MOST_AT_ONCE)),
-    ):
+    async with _slots.setdefault((server, path), asyncio.Semaphore(MOST_PER_REPOSITORY)), _turn(server):
         with context.cache.scratch() as scratch:
             guard = Guard()  # One each, so that a fetch can be killed together with its children.
             git = Git(program, scratch, context.limits, guard.group)
@@ -184,7 +197,7 @@ async def session(context: Context, server: Hashable) -> AsyncIterator[Git]:
                 yield git
             finally:
                 git.kill()
-                await asyncio.to_thread(clean)
+                await asyncio.shield(workers.start(clean))
 
 
 def require(name: str) -> str:

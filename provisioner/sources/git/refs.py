@@ -8,6 +8,7 @@ from pathlib import Path
 
 from provisioner.api.errors import SourceError
 from provisioner.api.spec import GitRef
+from provisioner.sources import workers
 
 PREFIXES = {"branch": "refs/heads/", "tag": "refs/tags/"}
 _NOT_IN_A_NAME = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^/|[/.]$")
@@ -33,7 +34,7 @@ def find(listing: Path, kind: str, name: str) -> str:
     """The commit that a name has in the output of ls-remote."""
     commits = {}
     with listing.open(encoding="utf-8", errors="replace") as lines:
-        for line in lines:
+        for line in workers.paced(lines):
             commit, _, ref = line.rstrip("\n").partition("\t")
             # An annotated tag is followed by NAME^{}, its commit.
             commits[ref.removeprefix(PREFIXES[kind]).removesuffix("^{}")] = commit

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from provisioner.api.manifests import Ref
 from provisioner.api.names import GROUP, OWNER_NAME
+from provisioner.api.packed_manifest import ManifestIndex
 
 # The labels that we add to a release record. FORMAT versions their meaning, and how DIGEST is computed.
 FORMAT = f"{GROUP}/format"
@@ -137,6 +138,7 @@ class Record:
     packed_manifest: bytes  # One record is held for every bundle.
     server_side: bool = False  # Whether Helm applied it on the server.
     is_upgrade: bool = False  # Or a rollback: the release had been installed before it.
+    index: ManifestIndex | None = None  # Where each of `objects` is in the packed manifest.
 
     @property
     def manifest(self) -> str:

@@ -1,7 +1,9 @@
 """Watches the objects that bundles have installed, and knows cheaply which of them may have drifted."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from provisioner.api.manifests import Ref
 from provisioner.api.names import KIND, OWNER_KIND, OWNER_NAME, Object
@@ -19,39 +21,50 @@ def fingerprint(metadata: Object) -> int:
     return hash((metadata["uid"], metadata.get("generation") or metadata["resourceVersion"], labels, annotations))
 
 
+class Sighting(NamedTuple):
+    """An object with our labels, as the watch last showed it. Each change makes a new one."""
+
+    uid: str
+    version: str
+    fingerprint: int
+    owner: str
+    is_only_helms: bool
+
+
 class Installed:
     def __init__(self, watches: Watches, wake: Callable[[str], None]) -> None:
         self._watches = watches
         self._wake = wake
-        self._fingerprints: dict[tuple[str, ...], int] = {}
-        self._uids: dict[tuple[str, ...], str] = {}
-        self._edited: set[tuple[str, ...]] = set()
+        self._sightings: dict[tuple[str, ...], Sighting] = {}
 
     def watch(self, resource: Resource) -> None:
         if "watch" in resource.verbs:
             self._watches.ensure(resource.path(), f"{OWNER_KIND}={KIND}", partial(self._changed, resource))
 
-    def last_seen(self, ref: Ref) -> int | None:
-        return self._fingerprints.get(ref.identity)
+    def sighting(self, ref: Ref) -> Sighting | None:
+        return self._sightings.get(ref.identity)
 
-    def uid(self, ref: Ref) -> str:
-        """That of the object with this name and our labels, or "" if there is none."""
-        return self._uids.get(ref.identity, "")
+    def sightings(self, identities: Iterable[tuple[str, ...]]) -> list[Sighting | None]:
+        return list(map(self._sightings.get, identities))
+
+    def last_seen(self, ref: Ref) -> int | None:
+        return sighting.fingerprint if (sighting := self.sighting(ref)) else None
 
     def is_only_helms(self, ref: Ref) -> bool:
         """Whether it was seen, and with no field from anyone else but in its status."""
-        return ref.identity in self._fingerprints and ref.identity not in self._edited
+        return sighting.is_only_helms if (sighting := self.sighting(ref)) else False
 
     def _changed(self, resource: Resource, metadata: Object, gone: bool) -> None:
         identity = Ref(resource.api_version, resource.kind, metadata.get("namespace", ""), metadata["name"]).identity
-        if gone:
-            self._fingerprints.pop(identity, None)
-            self._uids.pop(identity, None)
-        else:
-            self._fingerprints[identity] = fingerprint(metadata)
-            self._uids[identity] = metadata["uid"]
-        managers = {
-            entry.get("manager") for entry in metadata.get("managedFields", []) if entry.get("subresource") != "status"
-        }
-        (self._edited.discard if gone or managers == {HELM_MANAGER} else self._edited.add)(identity)
-        self._wake(metadata.get("labels", {}).get(OWNER_NAME, ""))
+        owner, before = sys.intern(metadata.get("labels", {}).get(OWNER_NAME, "")), self._sightings.get(identity)
+        if gone and before and before.uid == metadata["uid"]:  # A new list may report a predecessor's end late.
+            del self._sightings[identity]
+        elif not gone:
+            entries = metadata.get("managedFields", [])
+            managers = {entry.get("manager") for entry in entries if entry.get("subresource") != "status"}
+            self._sightings[identity] = Sighting(
+                metadata["uid"], metadata["resourceVersion"], fingerprint(metadata), owner, managers == {HELM_MANAGER}
+            )
+        if before and before.owner != owner:
+            self._wake(before.owner)
+        self._wake(owner)

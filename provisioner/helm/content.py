@@ -3,9 +3,8 @@
 import base64
 import gzip
 import json
-import zlib
 
-from provisioner.api import kubeyaml, manifests
+from provisioner.api import kubeyaml, manifests, packed_manifest
 from provisioner.api.manifests import Document
 from provisioner.api.names import Object
 from provisioner.api.release import HELM_VERSION, SECRET_VALUES, Hook, Record, Revision, Versions
@@ -25,6 +24,7 @@ class Content:
     hook_documents: list[Document]
     objects: tuple[manifests.Ref, ...]
     secrets: frozenset[str]
+    _sources: list[str]  # The text of each object's document.
 
     def __init__(self, packed: bytes, earlier: "Content | None" = None) -> None:
         """Helm writes a record again at each step of an action, so the YAML of an `earlier` copy is reused."""
@@ -35,11 +35,12 @@ class Content:
         self._texts: list[str] = [self._fields.get("manifest", ""), *(hook["manifest"] for hook in self._hooks)]
         if earlier and earlier._texts == self._texts:
             self.documents, self.hook_documents = earlier.documents, earlier.hook_documents
-            self.objects, self.secrets = earlier.objects, earlier.secrets
+            self.objects, self.secrets, self._sources = earlier.objects, earlier.secrets, earlier._sources
             return
         self.documents = manifests.split(self._texts[0])
         self.hook_documents = [Document(text) for text in self._texts[1:]]
-        self.objects = tuple(ref for document in self.documents for ref in document.refs() if ref.name)
+        named = [(ref, document.text) for document in self.documents for ref in document.refs() if ref.name]
+        self.objects, self._sources = tuple(ref for ref, _ in named), [text for _, text in named]
         self.secrets = frozenset(
             value for document in self.documents + self.hook_documents for value in document.secrets()
         )
@@ -60,6 +61,7 @@ class Content:
     def record(self, revision: Revision) -> Record:
         info = self._fields["info"]
         has_secret_values = revision.labels.get(SECRET_VALUES) == "true"
+        packed, index = packed_manifest.pack(self._texts[0], self._sources)
         return Record(
             versions=Versions(
                 self._chart.get("name", ""),
@@ -74,7 +76,8 @@ class Content:
             secrets=self.secrets,
             guarded_values=frozenset(kubeyaml.texts(self._fields.get("config")) if has_secret_values else ()),
             hooks=self.hooks,
-            packed_manifest=zlib.compress(self._texts[0].encode(), 1),
+            packed_manifest=packed,
             server_side=self._fields.get("apply_method") == "ssa",
             is_upgrade=info.get("first_deployed") != info.get("last_deployed"),
+            index=index,
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from provisioner.reconcile.checks.drift import DriftState
 from provisioner.reconcile.checks.gates import GateState
 from provisioner.reconcile.checks.health import HealthState
+from provisioner.reconcile.checks.rounds import Rounds
 from provisioner.reconcile.finalizer import FinalizerState
 from provisioner.reconcile.order import OrderState
 from provisioner.reconcile.recovery import RecoveryState
@@ -24,6 +25,7 @@ class BundleState:
     drift: DriftState
     health: HealthState
     gates: GateState
+    rounds: Rounds = field(default_factory=Rounds)
     finalizer: FinalizerState = field(default_factory=FinalizerState)
     recovery: RecoveryState = field(default_factory=RecoveryState)
     rukpak: RukpakState = field(default_factory=RukpakState)

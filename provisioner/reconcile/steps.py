@@ -41,22 +41,24 @@ async def reconcile(bundle: Bundle, target: Target, state: BundleState, journal:
 
 async def _maintain(converger: Converger, state: BundleState) -> None:
     bundle, spec, target, journal = converger.bundle, converger.bundle.spec, converger.target, converger.journal
-    journal.add(Result(again_in=spec.interval))  # This also catches a deletion that the watch missed.
+    journal.add(state.rounds.advance(bundle))  # Its wake-up also catches what a watch has missed.
+    round = state.rounds.number
     await state.finalizer.hold(bundle, target)
     await state.recovery.recover(bundle, target, journal)
     await state.rukpak.take_over(bundle, target, journal, may_act=True)
 
     action = await _deploy(converger, state)
     journal.add(await converger.idle())
-    drift, live = await state.drift.repair(bundle, journal.status, target, action, journal.announce)
+    drift, live = await state.drift.repair(bundle, journal.status, target, action, journal.announce, round)
     journal.add(drift)
-    if health := await state.health.examine(spec, journal.status, target, live):
+    if health := await state.health.examine(spec, journal.status, target, live, round):
         journal.add(health)
         if journal.is_true(INSTALLED):
             await converger.verify(health)
     journal.add(await observe(spec, target))
     journal.add(await advance(spec, target, journal))
-    journal.add(await state.leftovers.prune(bundle, journal.status, target, state.drift.installed, journal.announce))
+    installed = state.drift.installed
+    journal.add(await state.leftovers.prune(bundle, journal.status, target, installed, journal.announce, round))
     journal.add(*await state.gates.check(bundle, journal.status, journal.stored, target))
 
 

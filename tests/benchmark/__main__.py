@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-PARTS = ("driver", "diagnosis", "order", "migration", "large", "scale")
+PARTS = ("driver", "diagnosis", "order", "migration", "large", "change", "scale")
 
 for part in sys.argv[1:] or PARTS:
     if part not in PARTS:

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
@@ -12,8 +13,9 @@ from provisioner.api.text import epoch, one_line
 from provisioner.cluster import health
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.diagnosis import evidence
-from provisioner.cluster.diagnosis.excerpts import Excerpts
+from provisioner.cluster.diagnosis.excerpts import Excerpts, secret_names
 from provisioner.cluster.diagnosis.finding import Cause, Finding
+from provisioner.cluster.diagnosis.lookup import Lookup
 from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.health import State
 
@@ -27,7 +29,13 @@ _OPERATORS_OWN = [
     _POD,
 ]
 _REVISION = "deployment.kubernetes.io/revision"
+_NAME, _SUBJECT = "metadata.name", "involvedObject.uid"
+_TERMS = {"In": "{key} in ({values})", "NotIn": "{key} notin ({values})", "Exists": "{key}", "DoesNotExist": "!{key}"}
 _FAILED_POD_MATTERS_FOR = 60.0  # An evicted pod stays for ever, long after it was replaced.
+
+
+def unserved(ref: Ref) -> Finding:
+    return Finding(ref, State.UNHEALTHY, f"the cluster no longer serves {ref.api_version} {ref.kind}")
 
 
 class Examiner:
@@ -37,16 +45,18 @@ class Examiner:
         self.excerpts = Excerpts(cluster, redactor)
         self.refusals: list[str] = []  # What we were not allowed to read.
         self.now = time.time()
+        self.began = time.monotonic()
         self._cluster = cluster
         self._discovery = discovery
         self._lists: dict[tuple[str, str], list[Object]] = {}
-        self._events: dict[str, defaultdict[str, list[Object]]] = {}
+        self._lookups: dict[str, Lookup] = {}
+        self._forbidden: set[str] = set()
 
     async def examine(self, ref: Ref, default_namespace: str, *, deep: bool = False) -> Finding:
         """`deep` also looks below an object that seems healthy."""
         resource = await self._discovery.find(ref.api_version, ref.kind)
         if resource is None:
-            return Finding(ref, State.UNHEALTHY, f"the cluster no longer serves {ref.api_version} {ref.kind}")
+            return unserved(ref)
         ref = resource.place(ref, default_namespace)
         return await self.follow(ref, await self._cluster.get(resource.path(ref.namespace, ref.name)), deep=deep)
 
@@ -73,11 +83,10 @@ class Examiner:
     async def _owned(self, ref: Ref, live: Object) -> list[tuple[Ref, Object]]:
         custom = health.is_custom(ref)
         kinds = (_OPERATORS_OWN if ref.namespace else []) if custom else _OWNS.get(ref.kind, [])
-        labels = {} if custom or not kinds else live["spec"].get("selector", {}).get("matchLabels", {})
+        selector = "" if custom or not kinds else _selector(live["spec"].get("selector") or {}, ref.kind)
         found = []
         for api_version, kind in kinds:
             resource = await self._discovery.find(api_version, kind)
-            selector = ",".join(f"{key}={value}" for key, value in labels.items())
             for each in await self._list(resource.path(ref.namespace), selector) if resource else []:
                 if self._belongs(each, live, ref.kind):
                     found.append((Ref(api_version, kind, ref.namespace, each["metadata"]["name"]), each))
@@ -100,8 +109,9 @@ class Examiner:
         ref, node = finding.ref, pod["spec"].get("nodeName", "")
         events = await self._events_of(ref, pod) if finding.state else []
         cause = evidence.of_pod(pod, events, self.now)
-        if cause and cause.log and not await self.excerpts.learn_secrets(pod):
-            cause = replace(cause, log=None)
+        if cause and cause.log:
+            log = replace(cause.log, secrets=frozenset(secret_names(pod["spec"])))
+            cause = replace(cause, log=log if await self.excerpts.learn_secrets(pod) else None)
         children: list[Finding] = []
         if not node:
             children = [*await self._volume_claims(pod), *await self._device_claims(pod, cause)]
@@ -114,15 +124,14 @@ class Examiner:
         namespace, volumes = pod["metadata"]["namespace"], pod["spec"].get("volumes") or []
         names = {each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each}
         names |= {f"{pod['metadata']['name']}-{each['name']}" for each in volumes if "ephemeral" in each}
-        claims = await self._list(f"/api/v1/namespaces/{namespace}/persistentvolumeclaims") if names else []
         return [
             await self.follow(
                 Ref("v1", "PersistentVolumeClaim", namespace, name),
-                {**each, "kind": "PersistentVolumeClaim"},
+                {**claim, "kind": "PersistentVolumeClaim"},
                 deep=False,
             )
-            for each in claims
-            if (name := each["metadata"]["name"]) in names
+            for name in sorted(names)
+            for claim in await self._find(f"/api/v1/namespaces/{namespace}/persistentvolumeclaims", _NAME, name)
         ]
 
     async def _device_claims(self, pod: Object, cause: Cause | None) -> list[Finding]:
@@ -135,29 +144,44 @@ class Examiner:
         blamed = replace(cause, text=f"it cannot be allocated: {cause.text}")
         return [
             Finding(Ref(resource.api_version, resource.kind, namespace, name), blamed.state(self.now), cause=blamed)
-            for each in await self._list(resource.path(namespace))
-            if (name := each["metadata"]["name"]) in names and not each.get("status", {}).get("allocation")
+            for name in sorted(filter(None, names))
+            for claim in await self._find(resource.path(namespace), _NAME, name)
+            if not claim.get("status", {}).get("allocation")
         ]
 
     async def _events_of(self, ref: Ref, live: Object) -> list[Object]:
-        namespace = ref.namespace or "default"
-        if namespace not in self._events:
-            by_uid = self._events[namespace] = defaultdict(list)
-            events = await self._list(f"/api/v1/namespaces/{namespace}/events")
-            # Times have whole seconds; within one, the store's order decides.
-            for each in sorted(
-                events, key=lambda each: (int(evidence.event_time(each)), each["metadata"]["resourceVersion"].zfill(20))
-            ):
-                by_uid[each["involvedObject"].get("uid", "")].append({"reason": "", **each})
-        return self._events[namespace][live["metadata"]["uid"]]
+        path = f"/api/v1/namespaces/{ref.namespace or 'default'}/events"
+        events = [{"reason": "", **event} for event in await self._find(path, _SUBJECT, live["metadata"]["uid"])]
+        # Times have whole seconds; within one, the store's order decides.
+        return sorted(
+            events, key=lambda event: (int(evidence.event_time(event)), event["metadata"]["resourceVersion"].zfill(20))
+        )
 
-    async def _list(self, path: str, selector: str = "") -> list[Object]:
+    async def _find(self, path: str, field: str, value: str) -> list[Object]:
+        lookup = self._lookups.setdefault(path, Lookup(self._cluster, path, field))
+        return await self._if_allowed(path, partial(lookup.find, value))
+
+    async def _list(self, path: str, selector: str) -> list[Object]:
         if (path, selector) not in self._lists:
-            try:
-                self._lists[path, selector] = await self._cluster.items(path, labelSelector=selector)
-            except ApiError as error:
-                if error.code != 403:
-                    raise
-                self._lists[path, selector] = []
-                self.refusals.append(str(error))
+            read = partial(self._cluster.items, path, labelSelector=selector)
+            self._lists[path, selector] = await self._if_allowed(path, read)
         return self._lists[path, selector]
+
+    async def _if_allowed(self, path: str, read: Callable[[], Awaitable[list[Object]]]) -> list[Object]:
+        try:
+            return [] if path in self._forbidden else await read()
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            self._forbidden.add(path)
+            self.refusals.append(str(error))
+            return []
+
+
+def _selector(selector: Object, kind: str) -> str:
+    """A workload's selector as a query, so that the server leaves out the rest of the namespace."""
+    labels = selector if kind == "ReplicationController" else selector.get("matchLabels") or {}
+    terms = [f"{key}={value}" for key, value in labels.items()]
+    for term in [] if kind == "ReplicationController" else selector.get("matchExpressions") or []:
+        terms.append(_TERMS[term["operator"]].format(key=term["key"], values=",".join(term.get("values") or ())))
+    return ",".join(terms)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 from provisioner.api.names import Object
@@ -25,7 +26,10 @@ class Excerpts:
 
     async def learn_secrets(self, pod: Object) -> bool:
         """A pod may print any Secret that it is given. If one cannot be read, its log cannot be made safe."""
-        keys = [(pod["metadata"]["namespace"], name) for name in _secret_names(pod["spec"])]
+        return await self._learn(pod["metadata"]["namespace"], secret_names(pod["spec"]))
+
+    async def _learn(self, namespace: str, names: Iterable[str]) -> bool:
+        keys = [(namespace, name) for name in names]
         for key in keys:
             if key not in self._readable:
                 try:
@@ -40,6 +44,8 @@ class Excerpts:
 
     async def tail(self, source: LogSource, count: int) -> list[str] | None:
         """None if the log cannot be had just now."""
+        if not await self._learn(source.namespace, source.secrets):  # They may have changed since the diagnosis.
+            return None
         path = f"/api/v1/namespaces/{source.namespace}/pods/{source.pod}/log"
         query = {"container": source.container, "previous": str(source.previous).lower()}
         query |= {"tailLines": str(count), "limitBytes": str(_MOST_BYTES)}
@@ -68,11 +74,11 @@ def gist(lines: list[str]) -> str:
     return " ".join(line.split())
 
 
-def _secret_names(value: object) -> set[str]:
+def secret_names(value: object) -> set[str]:
     if isinstance(value, list):
-        return {name for each in value for name in _secret_names(each)}
+        return {name for each in value for name in secret_names(each)}
     if not isinstance(value, dict):
         return set()
     references = [value[key] for key in ("secret", "secretRef", "secretKeyRef") if isinstance(value.get(key), dict)]
     own = {name for each in references if (name := each.get("name") or each.get("secretName"))}
-    return own | _secret_names(list(value.values()))
+    return own | secret_names(list(value.values()))

@@ -14,6 +14,7 @@ class LogSource:
     container: str
     previous: bool
     fallback: str = ""  # The container's termination message.
+    secrets: frozenset[str] = frozenset()  # The names of those that the pod is given.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The objects in the inventory that the release no longer has: they are deleted, kept for their data, or let go."""
 
 import json
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -59,9 +60,11 @@ class LeftoverState:
     def __init__(self) -> None:
         self._strays: dict[Ref, Ref] = {}  # From the reference with the real namespace to the inventory's.
         self._found_for: tuple[object, Inventory | None] = (None, None)
+        self._judged_on: object = None  # All that the last verdicts rest on, short of what is inside the objects.
+        self._judged_at = 0.0
 
     async def prune(
-        self, bundle: Bundle, status: BundleStatus, target: Target, installed: Installed, announce: Announce
+        self, bundle: Bundle, status: BundleStatus, target: Target, installed: Installed, announce: Announce, round: int
     ) -> Result:
         release = await target.release()
         if bundle.spec.suspend or unfinished(status) or not (release and release.is_ours) or release.latest.locked:
@@ -70,16 +73,34 @@ class LeftoverState:
             await self._find_strays(release, target)
             if not self._strays:
                 return LeftoversNoted(None) if status.leftovers else Result()
+            sightings = list(map(installed.sighting, self._strays))
+            facts = round, release, sightings, status.leftovers, status.last_healthy_revision, target.inventory.current
+            may_stand = facts == self._judged_on and all(sightings) and PRUNE not in bundle.annotations
+            if may_stand and (unchanged := self._unchanged(bundle, status, release)):
+                return unchanged
+            self._judged_on = None
             if await target.release(fresh=True) != release:
                 return Result(again_in=0)
             for ref in self._strays:  # So that we hear when a person deletes what was kept.
                 if resource := await target.discovery.in_any_version(ref):
                     installed.watch(resource)
             verdicts = await self._judge_strays(bundle, status, release, target, announce)
-            return await self._conclude(verdicts, bundle, status, target, announce)
+            result = await self._conclude(verdicts, bundle, status, target, announce)
+            if result.leftovers == status.leftovers:
+                self._judged_on, self._judged_at = facts, time.monotonic()
+            return result
         except ProvisionerError as error:
             message = f"Cannot clear away what an earlier revision had. {refusal_of(error)}"
             return Held("ReconcileFailed", message, only_if_healthy=True, again_in=RETRY_SECONDS)
+
+    def _unchanged(self, bundle: Bundle, status: BundleStatus, release: Release) -> Result | None:
+        """A Namespace or a CRD may be waiting to become empty. No watch shows that, and the search is costly."""
+        if any(
+            ref.holds_objects and _occasion(ref, bundle, status, release) is Occasion.PRUNED for ref in self._strays
+        ):
+            remaining = self._judged_at + RETRY_SECONDS - time.monotonic()
+            return Result(again_in=remaining) if remaining > 0 else None
+        return Result()
 
     async def _find_strays(self, release: Release, target: Target) -> None:
         """Those of the inventory that neither the latest nor the deployed revision has, in any form."""
@@ -126,7 +147,7 @@ class LeftoverState:
 
     async def _conclude(
         self, verdicts: dict[Ref, Verdict], bundle: Bundle, status: BundleStatus, target: Target, announce: Announce
-    ) -> Result:
+    ) -> LeftoversNoted:
         known = set(status.leftovers.kept if status.leftovers else ()) - set(_asked_for(bundle))
         kept = {ref: str(ref) for ref, verdict in verdicts.items() if verdict.decision is Decision.KEEP}
         news = {ref: verdict for ref, verdict in verdicts.items() if kept.get(ref) not in known}

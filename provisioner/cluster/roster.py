@@ -1,0 +1,48 @@
+"""Tells which of a revision's objects the watches have seen change, with no request and next to no work for the rest.
+
+It compares what the watches know now with what they knew last time. There is no log of events that could be lost,
+or could grow.
+"""
+
+from collections.abc import Iterable
+from itertools import compress
+from operator import is_not
+
+from provisioner.api.manifests import Ref
+from provisioner.cluster.discovery import Discovery, Resource
+from provisioner.cluster.installed import Installed, Sighting
+
+
+class Roster:
+    """Objects are named as their manifests name them, which is often without a namespace."""
+
+    def __init__(self, listed: Iterable[Ref], namespace: str, installed: Installed) -> None:
+        self.positions = {ref: position for position, ref in enumerate(listed)}  # Of a duplicate, the last.
+        self._namespace = namespace
+        self._installed = installed
+        self._resources: dict[tuple[str, str], Resource | None] = {}
+        self._kinds = tuple(dict.fromkeys((ref.api_version, ref.kind) for ref in self.positions))
+        self._identities: list[tuple[str, ...]] = []
+        self._sightings: list[Sighting | None] = []
+
+    async def changed(self, discovery: Discovery) -> list[Ref]:
+        """Since the last call. That is all of them at first, and when one of their kinds has come or gone."""
+        resources = {kind: await discovery.find(*kind) for kind in self._kinds}
+        for resource in filter(None, resources.values()):
+            self._installed.watch(resource)
+        if is_new := resources != self._resources:
+            self._resources = resources
+            self._identities = [self.locate(ref)[0].identity for ref in self.positions]
+        before, self._sightings = self._sightings, self._installed.sightings(self._identities)
+        return list(self.positions if is_new else compress(self.positions, map(is_not, before, self._sightings)))
+
+    def resource(self, listed: Ref) -> Resource | None:
+        """None if its kind is not served."""
+        return self._resources[listed.api_version, listed.kind]
+
+    def locate(self, listed: Ref) -> tuple[Ref, str | None]:
+        """The reference with its real namespace, and its path unless the kind is not served."""
+        if not (resource := self.resource(listed)):
+            return listed, None
+        ref = resource.place(listed, self._namespace)
+        return ref, resource.path(ref.namespace, ref.name)

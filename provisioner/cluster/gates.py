@@ -6,6 +6,7 @@ import json
 import re
 import time
 from collections.abc import Callable
+from contextlib import aclosing
 from typing import Any
 
 from provisioner.api.errors import ProvisionerError
@@ -13,13 +14,18 @@ from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.spec import Gate
 from provisioner.api.text import keep_head, one_line, printable
-from provisioner.cluster import health, watch
+from provisioner.cluster import health, watch, watch_health
 from provisioner.cluster.cel import BadExpression, Cel
 from provisioner.cluster.client import JSON, ApiError, Cluster
 from provisioner.cluster.discovery import Discovery, Resource
+from provisioner.cluster.watch_health import WatchHealth
 
 RETRY_SECONDS = 1.0
 EVERY_NAMESPACE = "*"
+
+
+class _NotServed(ProvisionerError):
+    pass
 
 
 class GateWatch:
@@ -42,6 +48,8 @@ class GateWatch:
         self._namespace = "" if gate.namespace == EVERY_NAMESPACE else gate.namespace or namespace
         self._proven = proven
         self._verdicts: dict[Ref, str | None] = {}
+        self._health = WatchHealth(f"{gate.api_version} {gate.kind}")
+        self._may_watch = True
         self._task = asyncio.create_task(self._run(), context=contextvars.Context())
 
     def stop(self) -> None:
@@ -52,32 +60,45 @@ class GateWatch:
             try:
                 await self._cel.evaluate(self._gate.expression, None)
                 await self._follow()
+                pause = self._health.failed(watch_health.expired())
             except BadExpression as error:
                 self.is_broken = True
                 self._report(str(error))
                 return
             except Exception as error:  # Whatever went wrong, the gate must not stay open unwatched.
-                outage = isinstance(error, ApiError) and error.transient
+                outage = isinstance(error, ApiError) and (error.transient or error.code == 401)
                 if not outage or self.problem or time.monotonic() < self.stable_at:
                     self._report(str(error) if isinstance(error, ProvisionerError) else f"Internal error: {error!r}")
-                await asyncio.sleep(RETRY_SECONDS)
+                # A kind that is not served yet is no failure, and its objects may be there in a moment.
+                pause = RETRY_SECONDS if isinstance(error, _NotServed) else self._health.failed(error)
+            await asyncio.sleep(pause)
 
     async def _follow(self) -> None:
         gate = self._gate
         resource = await self._discovery.find(gate.api_version, gate.kind, fresh=True)
         if resource is None:
-            raise ProvisionerError(f"the cluster does not serve {gate.api_version} {gate.kind} yet")
+            raise _NotServed(f"the cluster does not serve {gate.api_version} {gate.kind} yet")
         path, query = resource.path(self._namespace), {"labelSelector": gate.label_selector}
         query |= {"fieldSelector": f"metadata.name={gate.name}"} if gate.name else {}
         listing = await self._cluster.request("GET", path, query=query)
-        self._verdicts = dict([await self._judge(resource, each) for each in listing.pop("items") or []])
+        version = watch.version_of(listing)
+        self._verdicts = dict([await self._judge(resource, item) for item in listing.pop("items", None) or []])
+        if not self._may_watch:  # Otherwise each list would open the gate, and each refused watch would shut it.
+            async with self._cluster.open("GET", path, {**query, "watch": "true", "resourceVersion": version}, {}):
+                self._may_watch = True
         self._summarise(resource)
-        async for body, gone in watch.changes(self._cluster, path, query, listing["metadata"]["resourceVersion"], JSON):
-            ref, verdict = await self._judge(resource, body)
-            self._verdicts[ref] = verdict
-            if gone:
-                del self._verdicts[ref]
-            self._summarise(resource)
+        try:
+            async with aclosing(watch.changes(self._cluster, path, query, version, JSON, self._health)) as changes:
+                async for body, gone in changes:
+                    ref, verdict = await self._judge(resource, body)
+                    self._verdicts[ref] = verdict
+                    if gone:
+                        del self._verdicts[ref]
+                    self._summarise(resource)
+        except ApiError as error:
+            self._may_watch = error.code not in (403, 405)
+            if error.code != 404:  # The next list says whether the kind is gone.
+                raise
 
     async def _judge(self, resource: Resource, body: Object) -> tuple[Ref, str | None]:
         expression, body = self._gate.expression, {"apiVersion": resource.api_version, "kind": resource.kind, **body}

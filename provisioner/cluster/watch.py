@@ -1,4 +1,4 @@
-"""Watches of metadata, for the kinds that only become known at run time. kopf's are fixed at start.
+"""Watches of metadata. Each survives any answer and silence too, and then lists again to find what it missed.
 
 A watch only says that something changed. Whoever is told reads the object itself, so no decision rests on
 a stale copy, and no Secret's content is held here.
@@ -7,103 +7,172 @@ a stale copy, and no Secret's content is held here.
 import asyncio
 import contextvars
 import json
-import random
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing, suppress
 
 import structlog
 
 from provisioner import tasks
-from provisioner.api.backoff import Backoff
 from provisioner.api.names import Object
 from provisioner.api.text import interned
-from provisioner.cluster.client import METADATA, METADATA_LIST, ApiError, Cluster
+from provisioner.cluster import watch_health
+from provisioner.cluster.client import METADATA, METADATA_LIST, REQUEST_TIMEOUT, ApiError, Cluster
+from provisioner.cluster.watch_health import GRACE_SECONDS, SHORTEST_SECONDS, WatchHealth
 
 log = structlog.get_logger()
 
 Listener = Callable[[Object, bool], None]  # An object's metadata, and whether it is gone.
+LONGEST_LINE = 64 << 20  # Many times the largest object that etcd stores.
+_LONGEST_REQUEST = 600.0
 _KEPT = ("name", "namespace", "uid", "resourceVersion")
 
 
 async def changes(
-    cluster: Cluster, path: str, query: Mapping[str, str], version: str, accept: str
-) -> AsyncIterator[tuple[Object, bool]]:
+    cluster: Cluster,
+    path: str,
+    query: Mapping[str, str],
+    version: str,
+    accept: str,
+    health: WatchHealth | None = None,
+) -> AsyncGenerator[tuple[Object, bool], None]:
     """Each object as it changes after `version`, and whether it is gone. Ends when a new list is needed."""
-    while True:
-        seconds = random.randint(240, 360)
-        more = {
-            "watch": "true",
-            "allowWatchBookmarks": "true",
-            "resourceVersion": version,
-            "timeoutSeconds": str(seconds),
-        }
-        async with cluster.open("GET", path, {**query, **more}, {"Accept": accept}, timeout=seconds + 15) as response:
-            rest = b""
-            async for chunk in response.content.iter_any():  # aiohttp's own lines are limited to less than an object.
-                *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(json.loads, lines):
-                    if event["type"] == "ERROR":
-                        await asyncio.sleep(0.25)
-                        return
-                    version = event["object"]["metadata"]["resourceVersion"]
-                    if event["type"] != "BOOKMARK":
-                        yield event["object"], event["type"] == "DELETED"
+    health = health or WatchHealth(path)
+    try:
+        while True:
+            began, more = time.monotonic(), {"allowWatchBookmarks": "true", "resourceVersion": version}
+            async with aclosing(_lines(cluster, path, {**query, **more}, accept, health)) as lines:
+                async for line in lines:
+                    kind, body = _event(line)
+                    version = body["metadata"]["resourceVersion"]
+                    if kind != "BOOKMARK":
+                        yield body, kind == "DELETED"
+            if time.monotonic() < began + SHORTEST_SECONDS:
+                raise watch_health.ended_early()
+            health.held()
+    except ApiError as error:
+        if error.code != 410:
+            raise
+
+
+async def _lines(
+    cluster: Cluster, path: str, query: Mapping[str, str], accept: str, health: WatchHealth
+) -> AsyncGenerator[bytearray, None]:
+    """Those of one request."""
+    seconds, rest = health.next_seconds(), bytearray()
+    query, patience = {**query, "watch": "true", "timeoutSeconds": str(seconds)}, seconds + GRACE_SECONDS
+    try:
+        async with (
+            asyncio.timeout(max(patience, REQUEST_TIMEOUT)) as silence,
+            cluster.open("GET", path, query, {"Accept": accept}, timeout=_LONGEST_REQUEST) as response,
+        ):
+            health.opened()
+            while True:
+                silence.reschedule(asyncio.get_running_loop().time() + patience)
+                chunk = await response.content.readany()  # aiohttp's own lines are limited to less than an object.
+                silence.reschedule(None)  # The time that our reader takes is not the server's.
+                if not chunk:
+                    break
+                rest += chunk
+                if b"\n" in chunk:
+                    *lines, rest = rest.split(b"\n")
+                    for line in filter(bytearray.strip, lines):
+                        yield line
+                if len(rest) > LONGEST_LINE:
+                    raise ApiError(0, f"a line of the watch is longer than {LONGEST_LINE >> 20} MiB")
+    except TimeoutError:
+        raise watch_health.went_silent(patience) from None
+    if rest.strip():
+        yield rest
+
+
+def _event(line: bytearray) -> tuple[str, Object]:
+    """A bad line is never quoted, since it may be part of a Secret."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        event = json.loads(line)
+        kind, body = event["type"], event["object"]
+        if kind == "ERROR":
+            wait = float((body.get("details") or {}).get("retryAfterSeconds") or 0)
+            raise ApiError(int(body.get("code") or 500), str(body.get("message") or "it sent an error"), wait)
+        if kind in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK") and body["metadata"]["resourceVersion"]:
+            return kind, body
+    raise watch_health.garbled()
+
+
+def version_of(listing: Object) -> str:
+    """An answer that is no list must not pass for an empty one."""
+    if version := (listing.get("metadata") or {}).get("resourceVersion"):
+        return str(version)
+    raise watch_health.garbled()
 
 
 class Watches:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._watches: dict[tuple[str, str], _Watch] = {}
 
     def ensure(self, path: str, selector: str, listener: Listener) -> None:
-        """Report every matching object once, and then each change. Ends if the kind is removed."""
-        task = self._tasks.get((path, selector))
-        if task is None or task.done():
-            watch = _Watch(self._cluster, path, selector, listener)
-            self._tasks[path, selector] = asyncio.create_task(watch.run(), context=contextvars.Context())
+        """Report every matching object once, and then each change. It waits for a kind that is removed."""
+        if (path, selector) not in self._watches:
+            self._watches[path, selector] = _Watch(self._cluster, path, selector, listener)
+
+    def require(self, path: str, selector: str, listener: Listener) -> WatchHealth:
+        """The same, for a kind that every cluster has. A 404 is then a fault, and does not mean that all are gone."""
+        watch = self._watches[path, selector] = _Watch(self._cluster, path, selector, listener, may_vanish=False)
+        return watch.health
+
+    def end(self, path: str, selector: str) -> None:
+        if watch := self._watches.pop((path, selector), None):
+            watch.task.cancel()
+            log.debug("Stopped a watch that nothing needs", path=path)
 
     def follow(self, path: str, listener: Listener, missed: Callable[[], None]) -> None:
         """Report changes from now on, and remember nothing. `missed` is called when there may have been others."""
-        if (path, "") not in self._tasks:
-            stream = _Stream(self._cluster, path, listener, missed)
-            self._tasks[path, ""] = asyncio.create_task(stream.run(), context=contextvars.Context())
+        if (path, "") not in self._watches:
+            self._watches[path, ""] = _Stream(self._cluster, path, listener, missed)
 
     def unfollow(self, path: str) -> None:
-        if task := self._tasks.pop((path, ""), None):
-            task.cancel()
+        self.end(path, "")
 
     async def close(self) -> None:
-        await tasks.end(*self._tasks.values())
+        await tasks.end(*(watch.task for watch in self._watches.values()))
 
 
 class _Watch:
-    def __init__(self, cluster: Cluster, path: str, selector: str, listener: Listener) -> None:
+    def __init__(
+        self, cluster: Cluster, path: str, selector: str, listener: Listener, *, may_vanish: bool = True
+    ) -> None:
         self._cluster = cluster
         self._path = path
         self._query = {"labelSelector": selector}
         self._listener = listener
+        self._may_vanish = may_vanish
         self._seen: dict[str, Object] = {}
+        self.health = WatchHealth(path)
+        self.task = asyncio.create_task(self._run(), context=contextvars.Context())
 
-    async def run(self) -> None:
-        backoff = Backoff(first=0.25, longest=5)
+    async def _run(self) -> None:
         while True:
             try:
-                version = await self._list()
-                backoff.reset()
-                async for body, gone in changes(self._cluster, self._path, self._query, version, METADATA):
-                    self._report(body["metadata"], gone=gone)
+                stream = changes(self._cluster, self._path, self._query, await self._list(), METADATA, self.health)
+                async with aclosing(stream):
+                    async for body, gone in stream:
+                        self._report(body["metadata"], gone=gone)
+                pause = self.health.failed(watch_health.expired())
             except Exception as error:  # Whatever went wrong, a watch must not end in silence.
-                if isinstance(error, ApiError) and error.code == 404:
-                    self._replace([])
-                    return
-                if not backoff.has_failed():
-                    log.warning("A watch failed; retrying", path=self._path, error=str(error))
-                await asyncio.sleep(backoff.failed(time.monotonic()))
+                pause = self.health.failed(error)
+            await asyncio.sleep(pause)
 
     async def _list(self) -> str:
-        listing = await self._cluster.request("GET", self._path, query=self._query, accept=METADATA_LIST)
-        self._replace([each["metadata"] for each in listing.get("items") or []])
-        return str(listing["metadata"]["resourceVersion"])
+        try:
+            listing = await self._cluster.read_now(self._path, self._query, METADATA_LIST)
+        except ApiError as error:
+            if error.code == 404 and self._may_vanish:
+                self._replace([])
+            raise
+        version = version_of(listing)
+        self._replace([item["metadata"] for item in listing.get("items") or []])
+        return version
 
     def _replace(self, present: list[Object]) -> None:
         for uid in self._seen.keys() - {each["uid"] for each in present}:  # Deleted while we were away.
@@ -129,9 +198,9 @@ class _Stream(_Watch):
         self._missed = missed
 
     async def _list(self) -> str:
-        listing = await self._cluster.request("GET", self._path, query={"limit": "1"}, accept=METADATA_LIST)
+        version = version_of(await self._cluster.read_now(self._path, {"limit": "1"}, METADATA_LIST))
         self._missed()
-        return str(listing["metadata"]["resourceVersion"])
+        return version
 
     def _report(self, metadata: Object, *, gone: bool) -> None:
         self._listener(metadata, gone)

@@ -1,6 +1,6 @@
 """The HTTP endpoints of `--listen`."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -10,12 +10,17 @@ from provisioner.api.errors import ProvisionerError
 
 
 @asynccontextmanager
-async def serve(address: tuple[str, int], is_ready: Callable[[], bool]) -> AsyncIterator[None]:
+async def serve(
+    address: tuple[str, int], is_ready: Callable[[], bool], problems: Callable[[], Awaitable[list[str]]] | None = None
+) -> AsyncIterator[None]:
+    """/healthz only shows that the event loop runs. A restart would not end an outage of the API server."""
+
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n") if is_ready() else web.Response(status=503, text="not watching yet\n")
+        causes = (await problems() if problems else []) or ([] if is_ready() else ["not watching yet"])
+        return web.Response(status=503 if causes else 200, text="\n".join(causes or ["ok"]) + "\n")
 
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -16,15 +16,15 @@ from prometheus_client import REGISTRY
 
 from provisioner import tasks, threads
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import COLLECTION
 from provisioner.api.redaction import Redactor
 from provisioner.api.spec import Bundle
 from provisioner.cluster.cel import Cel
-from provisioner.cluster.client import METADATA_LIST, ApiError, Cluster
+from provisioner.cluster.client import Cluster
 from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.lease import Lease
 from provisioner.controller import endpoints, metrics
 from provisioner.controller.queue import Queue
+from provisioner.controller.readiness import Readiness, access_problem
 from provisioner.controller.reconcile import Reconciler
 from provisioner.controller.tracked import Tracked
 from provisioner.controller.triggers import Triggers
@@ -81,8 +81,9 @@ async def run(options: Options) -> None:
         stack.push_async_callback(cluster.close)
         helm = replace(await Helm.find(options.helm, scratch, cluster.login), memory_mib=options.max_helm_memory_mib)
         stack.callback(helm.guard.close)
+        stack.push_async_callback((readiness := Readiness(cluster)).close)
         if options.listen:
-            await stack.enter_async_context(endpoints.serve(options.listen, watching.is_set))
+            await stack.enter_async_context(endpoints.serve(options.listen, watching.is_set, readiness.problems))
         await _wait_for_crd(cluster, stop)
         if stop.is_set():
             return
@@ -102,8 +103,9 @@ async def run(options: Options) -> None:
         pool = HelmPool(helm, Slots(options.concurrency), *rooms, gateway)
         parts = _Parts(options, cluster, pool, scratch)
         stack.push_async_callback(parts.close)
-        watchers = await parts.triggers.start()
-        _stop_on_signals(stop)  # Back from kopf.
+        again = asyncio.Event()
+        watchers = await parts.triggers.start(lambda: _stop_on_signals(again if stop.is_set() else stop))
+        readiness.of_watches = parts.triggers.problems
         gc.freeze()  # The imported modules are most of the heap, and never garbage.
         log.info("Controller started", server=cluster.configuration.host, helm_version=helm.version)
         leading = asyncio.create_task(parts.lead(lease, stop))
@@ -119,7 +121,7 @@ async def run(options: Options) -> None:
             )
 
         log.info("Controller stopping; running actions may finish", grace_seconds=options.shutdown_grace)
-        _stop_on_signals(again := asyncio.Event())
+        _stop_on_signals(again)
         draining = asyncio.create_task(parts.queue.pause(options.shutdown_grace))
         await asyncio.wait([draining, asyncio.create_task(again.wait())], return_when=FIRST_COMPLETED)
         await tasks.end(draining, patience=tasks.PATIENCE + 2)
@@ -143,6 +145,7 @@ class _Parts:
 
     async def lead(self, lease: Lease | None, stop: asyncio.Event) -> None:
         """Work whenever we hold the Lease. An outage of the API server pauses us, and needs no restart."""
+        await self.triggers.listed()
         while lease:
             await lease.acquire()
             if not stop.is_set():
@@ -199,14 +202,7 @@ def _stop_on_signals(stop: asyncio.Event) -> None:
 async def _wait_for_crd(cluster: Cluster, stop: asyncio.Event) -> None:
     """The CRD and the controller are often applied together, so its absence is no reason to exit."""
     reported = ""
-    while not stop.is_set():
-        try:
-            await cluster.items(COLLECTION, accept=METADATA_LIST, limit="1")
-            return
-        except ApiError as error:
-            cause = str(error)
-            if error.code == 404:
-                cause = "The CRD is missing; run `provisioner manifests --crds-only | kubectl apply -f -`"
+    while not stop.is_set() and (cause := await access_problem(cluster)):
         if cause != reported:
             log.error("Waiting to list BundleDeployments", error=cause)
             reported = cause

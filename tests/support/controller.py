@@ -1,11 +1,13 @@
 """`provisioner run` as a real process, which a test may stop, kill and start with other flags."""
 
+import http.client
 import json
 import os
 import signal
 import subprocess
 import sys
 import urllib.request
+from contextlib import closing
 from pathlib import Path
 
 from provisioner import binaries
@@ -74,6 +76,13 @@ class Controller:
             f"http://127.0.0.1:{self.port}/metrics"
         ) as response:
             return response.read().decode()
+
+    def probe(self, path):
+        """The status code and the body."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
 
     def text(self):
         return self.output.read_text() + (self.folder / "stderr").read_text()

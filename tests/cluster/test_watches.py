@@ -1,0 +1,198 @@
+"""The controller behind a proxy that spoils its watches and requests."""
+
+import sys
+import time
+from collections import Counter
+
+import pytest
+
+from provisioner.api.names import COLLECTION, SYSTEM_NAMESPACE
+from tests.support import kinds
+from tests.support.charts import CONFIG, chart
+from tests.support.controller import Controller
+from tests.support.faulty_api import FaultyApi, body, error_event, is_watch, no_answer, status
+from tests.support.waiting import eventually
+
+# The real controller with short watches, so that the test of silence need not take most of a minute.
+_HASTY = """
+from provisioner.cluster import watch_health
+watch_health.WATCH_SECONDS, watch_health.LONGEST_PAUSE = (3, 4), 1
+from provisioner.controller import triggers
+triggers.SWEEP_SECONDS = 1
+import provisioner.__main__
+"""
+HTML = b"<html>\n<body>Please sign in</body>\n</html>\n"
+ANSWERS = {
+    **{f"status {code}": status(code) for code in (410, 404, 401, 403, 429, 500)},
+    **{f"event {code}": error_event(code) for code in (410, 403, 500)},
+    "html": body(HTML),
+    "no event": body(b'[1]\n{"type": "MODIFIED", "object": null}\n'),
+    "cut line": body(b'{"type": "MODIFIED", "object": {"meta'),
+    "reset": body(b'{"type"', reset=True),
+    "empty": body(b""),
+}
+
+
+@pytest.fixture(scope="module")
+def faulty(api, tmp_path_factory):
+    with FaultyApi(api.sandbox, tmp_path_factory.mktemp("proxy")) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def proxied(api, process, tmp_path_factory):
+    process.stop()
+    controller = Controller(api.sandbox, tmp_path_factory.mktemp("proxied"))
+    yield controller
+    controller.stop()
+
+
+@pytest.fixture(autouse=True)
+def controller(proxied, faulty):
+    flags = (f"--kubeconfig={faulty.kubeconfig}", "--no-leader-elect")
+    yield proxied.ensure(flags=flags, program=(sys.executable, "-c", _HASTY))
+    faulty.mend()
+    ready(proxied)
+
+
+def ready(controller):
+    eventually(lambda: controller.probe("/readyz") == (200, "ok\n"))
+
+
+def not_ready(controller, saying):
+    def check():
+        assert controller.process.poll() is None, controller.text()[-2000:]
+        code, text = controller.probe("/readyz")
+        assert code == 503 and saying in text, text
+        return True
+
+    eventually(check)
+    assert controller.probe("/healthz")[0] == 200
+
+
+def edit(bundle):
+    bundle.api.patch("ConfigMap", "settings", bundle.namespace, {"data": {"greeting": "edited"}})
+
+
+def test_every_watch_survives_every_answer(bundle, controller, faulty):
+    gate = {"apiVersion": "v1", "kind": "ConfigMap", "name": "settings", "expression": "has(object.data)"}
+    bundle.apply(chart(CONFIG), interval="1h", readyWhen=[gate]).wait("Ready")
+    paths = {COLLECTION, "/api/v1/secrets", "/api/v1/configmaps", f"/api/v1/namespaces/{bundle.namespace}/configmaps"}
+    for name, answer in ANSWERS.items():
+        answered = set()
+
+        async def note(request, answer=answer, answered=answered):
+            answered.add(request.path)
+            return await answer(request)
+
+        faulty.spoil(note)
+        eventually(lambda answered=answered: controller.process.poll() is not None or paths <= answered)
+        assert controller.process.poll() is None, name
+    not_ready(controller, f"Cannot watch {COLLECTION}")
+    faulty.mend()
+    ready(controller)
+    bundle.apply(values="greeting: again").wait("Ready")
+    edit(bundle)
+    eventually(lambda: bundle.greeting() == "again")
+
+
+@pytest.mark.parametrize("name", ["status 410", "event 410", "empty"])
+def test_a_failing_watch_does_not_spin(faulty, name):
+    before, began = len(faulty.requests), time.monotonic()
+    faulty.spoil(ANSWERS[name])
+
+    def tries():
+        return Counter((url.path, url.query.get("labelSelector")) for url in faulty.requests[before:] if url.query)
+
+    eventually(lambda: tries()[COLLECTION, None] >= 7)
+    assert max(tries().values()) <= 8 + 2.5 * (time.monotonic() - began)  # A list and a watch for each pause.
+
+
+def test_a_watch_waits_as_long_as_the_server_asks(faulty):
+    times = []
+
+    async def busy(request):
+        times.append(time.monotonic())
+        return await status(429, **{"Retry-After": "2"})(request)
+
+    faulty.spoil(busy, lambda request: request.path == "/api/v1/namespaces")
+    eventually(lambda: times[1:])
+    assert times[1] - times[0] >= 2
+
+
+def test_what_happened_during_an_outage_is_found_afterwards(api, new_bundle, controller, faulty):
+    edited, deleted, reader = new_bundle(), new_bundle(), new_bundle()
+    values = {"name": reader.name, "namespace": SYSTEM_NAMESPACE}
+    api.apply({"kind": "Secret", "metadata": values, "stringData": {"values.yaml": "greeting: secret"}})
+    reader.define(config={"valuesFrom": [{"secret": {"name": reader.name}}]})
+    for bundle in [bundle.apply(chart(CONFIG), interval="1h") for bundle in (edited, deleted, reader)]:
+        bundle.wait("Ready")
+    faulty.spoil(status(503), lambda _: True)
+    not_ready(controller, "fault 503")
+    edit(edited)
+    api.delete("Secret", reader.name, SYSTEM_NAMESPACE)
+    api.patch("BundleDeployment", deleted.name, "", {"metadata": {"finalizers": None}})
+    deleted.delete().gone()
+    faulty.mend()
+    eventually(lambda: edited.greeting() == "hello")
+    reader.wait("Ready", "False", saying=reader.name)
+    eventually(lambda: deleted.name not in controller.metrics())
+
+
+def test_half_open_watches_are_noticed(new_bundle, controller, faulty):
+    edited, late = new_bundle().apply(chart(CONFIG), interval="1h"), new_bundle()
+    edited.wait("Ready")
+    faulty.silence()
+    edit(edited)
+    late.apply(chart(CONFIG))
+    eventually(lambda: edited.greeting() == "hello")
+    late.wait("Ready")
+    assert "sent nothing for" in controller.text()
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (status(401), "refuses our login"),
+        (body(HTML), "no JSON object"),
+        (body(b"{}"), "is not the API server's"),
+        (no_answer, "has not answered"),
+    ],
+    ids=["401", "html", "no list", "no answer"],
+)
+def test_readyz_names_the_cause_while_watches_still_stand(controller, faulty, answer, cause):
+    faulty.spoil(answer, lambda request: not is_watch(request), end_watches=False)
+    not_ready(controller, cause)
+
+
+def test_a_false_404_loses_no_bundle(bundle, faulty):
+    bundle.apply(chart(CONFIG), interval="1h").wait("Ready")
+    path = f"{COLLECTION}/{bundle.name}"
+    faulty.spoil(status(404), lambda request: request.path == path)
+    before = len(faulty.requests)
+    edit(bundle)
+    eventually(lambda: any(url.path == path for url in faulty.requests[before:]))
+    faulty.mend()
+    eventually(lambda: bundle.greeting() == "hello")
+
+
+def test_one_bundles_broken_kind_leaves_the_controller_ready(api, bundle, controller, faulty):
+    group = kinds.define(api, bundle)
+    bundle.apply(chart(kinds.toy(f"{group}/v1")), interval="1h").wait("Ready")
+    faulty.spoil(status(500), lambda request: group in request.path)
+    eventually(lambda: any(group in line.get("path", "") for line in controller.log()))
+    assert controller.probe("/readyz") == (200, "ok\n")
+
+
+def test_a_kind_that_is_deleted_and_made_again_is_watched_again(api, bundle, faulty):
+    group = kinds.define(api, bundle)
+    path = f"/apis/{group}/v1/namespaces/{bundle.namespace}/toys/one"
+    bundle.apply(chart(kinds.toy(f"{group}/v1")), interval="1h").wait("Ready")
+    api.delete("CustomResourceDefinition", f"toys.{group}")
+    eventually(lambda: not api.get("CustomResourceDefinition", f"toys.{group}"))
+    bundle.wait("Ready", "False")
+    kinds.define(api, bundle)
+    eventually(lambda: api.request("GET", path).ok)
+    bundle.wait("Ready")
+    assert api.request("DELETE", path).ok
+    eventually(lambda: api.request("GET", path).ok)

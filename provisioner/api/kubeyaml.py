@@ -3,8 +3,9 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
 from ctypes import c_float
 from decimal import Decimal
 from typing import Any
@@ -14,6 +15,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from provisioner.api import yaml_nodes
 from provisioner.api.decoding import decode
+from provisioner.api.yaml_limits import Budget
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -23,40 +25,55 @@ _WORDS: dict[str, bool | None] = {
 }
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|0|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
-_MOST_NODES = 2_000_000  # Aliases can make a small file enormous.
+_SPACE = re.compile(r"\s*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _HELM_DROPS = "<no value>"  # From every template's output.
 
 
-def load_all(content: bytes) -> list[Any]:
-    """The documents of a YAML or JSON file. Raises ValueError, which never quotes the content."""
-    text = decode(content)
+def load_all(content: bytes, budget: Budget | None = None) -> list[Any]:
+    """The documents of a YAML or JSON file. Raises ValueError, such as OverLimit, which never quotes the content."""
+    text, budget = decode(content), budget or Budget()
+    with suppress(ValueError):  # JSON that is over a limit is over it as YAML too.
+        return _json_stream(text, budget)
+    with _as_value_error():
+        return [convert(root) for root in yaml_nodes.every(text, budget)]
+
+
+def load_as_written(content: bytes, budget: Budget | None = None) -> Any:
+    """The first document, with each scalar as text, so that the version 1.10 stays. It raises as `load_all` does."""
+    with _as_value_error():
+        root = yaml_nodes.first(decode(content), budget)
+    return root and _convert(root, _as_written)
+
+
+def _as_written(node: ScalarNode) -> str:
+    is_null = not node.style and node.tag == yaml_nodes.UNTAGGED and _WORDS.get(node.value, "") is None
+    return "" if is_null else str(node.value)
+
+
+@contextmanager
+def _as_value_error() -> Iterator[None]:
     try:
-        return list(_json_stream(text))
-    except ValueError:
-        pass
-    try:
-        return [convert(root) for root in yaml_nodes.every(text)]
+        yield
     except yaml.MarkedYAMLError as error:
         place = f"at line {mark.line + 1}, column {mark.column + 1}: " if (mark := error.problem_mark) else ""
         raise ValueError(f"{place}{error.problem}") from None
     except yaml.YAMLError:
         raise ValueError("it holds control characters") from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
 
 
 def convert(root: Node) -> Any:
-    budget = _MOST_NODES
+    """`root` must come from yaml_nodes.py, which has checked its depth and its aliases."""
+    return _convert(root, scalar)
 
+
+def _convert(root: Node, read: Callable[[ScalarNode], Any]) -> Any:
     def value(node: Node) -> Any:
-        nonlocal budget
-        if (budget := budget - 1) < 0:
-            raise ValueError("it is too large once its aliases are expanded")
         if isinstance(node, SequenceNode):
             return [value(item) for item in node.value]
         if not isinstance(node, MappingNode):
             assert isinstance(node, ScalarNode)
-            return scalar(node)
+            return read(node)
         found: dict[str, Any] = {}
         for key, item in node.value:
             if yaml_nodes.is_merge(key):  # In Go, what is merged wins over the keys before it.
@@ -67,10 +84,7 @@ def convert(root: Node) -> Any:
                 found[_key(value(key), key)] = value(item)
         return found
 
-    try:
-        return value(root)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+    return value(root)
 
 
 def scalar(node: ScalarNode) -> Any:
@@ -123,6 +137,8 @@ def _key(key: Any, node: Node) -> str:
     """JSON's keys are text. Kubernetes writes a float there with the fewest digits that tell 32 bits apart."""
     if isinstance(key, str):
         return key
+    if isinstance(key, dict | list):  # Helm refuses it. As JSON, keys inside keys would double at each level.
+        return "(not a scalar)"
     if isinstance(key, bool) or not isinstance(key, int | float) or _integer(node.value) is not None:
         return json.dumps(key)
     single = c_float(key).value
@@ -154,14 +170,20 @@ def _integer(text: str) -> int | None:
     return number if -(2**63) <= number < 2**64 else None
 
 
-def _json_stream(text: str) -> Iterator[Any]:
-    decoder, rest = json.JSONDecoder(), text.strip()
-    if not rest.startswith("{"):
+def _json_stream(text: str, budget: Budget) -> list[Any]:
+    text, documents, position = text.strip(), [], 0
+    if not text.startswith("{"):
         raise ValueError
-    while rest:
-        found, end = decoder.raw_decode(rest)
-        yield found
-        rest = rest[end:].lstrip()
+    (left := copy(budget)).spend_on_json(text)  # If it turns out to be YAML, it must not be charged twice.
+    decoder = json.JSONDecoder(parse_constant=str)  # NaN is no JSON, and to YAML it is text.
+    while position < len(text):
+        document, end = decoder.raw_decode(text, position)
+        documents.append(document)
+        position = gap.end() if (gap := _SPACE.match(text, end)) else end
+    budget.spend(budget.characters - left.characters, budget.values - left.values)
+    if "\\ud" in text or "\\uD" in text:  # Go reads half a surrogate pair as the replacement character.
+        documents = json.loads(_SURROGATE.sub("\ufffd", json.dumps(documents, ensure_ascii=False)))
+    return documents
 
 
 class _Dumper(yaml.CSafeDumper):

@@ -15,12 +15,14 @@ from typing import Any
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from provisioner.api import kubeyaml, yaml_nodes
+from provisioner.api import kubeyaml, yaml_limits, yaml_nodes
 from provisioner.api.names import Object
+from provisioner.api.yaml_limits import Budget
 from provisioner.api.yaml_nodes import child
 
 _SEPARATOR = re.compile(r"^---(?:[ \t]+|\r?$\n?)", re.MULTILINE)
 _LEADING_COMMENTS = re.compile(r"(?:#.*\n)*")
+_SOURCE = re.compile(r"\s*# Source: (.{1,300})")
 # Helm 4 rewrites the YAML for a post-renderer, and adds a line break before the indented lines of a folded text.
 _EXTRA_BREAK = re.compile(r"^(\S.*\n)\n(?=\n*[ \t])", re.MULTILINE)
 _HOLD_DATA = {
@@ -67,11 +69,13 @@ class Ref:
 
 
 class Document:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, budget: Budget | None = None, template: str = "") -> None:
+        """Raises ContentError if it is over a limit. Other faults are passed on as they are, for Helm to judge."""
         self.text = text
         self._root: Node | None = None
-        with suppress(yaml.YAMLError):  # Passed on as it is, for Helm to judge.
-            self._root = yaml_nodes.first(text)
+        template = source[1] if (source := _SOURCE.match(text)) else template
+        with suppress(yaml.YAMLError), yaml_limits.naming(f"The output of {template}" if template else "The manifest"):
+            self._root = yaml_nodes.first(text, budget)
 
     def refs(self) -> list[Ref]:
         return [_ref(node) for node in _objects(self._root)]
@@ -132,18 +136,22 @@ class Document:
 def unlisted(document: Any) -> Iterator[Any]:
     """A parsed document's objects: none if it is empty, and the items if it is a List."""
     if isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document:
-        implied = {"apiVersion": document.get("apiVersion"), "kind": document["kind"].removesuffix("List")}
-        for item in document["items"] or []:
+        implied = {"apiVersion": document.get("apiVersion"), "kind": str(document["kind"]).removesuffix("List")}
+        items = document["items"] or []
+        for item in items if isinstance(items, list) else [items]:
             is_bare = isinstance(item, dict) and not item.get("kind") and not item.get("apiVersion")
             yield from unlisted(item | implied if is_bare else item)
     elif document is not None:
         yield document
 
 
-def split(manifest: str) -> list[Document]:
-    if manifest.startswith("{") and not _SEPARATOR.search(manifest):  # rukpak wrote one JSON object to a line.
-        return [Document(line) for line in manifest.split("\n") if line.strip()]
-    return [Document(text) for text in _SEPARATOR.split(manifest) if text.strip()]
+def split(manifest: str, budget: Budget | None = None) -> list[Document]:
+    budget = budget or Budget()
+    with yaml_limits.naming("The manifest"):
+        Budget().spend(len(manifest))  # Splitting holds the GIL.
+    is_json_lines = manifest.startswith("{") and not _SEPARATOR.search(manifest)  # As rukpak wrote them.
+    texts = manifest.split("\n") if is_json_lines else _SEPARATOR.split(manifest)
+    return [Document(text, budget) for text in texts if text.strip()]
 
 
 def join(texts: list[str]) -> str:

@@ -1,13 +1,16 @@
 """`spec.config.values` as a file for `helm -f`. Helm alone decides what the text means."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
-from provisioner.api import kubeyaml
+from provisioner.api import kubeyaml, yaml_limits, yaml_nodes
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.yaml_limits import Budget
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,11 @@ class Layer:
     name: str
     text: str
     is_secret: bool = False
+
+    def check(self, budget: Budget) -> None:
+        """Raise ContentError if it is over a limit. Whether it is valid is for Helm to say."""
+        with suppress(ValueError), yaml_limits.naming(self.name):
+            kubeyaml.load_all(self.text.encode(), budget)
 
     def texts(self) -> set[str]:
         """Its values, or if it cannot be parsed its words, for the redactor."""
@@ -38,6 +46,17 @@ class Layer:
         return ""
 
 
+def check_limits(layers: Sequence[Layer]) -> None:
+    budget = Budget()
+    for layer in layers:
+        layer.check(budget)
+
+
+def weight(layers: Sequence[Layer]) -> int:
+    """For `threads.compute`."""
+    return sum(yaml_nodes.weight(layer.text) for layer in layers)
+
+
 def inline_layers(values: Any) -> list[Layer]:
     name = "spec.config.values"
     if values is None:
@@ -45,6 +64,8 @@ def inline_layers(values: Any) -> list[Layer]:
     if isinstance(values, str):
         return [Layer(name, values)]
     if isinstance(values, dict):
+        with yaml_limits.naming(name):
+            yaml_limits.check_nesting(values)
         return [Layer(name, kubeyaml.as_json(values))]
     found = "a list" if isinstance(values, list) else json.dumps(values)
     raise ProvisionerError(f"{name} is {found}; write a YAML string or an object, such as `replicaCount: 2`.")

@@ -1,21 +1,19 @@
 """The class core-rukpak-io-helm: a chart at the source's root, or as the root's only folder."""
 
+from itertools import islice
 from pathlib import Path
 
-import yaml
-
+from provisioner.api import kubeyaml, yaml_limits
 from provisioner.api.errors import ContentError
 from provisioner.api.release import Versions
-from provisioner.api.text import one_line
 
 
 def versions(folder: Path) -> Versions:
     try:
-        # Without conversions, so that the version 1.10 stays as it was written.
-        metadata = yaml.load((folder / "Chart.yaml").read_bytes(), yaml.CBaseLoader)
-    except yaml.YAMLError as error:
-        cause = one_line(str(error).replace('in "<byte string>",', "at"))
-        raise ContentError(f"Chart.yaml is not valid YAML: {cause}") from error
+        with yaml_limits.naming("Chart.yaml"):
+            metadata = kubeyaml.load_as_written((folder / "Chart.yaml").read_bytes())
+    except ValueError as error:
+        raise ContentError(f"Chart.yaml is not valid YAML: {error}.") from error
     if not isinstance(metadata, dict):
         raise ContentError("Chart.yaml is not a YAML mapping; it needs at least apiVersion, name and version.")
     for key in ("name", "version"):
@@ -27,11 +25,16 @@ def versions(folder: Path) -> Versions:
     return Versions(name, version, app)
 
 
+def folder_in(root: Path) -> Path | None:
+    entries = list(islice(root.iterdir(), 2))
+    places = [root, *(entries if len(entries) == 1 else [])]
+    return next((folder for folder in places if (folder / "Chart.yaml").is_file()), None)
+
+
 def find(root: Path) -> Path:
+    if folder := folder_in(root):
+        return folder
     entries = sorted(root.iterdir())
-    for folder in [root, *(entries if len(entries) == 1 else [])]:
-        if (folder / "Chart.yaml").is_file():
-            return folder
     if elsewhere := sorted(str(each.relative_to(root)) for each in root.rglob("Chart.yaml")):
         found = f"found {', '.join(elsewhere[:3])}"
     elif entries:

@@ -6,27 +6,33 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from provisioner.api import yaml_limits
 from provisioner.api.errors import ContentError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.values import Layer
+from provisioner.api.yaml_limits import Budget
 from provisioner.formats import helmignore, packing, subcharts, tar
 from provisioner.formats.plain import objects_in
 from provisioner.formats.subcharts import Chart
 
 _MOST_BYTES, _DEEPEST = 100 << 20, 10  # Helm's own limit for an unpacked chart.
+_MOST_ENABLED = 10_000  # A dependency may have many aliases, and so may each of its own.
 _SCHEMA = "values.schema.json"
 
 
 def check_schemas(folder: Path, packaged: bool = False) -> None:
     """Helm follows a schema's references, even into the controller's own files."""
     for chart in _read(folder, packaged).walk():
-        with suppress(ValueError, RecursionError):  # For Helm to report.
-            # Helm reads past bytes that are not UTF-8, so they must not end this check.
-            links = list(_links(json.loads(chart.files.get(_SCHEMA, b"{}").decode("utf-8-sig", errors="replace"))))
+        with suppress(ValueError), yaml_limits.naming(chart.path + _SCHEMA):  # Bad JSON is for Helm to report.
+            # Helm reads past bytes that are not UTF-8, so they must not end this check. Nor must a long number.
+            text = chart.files.get(_SCHEMA, b"{}").decode("utf-8-sig", errors="replace")
+            Budget().spend_on_json(text)
+            links = list(_links(json.loads(text, parse_int=str)))
             inside = {"", *(target for key, target in links if key == "$id")}
             for key, target in links:
                 remote = target.lower().startswith(("http://", "https://", "urn:"))
@@ -42,17 +48,21 @@ def definitions(folder: Path, values: Sequence[Layer], packaged: bool = False) -
         return []
     given = subcharts.merged([layer.text.encode() for layer in values])
     found: dict[tuple[str, ...], Object] = {}
-    for chart in subcharts.enabled(_read(folder, packaged), given):
+    charts = list(islice(subcharts.enabled(_read(folder, packaged), given), _MOST_ENABLED + 1))
+    if len(charts) > _MOST_ENABLED:
+        raise ContentError(f"The values enable more subcharts than the limit of {_MOST_ENABLED:,}; use fewer aliases.")
+    budget = Budget()
+    for chart in {chart.path: chart for chart in charts}.values():  # Aliases share their files.
         for name, content in chart.files.items():
             if name.startswith("crds/") and name.lower().endswith((".yaml", ".yml", ".json")):
-                for body in _objects(folder, chart.path + name, content):
+                for body in _objects(folder, chart.path + name, content, budget):
                     found.setdefault(Ref.of(body).identity, body)
     return list(found.values())
 
 
-def _objects(folder: Path, name: str, content: bytes) -> list[Object]:
+def _objects(folder: Path, name: str, content: bytes, budget: Budget) -> list[Object]:
     try:
-        return objects_in(name, content)
+        return objects_in(name, content, budget)
     except ContentError:
         # An archive made with tar can hold what `helm package` leaves out, such as crds/kustomization.yaml.
         if helmignore.Rules(folder).ignore(name):
@@ -75,7 +85,7 @@ def _links(value: Any) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=2)  # Enough for many installs of one chart. An entry holds all of a chart's CRDs.
 def _read(folder: Path, packaged: bool) -> Chart:
-    budget = _MOST_BYTES
+    budget, yaml_budget = _MOST_BYTES, Budget()
 
     def check_size(size: int) -> None:
         if size > budget:
@@ -113,7 +123,8 @@ def _read(folder: Path, packaged: bool) -> Chart:
             content = files.pop(name)
             if not subchart.startswith(("_", ".")) and (rest or subchart.endswith(".tgz")):
                 below.setdefault(subchart, {}).update({rest: content} if rest else unpack(path + name, content))
-        return Chart.of(path, files, [build(f"{path}charts/{name}/", inner) for name, inner in below.items()])
+        built = [build(f"{path}charts/{name}/", inner) for name, inner in below.items()]
+        return Chart.of(path, files, built, yaml_budget)
 
     return build("", {name: (folder / name).read_bytes() for name in packing.names(folder, packaged) if _matters(name)})
 

@@ -15,7 +15,7 @@ from tempfile import NamedTemporaryFile
 
 from provisioner.api.errors import ContentError, ProvisionerError
 from provisioner.api.spec import Source
-from provisioner.formats import helmignore, subcharts, tar
+from provisioner.formats import helmignore, metadata, tar
 
 _LARGEST_FILE = 5 << 20
 _DECISIVE = {"templates", "crds", "charts", "manifests", "values.yaml"}
@@ -91,20 +91,15 @@ def _local_dependencies(folder: Path) -> tuple[str, ...]:
 
 def _copies(folder: Path, prefix: str) -> Iterator[str]:
     charts = folder / "charts"
-    held = {path.name: _manifests(path) for path in charts.iterdir()} if charts.is_dir() else {}
+    held = {path.name: metadata.read(path) for path in charts.iterdir()} if charts.is_dir() else {}
     local = {
         dependency.name
-        for dependency in subcharts.declared(_manifests(folder))
+        for dependency in metadata.read(folder).dependencies
         if dependency.repository.startswith("file://")
         and posixpath.dirname(posixpath.normpath(dependency.repository.removeprefix("file://"))) != "charts"
     }
-    for place, files in held.items():
-        name, version = subcharts.identity(files)
-        if name in local and place == f"{name}-{version}":
+    for place, chart in held.items():
+        if chart.name in local and place == f"{chart.name}-{chart.version}":
             yield f"{prefix}charts/{place}"
-        elif files:
+        elif chart.name:
             yield from _copies(charts / place, f"{prefix}charts/{place}/")
-
-
-def _manifests(folder: Path) -> dict[str, bytes]:
-    return {name: (folder / name).read_bytes() for name in subcharts.MANIFESTS if (folder / name).is_file()}

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from provisioner.api import kubeyaml, manifests
+from provisioner.api import kubeyaml, manifests, yaml_limits
 from provisioner.api.errors import ContentError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.release import Versions
+from provisioner.api.yaml_limits import Budget
 
 # The objects are files, not templates, so that {{ in them stays text.
 _TEMPLATE = '{{ range $path, $_ := .Files.Glob "objects/*" }}\n---\n{{ $.Files.Get $path }}{{ end }}\n'
@@ -26,13 +27,14 @@ def find(root: Path) -> Path:
 
 def read(root: Path) -> list[Object]:
     found: dict[tuple[str, ...], tuple[str, Object]] = {}
+    budget = Budget()
     for path in sorted((find(root) / "manifests").iterdir()):
         name = f"manifests/{path.name}"
         if path.is_dir():
             raise ContentError(f"{name} is a folder, and manifests/ must be flat; move its files up.")
         if path.name.startswith(".") or path.suffix.lower() == ".md":
             continue
-        for body in objects_in(name, path.read_bytes()):
+        for body in objects_in(name, path.read_bytes(), budget):
             ref = Ref.of(body)
             if earlier := found.get(ref.identity):
                 raise ContentError(f"{ref} is defined twice, in {earlier[0]} and {name}; remove one.")
@@ -42,9 +44,10 @@ def read(root: Path) -> list[Object]:
     return [body for _, body in found.values()]
 
 
-def objects_in(name: str, content: bytes) -> list[Object]:
+def objects_in(name: str, content: bytes, budget: Budget | None = None) -> list[Object]:
     try:
-        documents = kubeyaml.load_all(content)
+        with yaml_limits.naming(name):
+            documents = kubeyaml.load_all(content, budget)
     except ValueError as error:
         raise ContentError(f"{name} is not valid YAML or JSON: {error}.") from error
     found = []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from provisioner.api import kubeyaml
+from provisioner.api import kubeyaml, yaml_limits
 from provisioner.api.errors import ContentError
 from provisioner.api.names import Object
 from provisioner.api.release import Versions
@@ -42,7 +42,8 @@ def convert(root: Path, namespace: str) -> tuple[Versions, list[Object]]:
 
 def _package(folder: Path) -> str:
     try:
-        name = kubeyaml.load_all((folder / _ANNOTATIONS).read_bytes())[0]["annotations"][_PACKAGE]
+        with yaml_limits.naming(_ANNOTATIONS):
+            name = kubeyaml.load_all((folder / _ANNOTATIONS).read_bytes())[0]["annotations"][_PACKAGE]
     except OSError as error:
         raise ContentError(
             f"There is no {_ANNOTATIONS}; for bare manifests, use the class core-rukpak-io-plain."

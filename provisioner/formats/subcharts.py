@@ -1,33 +1,18 @@
 """Which subcharts the values enable. This follows Helm's own steps, so that aliases, tags and globals agree."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
-import yaml
-
-from provisioner.api import kubeyaml
+from provisioner.api import kubeyaml, yaml_limits
 from provisioner.api.errors import SourceError
 from provisioner.api.names import Object
 from provisioner.api.semver import Range
-
-MANIFESTS = ("Chart.yaml", "requirements.yaml")
-
-
-@dataclass(frozen=True)
-class Dependency:
-    name: str
-    version: str
-    repository: str
-    alias: str
-    condition: str
-    tags: tuple[str, ...]
-
-    def is_met_by(self, chart: "Chart") -> bool:
-        with suppress(SourceError):  # To Helm, a range that is missing or not valid allows nothing.
-            return chart.name == self.name and bool(self.version) and Range(self.version).allows(chart.version)
-        return False
+from provisioner.api.yaml_limits import Budget
+from provisioner.formats import metadata
+from provisioner.formats.metadata import Dependency, Metadata
 
 
 @dataclass(frozen=True)
@@ -41,30 +26,26 @@ class Chart:
     subcharts: list["Chart"]
 
     @classmethod
-    def of(cls, path: str, files: dict[str, bytes], subcharts: list["Chart"]) -> "Chart":
-        return cls(path, files, *identity(files), merged([files.get("values.yaml", b"")]), declared(files), subcharts)
+    def of(cls, path: str, files: dict[str, bytes], subcharts: list["Chart"], budget: Budget | None = None) -> "Chart":
+        """Raises ContentError if a file is over a limit. Its other faults are for Helm to report."""
+        documents: dict[str, Any] = {}
+        for name in (*metadata.FILES, "values.yaml"):
+            load = kubeyaml.load_as_written if name in metadata.FILES else kubeyaml.load_all
+            with suppress(ValueError), yaml_limits.naming(path + name):
+                documents[name] = load(files[name], budget) if name in files else None
+        own = Metadata.of(*map(documents.get, metadata.FILES))
+        defaults = reduce(_overlay, map(_table, documents.get("values.yaml") or ()), _table(None))
+        return cls(path, files, own.name, own.version, defaults, own.dependencies, subcharts)
+
+    def meets(self, wanted: Dependency) -> bool:
+        with suppress(SourceError):  # To Helm, a range that is missing or not valid allows nothing.
+            return self.name == wanted.name and bool(wanted.version) and Range(wanted.version).allows(self.version)
+        return False
 
     def walk(self) -> Iterator["Chart"]:
         yield self
         for subchart in self.subcharts:
             yield from subchart.walk()
-
-
-def identity(files: Mapping[str, bytes]) -> tuple[str, str]:
-    metadata = _as_written(files.get("Chart.yaml", b""))
-    return str(metadata.get("name", "")), str(metadata.get("version", ""))
-
-
-def declared(files: Mapping[str, bytes]) -> list[Dependency]:
-    metadata = {key: value for name in MANIFESTS for key, value in _as_written(files.get(name, b"")).items()}
-    return [
-        Dependency(
-            **{key: str(entry.get(key, "")) for key in ("name", "version", "repository", "alias", "condition")},
-            tags=tuple(map(str, entry.get("tags", ()))),
-        )
-        for entry in metadata.get("dependencies", ())
-        if isinstance(entry, dict)
-    ]
 
 
 def merged(files: Sequence[bytes]) -> Object:
@@ -83,9 +64,9 @@ def enabled(chart: Chart, values: Object, path: str = "") -> Iterator[Chart]:
         yield from chart.walk()
         return
     yield chart
-    subcharts = [sub for sub in chart.subcharts if not any(wanted.is_met_by(sub) for wanted in chart.dependencies)]
+    subcharts = [sub for sub in chart.subcharts if not any(map(sub.meets, chart.dependencies))]
     for wanted in chart.dependencies:
-        if found := next(filter(wanted.is_met_by, chart.subcharts), None):
+        if found := next((sub for sub in chart.subcharts if sub.meets(wanted)), None):
             subcharts.append(replace(found, name=wanted.alias or wanted.name))
     values = _with_defaults(replace(chart, subcharts=subcharts), values)
     disabled = {wanted.alias or wanted.name for wanted in chart.dependencies if not _is_on(wanted, values, path)}
@@ -124,10 +105,3 @@ def _overlay(below: Object, above: Object) -> Object:
 
 def _table(value: Any) -> Object:
     return value if isinstance(value, dict) else {}
-
-
-def _as_written(content: bytes) -> Object:
-    """Without conversions, so that the version 1.10 stays as it is."""
-    with suppress(yaml.YAMLError, RecursionError):  # For Helm to report.
-        return _table(next(yaml.load_all(content, yaml.CBaseLoader), None))
-    return {}

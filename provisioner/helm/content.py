@@ -2,17 +2,42 @@
 
 import base64
 import gzip
+import io
 import json
 
-from provisioner.api import kubeyaml, manifests, packed_manifest
+from provisioner import threads
+from provisioner.api import kubeyaml, manifests, packed_manifest, yaml_nodes
+from provisioner.api.errors import ContentError
 from provisioner.api.manifests import Document
 from provisioner.api.names import Object
 from provisioner.api.release import HELM_VERSION, SECRET_VALUES, Hook, Record, Revision, Versions
+from provisioner.api.yaml_limits import Budget
+
+_LARGEST = 64 << 20  # A Secret of 1 MiB can inflate to 750 MiB.
+_SMALL = 100_000
 
 
 def unpack(packed: bytes) -> Object:
-    fields: Object = json.loads(gzip.decompress(base64.b64decode(packed)))
+    if len(text := _inflated(packed, _LARGEST + 1)) > _LARGEST:
+        raise ContentError(
+            f"The release record is over the limit of {_LARGEST >> 20} MiB, uncompressed; "
+            "remove large files from the chart, or split it."
+        )
+    fields: Object = json.loads(text)
     return fields
+
+
+async def read(packed: bytes, earlier: "Content | None" = None) -> "Content":
+    return await threads.compute(weight(packed), lambda: Content(packed, earlier))
+
+
+def weight(packed: bytes) -> int:
+    """For `threads.compute`. A short record can be slow to read, through its compression or its aliases."""
+    return yaml_nodes.weight(_inflated(packed, _SMALL).decode("latin-1")) // 5  # Most of it is the chart.
+
+
+def _inflated(packed: bytes, most: int) -> bytes:
+    return gzip.GzipFile(fileobj=io.BytesIO(base64.b64decode(packed))).read(most)
 
 
 def pack(fields: Object) -> bytes:
@@ -37,8 +62,9 @@ class Content:
             self.documents, self.hook_documents = earlier.documents, earlier.hook_documents
             self.objects, self.secrets, self._sources = earlier.objects, earlier.secrets, earlier._sources
             return
-        self.documents = manifests.split(self._texts[0])
-        self.hook_documents = [Document(text) for text in self._texts[1:]]
+        budget = Budget()
+        self.documents = manifests.split(self._texts[0], budget)
+        self.hook_documents = [Document(hook["manifest"], budget, hook.get("path", "")) for hook in self._hooks]
         named = [(ref, document.text) for document in self.documents for ref in document.refs() if ref.name]
         self.objects, self._sources = tuple(ref for ref, _ in named), [text for _, text in named]
         self.secrets = frozenset(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from provisioner import threads
 from provisioner.api import manifests
-from provisioner.api.errors import ProvisionerError
+from provisioner.api.errors import ContentError, ProvisionerError
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.api.release import Record, Release, Revision
@@ -40,7 +40,7 @@ class Records:
     async def fields(self, number: int) -> Object:
         """A record's whole content, as Helm stored it."""
         with _packed_content(await self._cluster.request("GET", self._path(number))) as packed:
-            return await threads.compute(len(packed), lambda: content.unpack(packed))
+            return await threads.compute(content.weight(packed), lambda: content.unpack(packed))
 
     async def create(self, fields: Object, labels: Mapping[str, str]) -> None:
         await self._cluster.request("POST", self._secrets, self._secret(fields, labels), accept=METADATA)
@@ -53,7 +53,7 @@ class Records:
         if secret is None:
             return None
         with _packed_content(secret) as packed:
-            parsed = await threads.compute(len(packed), lambda: content.Content(packed))
+            parsed = await content.read(packed)
         return parsed.record(_revision(secret["metadata"]))
 
     async def unlock(self, revision: Revision) -> None:
@@ -107,9 +107,12 @@ class Records:
     async def _rewrite(self, revision: Revision, change: Callable[[Object], None]) -> None:
         secret = await self._cluster.request("GET", self._path(revision.number))
         with _packed_content(secret) as packed:
-            fields = content.unpack(packed)
-        change(fields)
-        secret["data"]["release"] = base64.b64encode(content.pack(fields)).decode()
+            weight = content.weight(packed)
+            fields = await threads.compute(weight, lambda: content.unpack(packed))
+        await threads.compute(weight, lambda: change(fields))
+        secret["data"]["release"] = base64.b64encode(
+            await threads.compute(weight, lambda: content.pack(fields))
+        ).decode()
         secret["metadata"]["labels"]["status"] = fields["info"]["status"]
         # Fails if a Helm touched the record after we judged it.
         secret["metadata"]["resourceVersion"] = revision.resource_version
@@ -135,8 +138,12 @@ def _revision(metadata: Object) -> Revision:
 @contextmanager
 def _packed_content(secret: Object) -> Iterator[bytes]:
     """A failure to decode it inside the block is reported as damage to the Secret."""
+    place = f"{secret['metadata']['namespace']}/{secret['metadata']['name']}"
     try:
         yield base64.b64decode(secret["data"]["release"])
+    except ContentError as error:  # Another program has stored what we would have refused.
+        raise ProvisionerError(
+            f"Helm's record in the Secret {place} cannot be read; replace it with `helm upgrade`, or delete it. {error}"
+        ) from error
     except (KeyError, ValueError, OSError, EOFError, zlib.error) as error:
-        place = f"{secret['metadata']['namespace']}/{secret['metadata']['name']}"
         raise ProvisionerError(f"Helm's record in the Secret {place} is damaged; restore or delete it.") from error

@@ -1,5 +1,6 @@
 """What Helm would apply, from a dry run against the cluster. Nothing is changed."""
 
+import asyncio
 import json
 import tempfile
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from provisioner.api.manifests import Document
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Hook
 from provisioner.api.values import Layer
+from provisioner.api.yaml_limits import Budget
 from provisioner.helm.command import Helm, HelmCommand, HelmError
 from provisioner.helm.gateway.server import Address
 
@@ -50,25 +52,29 @@ async def dry_run(command: HelmCommand, request: Request, redactor: Redactor) ->
         answer = await command.run([*verb, *arguments, "--dry-run=server", "--output=json"])
     except HelmError as error:
         with suppress(HelmError):
-            documents = _learn(redactor, (await command.run(["template", *arguments])).decode())
+            documents = await asyncio.to_thread(manifests.split, (await command.run(["template", *arguments])).decode())
+            await _learn(redactor, documents)
             if request.brings_crds and "no matches for kind" in str(error):  # A dry run cannot install them first.
                 return Rendering([document for document in documents if not document.is_hook], offline=True)
         raise
-    release = json.loads(answer.splitlines()[-1])  # Some versions of Helm print other lines first.
+    rendering = await asyncio.to_thread(_rendering, answer)
+    await _learn(redactor, rendering.documents + rendering.hook_documents)
+    return rendering
+
+
+def _rendering(answer: bytes) -> Rendering:
+    release, budget = json.loads(answer.splitlines()[-1]), Budget()  # Some versions of Helm print other lines first.
     hooks = [
         (document, frozenset(hook.get("events") or ()))
         for hook in release.get("hooks") or []
-        for document in _learn(redactor, hook["manifest"])
+        for document in manifests.split(hook["manifest"], budget)
     ]
     return Rendering(
-        _learn(redactor, release.get("manifest", "")),
+        manifests.split(release.get("manifest", ""), budget),
         [Hook(ref, events, "") for document, events in hooks for ref in document.refs()],
         hook_documents=[document for document, _ in hooks],
     )
 
 
-def _learn(redactor: Redactor, manifest: str) -> list[Document]:
-    documents = manifests.split(manifest)
-    for document in documents:
-        redactor.learn(document.secrets())
-    return documents
+async def _learn(redactor: Redactor, documents: list[Document]) -> None:
+    redactor.learn(await asyncio.to_thread(lambda: {text for document in documents for text in document.secrets()}))

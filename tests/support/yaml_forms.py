@@ -97,3 +97,9 @@ def _value(chance, anchors, depth):
         case "list":
             return "".join(f"\n{indented('-' + _value(chance, anchors, depth + 1))}" for _ in range(2))
     return " " + chance.choice(chance.choice([SCALARS, TAGGED, QUOTED, FLOW]))
+
+
+def nested_aliases(levels=9, indent=""):
+    """About 600 bytes that stand for a thousand million values. The last anchor is `a8`."""
+    lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'lol'] * 10)}]" for n in range(levels)]
+    return "".join(f"{indent}{line}\n" for line in lines)

@@ -18,7 +18,7 @@ from provisioner.api.managers import Claims, helms_data_keys
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.cluster.client import APPLY_PATCH, JSON, JSON_PATCH
-from provisioner.helm.content import Content
+from provisioner.helm import content
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.helm.gateway.overlay import edited
 
@@ -102,7 +102,7 @@ async def _deployed_documents(name: str, namespace: str, forward: Forward) -> li
         return []
     newest = max(records, key=lambda record: int(record["metadata"]["labels"]["version"]))
     packed = base64.b64decode(newest["data"]["release"])
-    return (await threads.compute(len(packed), partial(Content, packed))).documents
+    return (await content.read(packed)).documents
 
 
 def _given(manifest: Object | None, live: Object) -> list[Location]:

@@ -10,9 +10,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 
-from provisioner import threads
 from provisioner.api import ownership
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
@@ -21,6 +19,7 @@ from provisioner.api.redaction import Redactor
 from provisioner.cluster.client import APPLY_PATCH, JSON_PATCH
 from provisioner.cluster.installed import fingerprint
 from provisioner.helm.content import Content
+from provisioner.helm.content import read as read_content
 from provisioner.helm.gateway import lookups, record_secret
 from provisioner.helm.gateway.absences import Absences
 from provisioner.helm.gateway.messages import Answer, Forward, Request
@@ -65,7 +64,7 @@ class Traffic:
     async def content(self) -> Content | None:
         """The newest record that Helm has written in this action."""
         if (packed := self._packed) and not (self._content and self._content.packed == packed):
-            self._content = await threads.compute(len(packed), partial(Content, packed, self._content))
+            self._content = await read_content(packed, self._content)
         return self._content
 
     def bind_context(self) -> None:

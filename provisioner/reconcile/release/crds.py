@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from provisioner.api import crd_safety, ownership
+from provisioner import threads
+from provisioner.api import crd_safety, ownership, yaml_nodes
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Document, Ref
@@ -87,7 +88,9 @@ class Definitions:
         if not self._is_checked:
             return
         chosen = [document for document in documents if any(ref.kind == KIND for ref in document.refs())]
-        bodies = {Ref.of(body).name: body for document in chosen for body in document.bodies() if body["kind"] == KIND}
+        weight = sum(yaml_nodes.weight(document.text) for document in chosen)
+        parsed = await threads.compute(weight, lambda: [body for document in chosen for body in document.bodies()])
+        bodies = {Ref.of(body).name: body for body in parsed if body["kind"] == KIND}
         unsafe = [problem for name, body in bodies.items() for problem in self._problems(await self._live(name), body)]
         _refuse(unsafe)
 

@@ -11,7 +11,7 @@ from provisioner.api.errors import ContentError, ProvisionerError
 from provisioner.api.plan import wanted_digest
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec
-from provisioner.api.values import Layer
+from provisioner.api.values import Layer, check_limits, weight
 from provisioner.cluster.client import refusal_of
 from provisioner.formats import bundle
 from provisioner.reconcile.known_secrets import KnownSecrets
@@ -58,16 +58,20 @@ class Resolver:
         self._context = fetcher.context
         self._secrets = secrets
         self._loaded: tuple[str, Versions] | None = None  # By the digest of the files.
+        self._checked: int | None = None  # The hash of the values that are known to be within the limits.
 
     async def read_values(self, spec: Spec) -> list[Layer] | ProvisionerError:
         """The redactor then knows the secret ones, whatever happens next."""
         self.values_from = {entry.reference for entry in spec.config.values_from}
         try:
             layers = await values.read(spec.config, self._context)
+            if spec.config.values_from:
+                await self._secrets.learn_values(layers)
+            if self._checked != (key := hash(tuple(layers))):
+                await threads.compute(weight(layers), partial(check_limits, layers))
+                self._checked = key
         except ProvisionerError as error:
             return refusal_of(error)
-        if spec.config.values_from:
-            self._secrets.learn_values(layers)
         return layers
 
     async def resolve(self, name: str, spec: Spec, generation: int = 0) -> Resolution:

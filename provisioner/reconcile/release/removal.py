@@ -1,5 +1,6 @@
 """What happens to a release when its bundle is deleted. It needs neither the source nor the namespace."""
 
+import asyncio
 from dataclasses import replace
 
 from provisioner.api import manifests
@@ -86,7 +87,8 @@ async def _uninstall(converger: Converger) -> bool:
 async def _kept_by_the_chart(release: Release, target: Target) -> Listing:
     """Helm goes by the manifest, even if the annotation has been taken off the object."""
     record = target.cached_record(release.latest) or await target.own_records.read(release.latest.number)
-    documents = manifests.split(record.manifest) if record and "resource-policy" in record.manifest else []
+    manifest = record.manifest if record else ""
+    documents = await asyncio.to_thread(manifests.split, manifest) if "resource-policy" in manifest else []
     return Listing.of((ref for document in documents for ref in document.kept_refs()), target.namespace)
 
 

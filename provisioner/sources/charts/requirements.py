@@ -1,30 +1,21 @@
-"""Reads which dependencies a chart declares but does not hold, and where each comes from."""
+"""Reads which dependencies a chart declares but does not hold, and where dependency comes from."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from provisioner.api import semver
 from provisioner.api.errors import SourceError
+from provisioner.formats import chart, metadata
+from provisioner.formats.metadata import Dependency as Dependency
 from provisioner.sources import archive
 from provisioner.sources.limits import MIB, Limits
 
 _MOST = 256
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,199}", re.ASCII)
-
-
-@dataclass(frozen=True, repr=False)
-class Dependency:
-    name: str
-    version: str
-    repository: str
 
 
 @dataclass
@@ -36,11 +27,9 @@ class Plan:
 
 
 def plan(root: Path, limits: Limits) -> Plan:
-    result, entries = Plan(), list(islice(root.iterdir(), 2))
-    for folder in [root, *(entries if len(entries) == 1 else [])]:
-        if (folder / "Chart.yaml").is_file():
-            _visit(root, (folder,), folder.relative_to(root), result, limits)
-            break
+    result = Plan()
+    if folder := chart.folder_in(root):
+        _visit(root, (folder,), folder.relative_to(root), result, limits)
     return result
 
 
@@ -54,26 +43,28 @@ def blaming(name: str) -> Iterator[None]:
 
 def _visit(root: Path, chain: tuple[Path, ...], place: Path, result: Plan, limits: Limits) -> None:
     folder = chain[-1]
-    file = "requirements.yaml" if (folder / "requirements.yaml").is_file() else "Chart.yaml"
-    declared = _dependencies(_read(folder / file))
+    own = metadata.read(folder)
+    file, declared = own.declared_in, own.dependencies
     held = set(_held(folder / "charts", limits)) if declared else set()
-    for position, each in enumerate(declared):
-        with blaming(each.name):
-            if each.name in held:
+    for position, dependency in enumerate(declared):
+        with blaming(dependency.name):
+            if dependency.name in held:
                 # A chart that is developed in charts/ may lack dependencies of its own.
-                local = _local(root, folder, each.repository)
+                local = _local(root, folder, dependency.repository)
                 if local and local.parent == folder / "charts" and local not in chain:
                     _visit(root, (*chain, local), place / "charts" / local.name, result, limits)
                 continue
-            _check(each)
+            _check(dependency)
             if len(result.copies) + len(result.downloads) >= _MOST:
                 raise SourceError(f"the chart has more dependencies than the limit of {_MOST}.")
-            version = _locked(folder, file, each, position)
-            if not each.repository.startswith("file://"):
-                result.downloads.append((str(place / "charts"), Dependency(each.name, version, each.repository)))
+            version = _locked(folder, file, dependency, position)
+            if not dependency.repository.startswith("file://"):
+                result.downloads.append(
+                    (str(place / "charts"), Dependency(dependency.name, version, dependency.repository))
+                )
                 continue
-            local = _require_local(_local(root, folder, each.repository), each, version, chain)
-            copy = str(place / "charts" / f"{each.name}-{_read(local / 'Chart.yaml')['version']}"), local
+            local = _require_local(_local(root, folder, dependency.repository), dependency, version, chain)
+            copy = str(place / "charts" / f"{dependency.name}-{metadata.read(local).version}"), local
             if copy not in result.copies:  # Aliases share one chart.
                 result.copies.append(copy)
                 _visit(root, (*chain, local), Path(copy[0]), result, limits)
@@ -98,12 +89,12 @@ def _locked(folder: Path, file: str, dependency: Dependency, position: int) -> s
     lock = next((name for name in names if (folder / name).is_file()), None)
     if lock is None:
         return wanted.text
-    entries = _dependencies(_read(folder / lock))
+    entries = metadata.locked(folder / lock)
     # Helm keeps the order, which tells apart two aliases of one chart.
     versions = [
-        each.version
-        for each in entries[position : position + 1] + entries
-        if (each.name, each.repository.rstrip("/")) == (dependency.name, dependency.repository.rstrip("/"))
+        entry.version
+        for entry in entries[position : position + 1] + entries
+        if (entry.name, entry.repository.rstrip("/")) == (dependency.name, dependency.repository.rstrip("/"))
     ]
     for version in versions:
         if version == wanted.text or wanted.allows(version):
@@ -131,11 +122,11 @@ def _require_local(local: Path | None, dependency: Dependency, version: str, cha
         raise SourceError(f"{address} is outside the bundle; move that chart inside, or publish it to a repository.")
     if local in chain:
         raise SourceError(f"{address} depends on itself; break the cycle.")
-    metadata = _read(local / "Chart.yaml")
-    if not metadata:
+    found = metadata.read(local)
+    name, actual = found.name, found.version
+    if not (name or actual):
         raise SourceError(f"{address} holds no valid Chart.yaml in the bundle; check the path.")
-    name, actual = metadata.get("name"), metadata.get("version")
-    if not isinstance(name, str) or not isinstance(actual, str):
+    if not (name and actual):
         raise SourceError(f"the Chart.yaml in {address} lacks a name or a version; add it.")
     if name != dependency.name or not (semver.Range(version).allows(actual)):
         raise SourceError(
@@ -150,44 +141,17 @@ def _held(charts: Path, limits: Limits) -> Iterator[str]:
     for path in charts.iterdir() if charts.is_dir() else ():
         if path.name.startswith(("_", ".")):
             continue
-        metadata = _read(path / "Chart.yaml")
+        name = metadata.read(path).name
         if path.is_file() and path.suffix == ".tgz":
             with suppress(SourceError):  # Helm reports a damaged archive.
-                metadata = _peek(path, limits)
-        name = metadata.get("name")
-        yield name if isinstance(name, str) else re.sub(r"-v?\d+\.\d+.*\.tgz$", "", path.name)
+                name = _name_inside(path, limits)
+        yield name or re.sub(r"-v?\d+\.\d+.*\.tgz$", "", path.name)
 
 
-def _peek(path: Path, limits: Limits) -> dict[str, Any]:
+def _name_inside(path: Path, limits: Limits) -> str:
     with archive.open_tar(path, limits) as tar:
         for member in archive.members(tar, limits):
             is_metadata = member.isreg() and member.name.removeprefix("./").split("/")[1:] == ["Chart.yaml"]
             if is_metadata and (content := tar.extractfile(member)):
-                return _parse(content.read(MIB))
-    return {}
-
-
-def _read(path: Path) -> dict[str, Any]:
-    """Empty if it is missing or not valid. Loading the chart says what is wrong with it."""
-    try:
-        return _parse(path.read_bytes()) if path.stat().st_size <= MIB else {}
-    except (OSError, ValueError):
-        return {}
-
-
-def _parse(content: bytes) -> dict[str, Any]:
-    try:
-        document = yaml.load(content, yaml.CBaseLoader)  # Without conversions, so that 1.10 stays as written.
-    except (yaml.YAMLError, RecursionError):
-        return {}
-    return document if isinstance(document, dict) else {}
-
-
-def _dependencies(document: dict[str, Any]) -> list[Dependency]:
-    entries = document.get("dependencies")
-    rows = [
-        [each.get(key, "") for key in ("name", "version", "repository")]
-        for each in (entries if isinstance(entries, list) else [])
-        if isinstance(each, dict)
-    ]
-    return [Dependency(*row) for row in rows if all(isinstance(value, str) for value in row)]
+                return metadata.parse(content.read(MIB)).name
+    return ""

@@ -23,6 +23,10 @@ REFUSED, TOO_LARGE, CUT, DISK_FAILED = 3, 4, 5, 6  # Exit codes.
 _KEPT = ("version", "urls", "digest", "created", "name", "type", "maintainers", "dependencies", "alias", "<<")
 _ALIAS = re.compile(r"[\w-]*", re.ASCII)
 _MOST_MEMORY = 512 << 20
+# This program imports nothing of ours, and an index is far larger than other YAML. So it has limits of its own.
+_DEEPEST = 200
+_MOST_ALIASED = 32 << 20  # Characters that aliases may add.
+_TOO_DEEP = f"it is nested too deeply, over the limit of {_DEEPEST} levels"
 _LONGEST_LINE = 16 << 10
 # How Helm's own writer begins an index: sorted keys, and a time in double quotes. It always ends with `generated`.
 _AS_HELM_WRITES = re.compile(
@@ -53,7 +57,9 @@ class _Reader:
         self._stream = stream
         self._if_open_ended = if_open_ended
         self._events = yaml.parse(stream, yaml.CBaseLoader)
-        self._anchors: dict[str, Any] = {}
+        self._anchors: dict[str, tuple[Any, int]] = {}  # Each value, and its length with aliases expanded.
+        self._aliased = self._depth = 0
+        self._last_end: Any = None
 
     def entries(self) -> Iterator[tuple[Any, Any]]:
         root = next((each for each in self._events if isinstance(each, yaml.NodeEvent)), None)
@@ -77,8 +83,13 @@ class _Reader:
             raise _Cut(self._if_open_ended)
 
     def _items(self) -> Iterator[Any]:
+        self._depth += 1
+        if self._depth > _DEEPEST:
+            raise ValueError(_TOO_DEEP)
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
+        self._depth -= 1
+        self._last_end = event
 
     def _pairs(self, start: Any) -> Iterator[tuple[Any, Any]]:
         if not isinstance(start, yaml.MappingStartEvent):
@@ -87,10 +98,14 @@ class _Reader:
             yield self._node(key, keep=True), next(self._events)
 
     def _node(self, event: Any, keep: bool) -> Any:
-        if isinstance(event, yaml.AliasEvent):
-            return self._anchors.get(event.anchor or "")
-        keep = keep or bool(event.anchor)
         value: Any
+        if isinstance(event, yaml.AliasEvent):
+            value, length = self._anchors.get(event.anchor or "", (None, 0))
+            self._aliased += length
+            if self._aliased > _MOST_ALIASED:
+                raise ValueError(f"its aliases expand to over the limit of {_MOST_ALIASED >> 20} MiB")
+            return value
+        keep, aliased_before = keep or bool(event.anchor), self._aliased
         if isinstance(event, yaml.ScalarEvent):
             value = event.value
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -101,7 +116,9 @@ class _Reader:
             if isinstance(merged := value.pop("<<", None), dict):
                 value = merged | value
         if event.anchor:
-            self._anchors[event.anchor] = value
+            last: Any = event if isinstance(event, yaml.ScalarEvent) else self._last_end
+            length = last.end_mark.index - event.start_mark.index + self._aliased - aliased_before
+            self._anchors[event.anchor] = value, length
         return value
 
 
@@ -184,17 +201,17 @@ def main(index: str, listing: str, most: str, arrived: str = "whole") -> None:
         print(error if isinstance(error, _Cut) else "is cut short, before the end of its gzip data; publish it again")
         sys.exit(CUT)
     except yaml.MarkedYAMLError as error:  # Its own text quotes the document.
-        print(
-            "it is cut short, or is not valid YAML"
-            + (f" at line {error.problem_mark.line + 1}" if error.problem_mark else "")
-        )
+        place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        print(_TOO_DEEP if "nesting depth" in str(error.problem) else f"it is cut short, or is not valid YAML{place}")
     except (yaml.YAMLError, gzip.BadGzipFile, zlib.error):
         print("it is damaged, or not text")
     except OSError as error:
         print(error.errno)
         sys.exit(DISK_FAILED)
-    except (RecursionError, MemoryError):
-        print("it is too deeply nested, or an entry is too large")
+    except RecursionError:
+        print(_TOO_DEEP)
+    except MemoryError:
+        print(f"an entry is too large for the limit of {_MOST_MEMORY >> 20} MiB of memory")
     except ValueError as error:
         print(error)
     sys.exit(REFUSED)

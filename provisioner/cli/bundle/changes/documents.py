@@ -10,6 +10,7 @@ import yaml
 from provisioner.api import kubeyaml, manifests
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import API_VERSION, GROUP, KIND, Object
+from provisioner.api.yaml_limits import OverLimit
 
 
 class _Dumper(yaml.SafeDumper):
@@ -33,6 +34,8 @@ def load(text: str | bytes) -> list[Any]:
         return [
             each for each in kubeyaml.load_all(text.encode() if isinstance(text, str) else text) if each is not None
         ]
+    except OverLimit as error:
+        raise ProvisionerError(f"refused: {error}") from None
     except ValueError as error:
         raise ProvisionerError(f"not valid YAML{' ' if str(error).startswith('at ') else ': '}{error}") from None
 

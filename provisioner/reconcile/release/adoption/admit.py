@@ -1,5 +1,6 @@
 """Before Helm's first change: refuse a clash, or check and record what will be adopted and replaced."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -92,7 +93,7 @@ class Admission:
         if not (existing or replaced or theirs):
             return
         if self.spec.provisioner_class_name != HELM_CLASS:
-            losses.refuse_templates(existing, theirs)
+            await asyncio.to_thread(losses.refuse_templates, existing, theirs)
         answers = [await survey.dry_run(found) for found in await survey.rendered(documents)]
         if problems := [answer for answer in answers if isinstance(answer, str)]:
             raise ProvisionerError(f"The adoption would fail, so nothing was changed: {'; '.join(problems)}")

@@ -4,6 +4,7 @@ We take that ownership off as soon as we serve the bundle. With `adopt.enabled` 
 Helm looks for them, and the rest is the adoption of a Helm release.
 """
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -113,7 +114,8 @@ class _Predecessor:
         target, history = self.target, []
         for secret in reversed(self.secrets):  # After a crash, the newest is the one that matters.
             fields = await self.records.fields(_number(secret))
-            history.append({**fields, "manifest": rukpak.without_owner(fields.get("manifest", ""))})
+            manifest = await asyncio.to_thread(rukpak.without_owner, fields.get("manifest", ""))
+            history.append({**fields, "manifest": manifest})
         if (namespace := history[0].get("namespace")) != target.namespace:
             raise ProvisionerError(
                 f"rukpak installed this bundle into the namespace {namespace}, but spec.installNamespace is "

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from urllib.parse import urlencode
@@ -15,9 +16,11 @@ from yarl import URL
 
 from provisioner.api import kubeyaml, redaction
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import Object
+from provisioner.api.manifests import Ref
+from provisioner.api.names import GROUP, Object
 from provisioner.api.ownership import HELM_MANAGER
 from provisioner.api.text import keep_head
+from provisioner.cluster.health import is_custom
 from provisioner.cluster.login import Login
 from provisioner.cluster.request_share import PARALLEL_REQUESTS as PARALLEL_REQUESTS
 from provisioner.cluster.request_share import RequestShare
@@ -117,14 +120,14 @@ class Cluster:
         return dict(zip(paths, found, strict=True))
 
     async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
-        return list((await self.request("GET", path, query=query, accept=accept)).get("items") or [])
+        return items_of(await self.request("GET", path, query=query, accept=accept), path)
 
     async def pages(self, path: str) -> AsyncIterator[Object]:
         """For a list that is too large to hold at once."""
         token = ""
         while True:
             page = await self.request("GET", path, query={"limit": "100", "continue": token})
-            for each in page.get("items") or []:
+            for each in items_of(page, path):
                 yield each
             if not (token := page["metadata"].get("continue")):
                 return
@@ -158,9 +161,10 @@ class Cluster:
         query: Mapping[str, str] | None = None,
         content_type: str = JSON,
         accept: str = JSON,
+        timeout: float = REQUEST_TIMEOUT,
     ) -> Object:
         headers = {"Content-Type": content_type, "Accept": accept}
-        async with self._requests.place(), self.open(method, path, query, headers, body) as response:
+        async with self._requests.place(), self.open(method, path, query, headers, body, timeout) as response:
             return await read_object(response)
 
     async def read_now(
@@ -214,22 +218,41 @@ class Cluster:
             ) as response:
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
-            cause = str(error) or "it did not answer in time"
+            cause = str(error) or f"{_extension(url) or 'it'} did not answer in time"
             message = f"Cannot reach the API server at {self.configuration.host}: {cause}"
             raise ApiError(0, redaction.everywhere(message)) from error  # aiohttp quotes a proxy's whole address.
 
 
 async def read_object(response: aiohttp.ClientResponse) -> Object:
     with suppress(ValueError):
-        if isinstance(answer := json.loads(await response.read()), dict):
+        if isinstance(answer := json.loads(await response.read()), dict) and answer:
             return answer
-    raise ApiError(0, f"The answer to {response.url.path} is no JSON object; check what stands before the API server")
+    raise garbled_answer(response.url.path)
+
+
+def items_of(listing: Object, path: str) -> list[Object]:
+    """An answer that is no list must not pass for an empty one."""
+    if "items" not in listing:
+        raise garbled_answer(path)
+    return list(listing["items"] or [])
+
+
+def garbled_answer(path: str) -> ApiError:
+    return ApiError(0, f"The answer to {path} is not the API server's; check what stands before it")
 
 
 async def refusal_in(response: aiohttp.ClientResponse) -> ApiError:
     wait = response.headers.get("Retry-After", "")
     message = _message(await response.read()) or f"{response.status} {response.reason}"
+    if response.status in (429, 502, 503, 504) and (group := _extension(response.url)):
+        message = f"{group} is unavailable: {message}"  # The server says only "service unavailable".
     return ApiError(response.status, message, float(wait) if wait.isdecimal() else 0)
+
+
+def _extension(url: URL) -> str:
+    """The API group of the request, if a webhook or another server may stand behind it."""
+    found = re.search(r"/apis/(([^/]+)/[^/]+)", url.path)
+    return f"the API {found[1]}" if found and found[2] != GROUP and is_custom(Ref(found[1], "", "", "")) else ""
 
 
 def _message(body: bytes) -> str:

@@ -3,8 +3,9 @@
 import json
 import os
 import ssl
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import aiohttp
@@ -14,14 +15,17 @@ from driver.base import DriverError, Object
 
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 WATCH_SECONDS = 300
+GRACE_SECONDS = 5  # For the end of a watch to arrive.
+_LONGEST_LINE = 8 << 20
 
 Authorization = Callable[[], Awaitable[str | None]]
 
 
 class ApiError(DriverError):
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.code = code
+        self.retry_after = retry_after
 
 
 class Kube:
@@ -81,14 +85,21 @@ class Kube:
 
     async def request(self, method: str, path: str, body: Object | None = None, **query: str) -> Object:
         async with self._open(method, path, body, query, timeout=20) as response:
-            answer: Object = json.loads(await response.read())
-            return answer
+            return _object(await response.read(), path)
 
-    async def wait_for_change(self, path: str, since: str, **query: str) -> None:
-        """Return at the first change after the resourceVersion `since`, or after some minutes without one."""
-        query |= {"watch": "true", "resourceVersion": since, "timeoutSeconds": str(WATCH_SECONDS)}
-        async with self._open("GET", path, None, query, timeout=WATCH_SECONDS + 15) as response:
-            await response.content.readany()
+    async def wait_for_change(self, path: str, since: str, seconds: int = WATCH_SECONDS, **query: str) -> str | None:
+        """Return None at the first change after the resourceVersion `since`, or else the version to go on from."""
+        query |= {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": since}
+        query["timeoutSeconds"], began, rest = str(seconds), time.monotonic(), b""
+        async with self._open("GET", path, None, query, timeout=seconds + GRACE_SECONDS) as response:
+            while len(rest) < _LONGEST_LINE and (chunk := await response.content.readany()):
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in filter(bytes.strip, lines):
+                    if not (since := _bookmark(line, path)):
+                        return None
+        if rest.strip() or time.monotonic() < began + 1:
+            raise ApiError(0, f"The watch of {path} was cut short")
+        return since
 
     @asynccontextmanager
     async def _open(
@@ -108,9 +119,39 @@ class Kube:
                 if response.status == 404:
                     self._version = None  # A cluster upgrade may have removed it.
                 if response.status >= 400:
-                    is_status = response.content_type == "application/json"
-                    message = (await response.json()).get("message") if is_status else await response.text()
-                    raise ApiError(response.status, f"{method} {path}: {str(message).strip()}")
+                    raise await _refusal(response, f"{method} {path}")
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             raise ApiError(0, f"Cannot reach the API server at {self._server}: {str(error) or 'timed out'}") from error
+
+
+def _object(content: bytes, path: str) -> Object:
+    with suppress(ValueError):
+        if isinstance(answer := json.loads(content), dict):
+            return answer
+    raise _garbled(path)
+
+
+def _bookmark(line: bytes, path: str) -> str:
+    """The resourceVersion of a bookmark, or "" for a change."""
+    event = _object(line, path)
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        kind, body = event["type"], event["object"]
+        if kind == "ERROR":
+            wait = float((body.get("details") or {}).get("retryAfterSeconds") or 0)
+            raise ApiError(int(body.get("code") or 500), f"GET {path}: {body.get('message')}", wait)
+        if kind in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK") and (version := body["metadata"]["resourceVersion"]):
+            return str(version) if kind == "BOOKMARK" else ""
+    raise _garbled(path)
+
+
+def _garbled(path: str) -> ApiError:
+    return ApiError(0, f"The answer to {path} is not the API server's; check what stands before it")
+
+
+async def _refusal(response: aiohttp.ClientResponse, request: str) -> ApiError:
+    message, wait = await response.text(errors="replace"), response.headers.get("Retry-After", "")
+    with suppress(ValueError, LookupError, TypeError):
+        message = str(json.loads(message)["message"])
+    message = message.strip()[:1000] or f"{response.status} {response.reason}"
+    return ApiError(response.status, f"{request}: {message}", float(wait) if wait.isdecimal() else 0)

@@ -13,6 +13,7 @@ from driver.cpuset import CpuSet
 from driver.devices import INDIVIDUAL, Device, Layout
 from driver.kube import Kube
 from driver.readiness import Readiness
+from driver.watch import SliceWatch, asked_pause
 
 log = structlog.get_logger()
 
@@ -34,6 +35,7 @@ class Publisher:
         self._claims = claims
         self._readiness = readiness
         self._selector = f"spec.nodeName={node},spec.driver={DRIVER}"
+        self._watch = SliceWatch(kube, self._selector, readiness)
         self._idle = asyncio.Event()  # The last claim was released, so the layout may change.
         self._reported: tuple[Layout, Layout] | None = None
         claims.listeners.append(lambda: None if claims.state.claims else self._idle.set())
@@ -46,9 +48,10 @@ class Publisher:
                 self._readiness.ok("slices")
                 await self._wait(path, since)
                 await asyncio.sleep(0.1)  # The kubelet deletes slices one by one; let it finish.
-            except DriverError as error:
-                self._readiness.failed("slices", f"cannot publish ResourceSlices: {error}")
-                await asyncio.sleep(RETRY_SECONDS)
+            except (DriverError, LookupError, TypeError) as error:  # An odd answer must not end the pinning.
+                cause = error if isinstance(error, DriverError) else f"an answer is not the API server's ({error!r})"
+                self._readiness.failed("slices", f"cannot publish ResourceSlices: {cause}")
+                await asyncio.sleep(max(RETRY_SECONDS, asked_pause(error)))
 
     async def publish(self) -> tuple[str, str]:
         """Return the path and the resourceVersion to watch from."""
@@ -78,7 +81,7 @@ class Publisher:
         return path, listing["metadata"]["resourceVersion"]
 
     async def _wait(self, path: str, since: str) -> None:
-        change = asyncio.create_task(self._kube.wait_for_change(path, since, fieldSelector=self._selector))
+        change = asyncio.create_task(self._watch.wait(path, since))
         idle = asyncio.create_task(self._idle.wait())
         try:
             done, _ = await asyncio.wait([change, idle], return_when=asyncio.FIRST_COMPLETED)

@@ -10,27 +10,17 @@ from provisioner.api.names import COLLECTION, SYSTEM_NAMESPACE
 from tests.support import kinds
 from tests.support.charts import CONFIG, chart
 from tests.support.controller import Controller
-from tests.support.faulty_api import FaultyApi, body, error_event, is_watch, no_answer, status
+from tests.support.faulty_api import ANSWERS, HTML, FaultyApi, body, is_watch, no_answer, status
 from tests.support.waiting import eventually
 
 # The real controller with short watches, so that the test of silence need not take most of a minute.
 _HASTY = """
 from provisioner.cluster import watch_health
-watch_health.WATCH_SECONDS, watch_health.LONGEST_PAUSE = (3, 4), 1
+watch_health.WATCH_SECONDS, watch_health.LONGEST_PAUSE, watch_health.GRACE_SECONDS = (3, 4), 0.5, 3
 from provisioner.controller import triggers
 triggers.SWEEP_SECONDS = 1
 import provisioner.__main__
 """
-HTML = b"<html>\n<body>Please sign in</body>\n</html>\n"
-ANSWERS = {
-    **{f"status {code}": status(code) for code in (410, 404, 401, 403, 429, 500)},
-    **{f"event {code}": error_event(code) for code in (410, 403, 500)},
-    "html": body(HTML),
-    "no event": body(b'[1]\n{"type": "MODIFIED", "object": null}\n'),
-    "cut line": body(b'{"type": "MODIFIED", "object": {"meta'),
-    "reset": body(b'{"type"', reset=True),
-    "empty": body(b""),
-}
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +95,7 @@ def test_a_failing_watch_does_not_spin(faulty, name):
         return Counter((url.path, url.query.get("labelSelector")) for url in faulty.requests[before:] if url.query)
 
     eventually(lambda: tries()[COLLECTION, None] >= 7)
-    assert max(tries().values()) <= 8 + 2.5 * (time.monotonic() - began)  # A list and a watch for each pause.
+    assert max(tries().values()) <= 8 + 5 * (time.monotonic() - began)  # A list and a watch for each pause.
 
 
 def test_a_watch_waits_as_long_as_the_server_asks(faulty):
@@ -154,8 +144,8 @@ def test_half_open_watches_are_noticed(new_bundle, controller, faulty):
     ("answer", "cause"),
     [
         (status(401), "refuses our login"),
-        (body(HTML), "no JSON object"),
-        (body(b"{}"), "is not the API server's"),
+        (body(HTML), "is not the API server's"),
+        (body(b'{"ok": true}'), "is not the API server's"),
         (no_answer, "has not answered"),
     ],
     ids=["401", "html", "no list", "no answer"],

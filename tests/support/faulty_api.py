@@ -57,6 +57,18 @@ async def no_answer(_):
     await asyncio.Future()
 
 
+HTML = b"<html>\n<body>Please sign in</body>\n</html>\n"
+ANSWERS = {
+    **{f"status {code}": status(code) for code in (410, 404, 401, 403, 429, 500)},
+    **{f"event {code}": error_event(code) for code in (410, 403, 500)},
+    "html": body(HTML),
+    "no event": body(b'[1]\n{"type": "MODIFIED", "object": null}\n'),
+    "cut line": body(b'{"type": "MODIFIED", "object": {"meta'),
+    "reset": body(b'{"type"', reset=True),
+    "empty": body(b""),
+}
+
+
 class FaultyApi:
     def __init__(self, sandbox, folder):
         self.requests = []
@@ -66,7 +78,6 @@ class FaultyApi:
         self.kubeconfig = folder / "faulty-kubeconfig"
         self._fault = None
         self._watches = {}
-        self._connections = set()
         self._silenced = set()
         self._loop = asyncio.new_event_loop()
 
@@ -96,12 +107,13 @@ class FaultyApi:
         self._fault = None
 
     def silence(self):
-        """As when a firewall forgets its connections: those of now stay open and carry nothing, and new ones work."""
+        """As when a firewall forgets connections: those of the open watches carry nothing more, and new ones work."""
 
         async def begin():
-            self._silenced |= self._connections
+            self._silenced |= {request.transport for request, _ in self._watches.values()}
+            return len(self._watches)
 
-        self._call(begin())
+        return self._call(begin())
 
     def open_watches(self):
         return [request.path for request, _ in list(self._watches.values())]
@@ -123,7 +135,6 @@ class FaultyApi:
 
     async def _handle(self, request):
         self.requests.append(request.rel_url)
-        self._connections.add(request.transport)
         await self._hang_if_silenced(request)
         if (fault := self._fault) and fault[1](request):
             return await fault[0](request)

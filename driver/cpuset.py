@@ -11,8 +11,8 @@ HIGHEST = 65_535  # Far past any kernel's limit; keeps "0-99999999999" from fill
 
 
 def parse(text: str) -> CpuSet:
-    cpus: set[int] = set()
-    for part in {each.strip(): None for each in text.split(",")} if text.strip() else ():
+    ranges = []
+    for part in map(str.strip, text.split(",")) if text.strip() else ():
         match = re.fullmatch(r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?", part)
         if not match:
             raise DriverError(f'"{part[:40]}" is not a CPU number or a range; write a list such as "2-5,8"')
@@ -21,7 +21,10 @@ def parse(text: str) -> CpuSet:
             raise DriverError(f'the range "{part}" runs backwards; write "{last}-{first}"')
         if last > HIGHEST:
             raise DriverError(f"there is no CPU {last}; the highest possible number is {HIGHEST}")
-        cpus.update(range(first, last + 1))
+        ranges.append((first, last))
+    cpus: list[int] = []
+    for first, last in sorted(ranges):  # Each CPU comes once, however many ranges overlap.
+        cpus += range(max(first, cpus[-1] + 1) if cpus else first, last + 1)
     return frozenset(cpus)
 
 

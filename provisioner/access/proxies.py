@@ -49,10 +49,11 @@ class Proxy:
         text = text.strip()
         try:
             url = URL(text if _SCHEME.match(text) else f"http://{text}")
-        except ValueError:
-            url = URL()
+            host = url.host  # yarl decodes it only now.
+        except (ValueError, IndexError):
+            url, host = URL(), None
         # A login with a bare / ? or # would be taken for the host, and then be shown.
-        if not url.host or "@" in url.raw_path_qs + url.raw_fragment:
+        if not host or "@" in url.raw_path_qs + url.raw_fragment:
             raise ProxyError(
                 f"{setting} is not a valid address ({_without_login(text)}); write it as http://host:port, "
                 "and percent-encode any password"

@@ -24,7 +24,7 @@ from provisioner.api.source_spec import ImageSource as ImageSource
 from provisioner.api.source_spec import Source as Source
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_TERM = r"(\d+(?:\.\d+)?)(ms|s|m|h)"
+_TERM = r"([0-9]{1,18}(?:\.[0-9]+)?)(ms|s|m|h)"
 
 
 def parse_duration(text: str) -> float:

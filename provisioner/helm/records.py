@@ -15,6 +15,9 @@ from provisioner.api.text import epoch, interned
 from provisioner.cluster.client import METADATA, METADATA_LIST, Cluster
 from provisioner.helm import content
 
+# What comes of bytes that are no gzip, no JSON, or JSON of another shape.
+_DAMAGE = (ValueError, OSError, EOFError, zlib.error, RecursionError, KeyError, TypeError, AttributeError)
+
 
 class Records:
     """The records of one release."""
@@ -53,8 +56,8 @@ class Records:
         if secret is None:
             return None
         with _packed_content(secret) as packed:
-            parsed = await content.read(packed)
-        return parsed.record(_revision(secret["metadata"]))
+            revision = _revision(secret["metadata"])
+            return await threads.compute(content.weight(packed), lambda: content.Content(packed).record(revision))
 
     async def unlock(self, revision: Revision) -> None:
         """Mark an abandoned revision as failed. Helm reads the status inside the record, not the label."""
@@ -145,5 +148,5 @@ def _packed_content(secret: Object) -> Iterator[bytes]:
         raise ProvisionerError(
             f"Helm's record in the Secret {place} cannot be read; replace it with `helm upgrade`, or delete it. {error}"
         ) from error
-    except (KeyError, ValueError, OSError, EOFError, zlib.error) as error:
+    except _DAMAGE as error:
         raise ProvisionerError(f"Helm's record in the Secret {place} is damaged; restore or delete it.") from error

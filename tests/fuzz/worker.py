@@ -68,7 +68,7 @@ def _keep(error, data, findings):
     place = findings / f"{type(error).__name__}-{Path(ours[-1].filename).stem}-{ours[-1].lineno}"
     if not place.exists() or len(data) < place.stat().st_size:
         place.write_bytes(data)
-        place.with_suffix(".txt").write_text("".join(traceback.format_exception(error, -8)), errors="replace")
+        place.with_suffix(".txt").write_text("".join(traceback.format_exception(error, limit=-8)), errors="replace")
 
 
 if __name__ == "__main__":

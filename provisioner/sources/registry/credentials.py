@@ -34,7 +34,7 @@ def find(secret: str, data: Mapping[str, bytes], reference: Reference) -> Creden
         entries = config.get("auths", config)
         ranked = [(rank, name) for name in entries if (rank := _rank(name, reference))]
         return _read(entries[max(ranked)[1]]) if ranked else Credentials()
-    except (ValueError, TypeError, AttributeError):
+    except (ValueError, TypeError, AttributeError, RecursionError):
         raise SourceError(
             f'{key} in the Secret "{secret}" is not a valid Docker config; '
             "make it with `kubectl create secret docker-registry`."
@@ -63,6 +63,8 @@ def _canonical(host: str) -> str:
 
 def _read(entry: Mapping[str, Any]) -> Credentials:
     if token := entry.get("registrytoken"):
+        if not token.strip().isprintable():
+            raise ValueError("It cannot be sent as a header.")
         return Credentials(f"Bearer {token.strip()}")
     if entry.get("auth"):
         pair = base64.b64decode(entry["auth"] + "==")

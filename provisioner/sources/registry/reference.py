@@ -2,7 +2,9 @@
 
 import ipaddress
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from provisioner.api.errors import SourceError
 
@@ -45,8 +47,8 @@ def parse(text: str, *, has_host: bool = False) -> Reference:
         host, path = DOCKER_HUB, rest
     repository, tagged, tag = path.partition(":")
     host = host.lower()
-    if not _HOST.fullmatch(host):
-        raise _invalid("the registry must be a host, with an optional port")
+    if not _is_host(host):
+        raise _invalid("the registry must be a host, with an optional port from 1 to 65535")
     if not all(_PART.fullmatch(part) for part in repository.split("/")):
         raise _invalid("a repository's name has only lowercase letters and digits, with . _ - or / between them")
     if tagged and not TAG.fullmatch(tag):
@@ -54,6 +56,14 @@ def parse(text: str, *, has_host: bool = False) -> Reference:
     if host in ("docker.io", DOCKER_HUB):
         host, repository = DOCKER_HUB, repository if "/" in repository else f"library/{repository}"
     return Reference(host, repository, tag or ("" if digest else "latest"), digest)
+
+
+def _is_host(text: str) -> bool:
+    with suppress(ValueError):
+        return bool(
+            _HOST.fullmatch(text) and urlsplit(f"//{text}").port != 0
+        )  # It checks the port, and an IPv6 address.
+    return False
 
 
 def _invalid(rule: str) -> SourceError:

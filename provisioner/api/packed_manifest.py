@@ -29,10 +29,6 @@ class ManifestIndex:
 
         return [text(*span) for span in sorted({self._span(position) for position in positions})]
 
-    def size(self, positions: Iterable[int]) -> int:
-        """The bytes of those documents."""
-        return sum(end - start for start, end in set(map(self._span, positions)))
-
     def _span(self, position: int) -> tuple[int, int]:
         return self.spans[2 * position], self.spans[2 * position + 1]
 

@@ -1,9 +1,9 @@
 """Fitting text into a limit, and times as Kubernetes writes them."""
 
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 
 _TERMINAL_CODES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
@@ -34,7 +34,13 @@ def keep_tail(text: str, limit: int) -> str:
 
 def interned(labels: Mapping[str, str]) -> dict[str, str]:
     """For labels that are kept in memory. Thousands of objects have the same keys, and mostly the same values."""
-    return {sys.intern(key): sys.intern(value) for key, value in labels.items()}
+    return {shared(key): shared(value) for key, value in labels.items()}
+
+
+@lru_cache(maxsize=4096)
+def shared(text: str) -> str:
+    """An equal text that is already in memory. On Python 3.12, what `sys.intern` is given is never freed."""
+    return text
 
 
 def first_line(text: str) -> str:

@@ -1,6 +1,5 @@
 """Watches the objects that bundles have installed, and knows cheaply which of them may have drifted."""
 
-import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from provisioner.api.manifests import Ref
 from provisioner.api.names import KIND, OWNER_KIND, OWNER_NAME, Object
 from provisioner.api.ownership import HELM_MANAGER
+from provisioner.api.text import shared
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.watch import Watches
 
@@ -56,7 +56,7 @@ class Installed:
 
     def _changed(self, resource: Resource, metadata: Object, gone: bool) -> None:
         identity = Ref(resource.api_version, resource.kind, metadata.get("namespace", ""), metadata["name"]).identity
-        owner, before = sys.intern(metadata.get("labels", {}).get(OWNER_NAME, "")), self._sightings.get(identity)
+        owner, before = shared(metadata.get("labels", {}).get(OWNER_NAME, "")), self._sightings.get(identity)
         if gone and before and before.uid == metadata["uid"]:  # A new list may report a predecessor's end late.
             del self._sightings[identity]
         elif not gone:

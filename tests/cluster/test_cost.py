@@ -2,10 +2,18 @@
 
 import pytest
 
-from tests.support import charts, crowds
+from provisioner.cluster.diagnosis.clues import MOST_NAMESPACES
+from tests.support import charts, crowds, kinds
 from tests.support.drift import PERSON, change
 from tests.support.meter import Meter
 from tests.support.waiting import eventually
+
+CLAIM = """
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +44,7 @@ def running(bundle, chart, **spec):
 
 def test_one_flapping_deployment_of_100_is_the_only_one_read(bundle, meter):
     running(bundle, crowds.chart(100))
+    crowds.flap(bundle)  # After this the watches have caught up with the install.
     meter.take()
     crowds.flap(bundle)
     assert names_read(meter.take(), bundle, "deployments") == {"web-0"}
@@ -52,7 +61,8 @@ def test_a_diagnosis_reads_few_of_the_3000_events_in_its_namespace(bundle, meter
 
 
 def test_a_deleted_object_is_the_only_one_read(bundle, meter):
-    running(bundle, crowds.chart(5, 50))
+    running(bundle, crowds.chart(1, 50))
+    crowds.lose_config_map(bundle, 0)  # After this the watches have caught up with the install.
     meter.take()
     assert crowds.lose_config_map(bundle, 33)["data"]["number"] == "33"
     exchanges = meter.take()
@@ -61,9 +71,7 @@ def test_a_deleted_object_is_the_only_one_read(bundle, meter):
 
 
 def test_reported_drift_and_kept_leftovers_are_not_read_again_for_another_change(bundle, meter):
-    claim = "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data}\nspec: "
-    claim += "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
-    bundle.apply(charts.chart(claim)).installed()
+    bundle.apply(charts.chart(CLAIM)).installed()
     running(bundle, crowds.chart(1, 3), drift={"mode": "Report"})
     change(bundle, PERSON, "ConfigMap", "part-1", {"data": {"colour": "blue"}})
     bundle.api.delete("ConfigMap", "part-2", bundle.namespace)
@@ -123,3 +131,63 @@ def test_a_lost_right_to_read_shows_within_the_interval(bundle, meter):
     running(bundle.restrict("deployments", "replicasets", "pods", "events"), crowds.chart(1), interval="2s")
     bundle.restrict()
     eventually(lambda: 'cannot get resource "deployments"' in bundle.condition("Ready")["message"])
+
+
+def watched_for_clues(exchanges):
+    paths = {exchange.target.partition("?")[0] for exchange in exchanges if "watch=true" in exchange.target}
+    return {path for path in paths if path.endswith(("/pods", "/events"))}
+
+
+def test_pods_and_events_are_watched_only_in_the_namespace_of_the_fault(bundle, meter):
+    running(bundle, crowds.chart(1))
+    meter.take()
+    crowds.set_ready(bundle, False)
+    own = {f"/api/v1/namespaces/{bundle.namespace}/{plural}" for plural in ("pods", "events")}
+    eventually(lambda: watched_for_clues(meter.exchanges) == own)
+
+
+def test_faults_in_many_namespaces_share_one_watch_and_lose_no_news(api, new_bundle, bundle, meter):
+    namespaces = [f"{bundle.name}-{number}" for number in range(MOST_NAMESPACES + 1)]
+    for namespace in namespaces:
+        api.apply({"kind": "Namespace", "metadata": {"name": namespace}})
+    claims = [CLAIM.replace("name: data", f"name: data, namespace: {namespace}") for namespace in namespaces]
+    crowd = new_bundle().apply(charts.chart(*claims))
+    eventually(lambda: "/api/v1/events" in watched_for_clues(meter.exchanges))
+
+    def complain(complaint):
+        crowds.post_event(bundle, crowds.pod_of(bundle)["metadata"], "FailedSync", complaint)
+        bundle.wait("Healthy", "False", saying=complaint)
+        meter.take()
+
+    bundle.apply(crowds.chart(1)).wait("Healthy", "False", "Progressing")
+    complain("among many")
+    crowd.apply(charts.chart(charts.CONFIG)).wait("Ready")
+    eventually(lambda: f"/api/v1/namespaces/{bundle.namespace}/events" in watched_for_clues(meter.exchanges))
+    complain("alone again")
+
+
+def test_an_unready_custom_resource_is_read_for_its_own_workloads_and_not_for_others_events(api, bundle, meter):
+    version = f"{kinds.define(api, bundle)}/v1"
+    bundle.apply(charts.chart(kinds.toy(version))).wait("Ready")
+    unready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+    toy = api.patch("Toy", "one", bundle.namespace, unready, "status", version)
+    bundle.wait("Healthy", "False")
+
+    def passes_over_events():
+        meter.take()
+        crowds.post_others_events(bundle, 5)
+        return not names_read(meter.take(quiet=1), bundle, "toys")
+
+    eventually(passes_over_events)  # The passes that the change itself caused may not be over yet.
+
+    owner = {"apiVersion": version, "kind": "Toy", "name": "one", "uid": toy["metadata"]["uid"]}
+    pod = {"serviceAccountName": "absent", "containers": [{"name": "main", "image": "localhost/busybox:1"}]}
+    labels = {"app": "toy"}
+    api.apply(
+        {
+            "kind": "Deployment",
+            "metadata": {"name": "toy", "namespace": bundle.namespace, "ownerReferences": [owner]},
+            "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
+        }
+    )
+    bundle.wait("Healthy", "False", saying='serviceaccount "absent" not found')

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from provisioner import threads
-from provisioner.api import drift, drift_messages, kubeyaml, managers, manifests, ownership
+from provisioner.api import drift, drift_messages, kubeyaml, managers, manifests, ownership, yaml_nodes
 from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.drift import Path
 from provisioner.api.manifests import Ref
@@ -292,18 +292,18 @@ class _Repairer:
 
 async def _manifests(record: Record, roster: Roster, wanted: set[Ref]) -> dict[Ref, Object]:
     """In the order of the manifest, of which only their documents are parsed."""
-    index, positions = record.index, [roster.positions[listed] for listed in wanted]
-    assert index, "a record that was read from Helm has one"
+    assert record.index, "a record that was read from Helm has one"
+    texts = record.index.texts(record.packed_manifest, [roster.positions[listed] for listed in wanted])
 
     def parse() -> dict[Ref, Object]:
         return {
             ref: kubeyaml.as_received(body) if record.server_side else body
-            for document in map(manifests.Document, index.texts(record.packed_manifest, positions))
+            for document in map(manifests.Document, texts)
             for ref, body in zip(document.refs(), document.bodies(), strict=True)
             if ref in wanted
         }
 
-    return await threads.compute(index.size(positions), parse) if wanted else {}
+    return await threads.compute(sum(map(yaml_nodes.weight, texts)), parse)
 
 
 def _ignored(rules: Drift, ref: Ref) -> list[Path] | None:

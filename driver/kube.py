@@ -1,22 +1,26 @@
 """The few requests that the driver makes of the API server."""
 
 import json
-import os
 import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
 import aiohttp
+from yarl import URL
 
 from driver import resource_api
 from driver.base import DriverError, Object
+from provisioner.access import login
+from provisioner.access.connection import Connection, Request, RequestError, retry_after
+from provisioner.access.credentials import REREAD_AFTER, Credential, Credentials
+from provisioner.access.errors import AccessError
+from provisioner.access.server import Server, Trust
 
-_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 WATCH_SECONDS = 300
 GRACE_SECONDS = 5  # For the end of a watch to arrive.
 _LONGEST_LINE = 8 << 20
+PATIENCE = 15.0  # For how long a request waits when the server answers with Retry-After. The kubelet waits for 45 s.
 
 Authorization = Callable[[], Awaitable[str | None]]
 
@@ -30,48 +34,34 @@ class ApiError(DriverError):
 
 class Kube:
     def __init__(
-        self, server: str, tls: ssl.SSLContext, authorization: Authorization, server_name: str | None = None
+        self,
+        server: Server | str,
+        tls: ssl.SSLContext | None = None,
+        authorization: Authorization | None = None,
+        server_name: str | None = None,
     ) -> None:
-        self._server = server.rstrip("/")
-        self._server_name = server_name
-        self._authorization = authorization
+        """The other parameters go with a `server` that is only a URL."""
+
+        async def authorize() -> Credential:
+            return Credential((authorization and await authorization()) or "", lifetime=REREAD_AFTER)
+
+        if isinstance(server, str):
+            server = Server(server.rstrip("/"), Trust(ready_made=tls), Credentials(authorize), server_name)
+        self._server = server
+        self._connection = Connection(server)
         self._version: str | None = None
-        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls), trust_env=True)
 
     @classmethod
     async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Kube":
-        # With the proxy variables aiohttp also reads ~/.netrc, and would send its passwords along.
-        os.environ["NETRC"] = os.devnull
-        kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
-        if kubeconfig or "KUBERNETES_SERVICE_HOST" not in os.environ:
-            return await cls._from_kubeconfig(kubeconfig, context)
-
-        async def token() -> str:  # Read each time, because the kubelet rotates it.
-            return "Bearer " + (_ACCOUNT / "token").read_text().strip()
-
-        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
-        tls = ssl.create_default_context(cafile=_ACCOUNT / "ca.crt")
-        return cls(f"https://{f'[{host}]' if ':' in host else host}:{port}", tls, token)
-
-    @classmethod
-    async def _from_kubeconfig(cls, path: str | None, context: str | None) -> "Kube":
-        # Imported here to spare every node's plugin two seconds and tens of megabytes.
-        from kubernetes.aio import client, config
-        from kubernetes.aio.client.rest import RESTClientObject
-
-        settings = client.Configuration()
         try:
-            await config.load_kube_config(path, context, settings, persist_config=False)
-        except Exception as error:  # A parser's message would quote the file, credentials included.
-            cause = error if isinstance(error, config.ConfigException) else "it is missing or damaged"
-            raise DriverError(f"Cannot use the kubeconfig {path or '~/.kube/config'}: {cause}") from None
-        tls = RESTClientObject(settings).ssl_context
-        return cls(
-            settings.host, tls, lambda: settings.get_api_key_with_prefix("BearerToken"), settings.tls_server_name
-        )
+            choice = login.choose(kubeconfig, context)
+            return cls(await login.of_context(choice.selection) if choice else login.of_this_pod())
+        except AccessError as error:
+            raise DriverError(str(error)) from None
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._connection.close()
+        self._server.credentials.close()
 
     async def resource_version(self) -> str:
         self._version = self._version or resource_api.choose_version(await self.served_versions())
@@ -84,7 +74,7 @@ class Kube:
         ]
 
     async def request(self, method: str, path: str, body: Object | None = None, **query: str) -> Object:
-        async with self._open(method, path, body, query, timeout=20) as response:
+        async with self._open(method, path, body, query, timeout=20, patience=PATIENCE) as response:
             return _object(await response.read(), path)
 
     async def wait_for_change(self, path: str, since: str, seconds: int = WATCH_SECONDS, **query: str) -> str | None:
@@ -103,26 +93,21 @@ class Kube:
 
     @asynccontextmanager
     async def _open(
-        self, method: str, path: str, body: Object | None, query: dict[str, str], timeout: float
+        self, method: str, path: str, body: Object | None, query: dict[str, str], timeout: float, patience: float = 0
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        authorization = await self._authorization()
+        url = URL(self._server.url + path).with_query(query)
+        headers = {"User-Agent": "cpu-driver", "Content-Type": "application/json"}
+        data = None if body is None else json.dumps(body).encode()
+        limit = aiohttp.ClientTimeout(total=timeout, sock_connect=5)
         try:
-            async with self._session.request(
-                method,
-                self._server + path,
-                json=body,
-                params=query,
-                headers={"User-Agent": "cpu-driver", **({"Authorization": authorization} if authorization else {})},
-                server_hostname=self._server_name,
-                timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=5),
-            ) as response:
+            async with self._connection.send(Request(method, url, headers, data, limit, patience)) as response:
                 if response.status == 404:
                     self._version = None  # A cluster upgrade may have removed it.
                 if response.status >= 400:
                     raise await _refusal(response, f"{method} {path}")
                 yield response
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise ApiError(0, f"Cannot reach the API server at {self._server}: {str(error) or 'timed out'}") from error
+        except RequestError as error:
+            raise ApiError(error.status, str(error), error.retry_after) from error
 
 
 def _object(content: bytes, path: str) -> Object:
@@ -150,8 +135,8 @@ def _garbled(path: str) -> ApiError:
 
 
 async def _refusal(response: aiohttp.ClientResponse, request: str) -> ApiError:
-    message, wait = await response.text(errors="replace"), response.headers.get("Retry-After", "")
+    message = await response.text(errors="replace")
     with suppress(ValueError, LookupError, TypeError):
         message = str(json.loads(message)["message"])
     message = message.strip()[:1000] or f"{response.status} {response.reason}"
-    return ApiError(response.status, f"{request}: {message}", float(wait) if wait.isdecimal() else 0)
+    return ApiError(response.status, f"{request}: {message}", retry_after(response) or 0)

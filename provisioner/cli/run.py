@@ -41,7 +41,7 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
 
 
 @click.command()
-@option("--kubeconfig", metavar="PATH", help="Default: $KUBECONFIG, the pod's account, then ~/.kube/config.")
+@option("--kubeconfig", metavar="PATH", help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account.")
 @option("--system-namespace", default=SYSTEM_NAMESPACE, help="Holds the Secrets and ConfigMaps that specs name.")
 @option("--helm", metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge.")
 @option(

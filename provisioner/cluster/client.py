@@ -5,15 +5,15 @@ import copy
 import json
 import os
 import re
+import ssl
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from urllib.parse import urlencode
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-from kubernetes.aio.client.rest import RESTClientObject
 from yarl import URL
 
+from provisioner.access.connection import SILENCE, Connection, Request, RequestError, retry_after
 from provisioner.api import kubeyaml, redaction
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
@@ -33,6 +33,7 @@ METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 REQUEST_TIMEOUT = 30.0
+PATIENCE = 30.0  # For how long a request waits when the server answers with Retry-After.
 _AT_ONCE = 8
 
 
@@ -65,17 +66,8 @@ class Cluster:
     def __init__(self, login: Login) -> None:
         self.login = login
         self.configuration = login.configuration
-        self.tls = RESTClientObject(self.configuration).ssl_context
-        # Looked up once: aiohttp's `trust_env` would read the environment and a file on every request.
-        server = URL(self.configuration.host)
-        self.proxy = self.configuration.proxy or (
-            None if proxy_bypass(server.host or "") else getproxies().get(server.scheme)
-        )
-        self._server = str(server).rstrip("/")
-        # Watches hold connections, so `_requests` is the limit.
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self.tls), cookie_jar=aiohttp.DummyCookieJar()
-        )
+        self._server = login.server.url
+        self._connection = Connection(login.server)
         self.may_write: Callable[[], bool] = lambda: True
         self._requests = RequestShare()
         self._headers = {"User-Agent": "bundle-provisioner", "Accept-Encoding": "identity"}
@@ -86,12 +78,21 @@ class Cluster:
         os.environ["NETRC"] = os.devnull
         return cls(await Login.find(kubeconfig, context))
 
+    @property
+    def tls(self) -> ssl.SSLContext:
+        return self.login.server.trust.context
+
+    @property
+    def proxy(self) -> str | None:
+        proxy = self.login.server.proxy(URL(self._server))
+        return str(proxy.url) if proxy else None
+
     async def close(self) -> None:
-        await self._session.close()
+        await self._connection.close()
         self.login.close()
 
     def acting_as(self, user: str) -> "Cluster":
-        """The same connections, with that user's rights. "" keeps our own."""
+        """The same connections, with that user's rights in place of any `as` in the kubeconfig. "" keeps our own."""
         if not user:
             return self
         other = copy.copy(self)
@@ -164,7 +165,8 @@ class Cluster:
         timeout: float = REQUEST_TIMEOUT,
     ) -> Object:
         headers = {"Content-Type": content_type, "Accept": accept}
-        async with self._requests.place(), self.open(method, path, query, headers, body, timeout) as response:
+        patience = min(timeout, PATIENCE)
+        async with self._requests.place(), self.open(method, path, query, headers, body, timeout, patience) as response:
             return await read_object(response)
 
     async def read_now(
@@ -183,11 +185,12 @@ class Cluster:
         headers: Mapping[str, str],
         body: object = None,
         timeout: float = REQUEST_TIMEOUT,
+        patience: float = 0,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response whose body is still to be read."""
         url = URL(self._server + path + (f"?{urlencode(query)}" if query else ""))
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        async with self._send(method, url, headers, data, timeout) as response:
+        async with self._send(method, url, headers, data, timeout, patience) as response:
             if response.status >= 400:
                 raise await refusal_in(response)
             yield response
@@ -196,31 +199,30 @@ class Cluster:
         self, method: str, target: str, headers: Mapping[str, str], body: bytes
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         """The response to another program's request, whatever its status. `target` is already encoded."""
-        return self._send(method, URL(self._server + target, encoded=True), headers, body or None, None)
+        return self._send(method, URL(self._server + target, encoded=True), headers, body or None, None, PATIENCE)
 
     @asynccontextmanager
     async def _send(
-        self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None, timeout: float | None
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        timeout: float | None,
+        patience: float,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        all_headers = {**self._headers, **headers, **await self.login.credentials()}
-        if method != "GET" and not self.may_write():
-            raise ApiError(0, "This controller does not hold its Lease")
+        def check_lease() -> None:
+            if method != "GET" and not self.may_write():
+                raise ApiError(0, "This controller does not hold its Lease")
+
         limit = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
+        request = Request(method, url, {**self._headers, **headers}, body, limit, patience, check_lease)
         try:
-            async with self._session.request(
-                method,
-                url,
-                data=body,
-                headers=all_headers,
-                timeout=limit,
-                proxy=self.proxy,
-                server_hostname=self.configuration.tls_server_name,
-            ) as response:
+            async with self._connection.send(request) as response:
                 yield response
-        except (aiohttp.ClientError, TimeoutError) as error:
-            cause = str(error) or f"{_extension(url) or 'it'} did not answer in time"
-            message = f"Cannot reach the API server at {self.configuration.host}: {cause}"
-            raise ApiError(0, redaction.everywhere(message)) from error  # aiohttp quotes a proxy's whole address.
+        except RequestError as error:
+            message = str(error).replace(SILENCE, f"{_extension(url) or 'it'} did not answer in time")
+            raise ApiError(error.status, redaction.everywhere(message), error.retry_after) from error
 
 
 async def read_object(response: aiohttp.ClientResponse) -> Object:
@@ -242,11 +244,10 @@ def garbled_answer(path: str) -> ApiError:
 
 
 async def refusal_in(response: aiohttp.ClientResponse) -> ApiError:
-    wait = response.headers.get("Retry-After", "")
     message = _message(await response.read()) or f"{response.status} {response.reason}"
     if response.status in (429, 502, 503, 504) and (group := _extension(response.url)):
         message = f"{group} is unavailable: {message}"  # The server says only "service unavailable".
-    return ApiError(response.status, message, float(wait) if wait.isdecimal() else 0)
+    return ApiError(response.status, message, retry_after(response) or 0)
 
 
 def _extension(url: URL) -> str:

@@ -1,22 +1,19 @@
-"""Which cluster, and as whom. Helm is given the same kubeconfig and context."""
+"""Which cluster, and as whom. provisioner/access/login.py has the rules, which the driver shares."""
 
 import json
 import os
 import tempfile
-import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from kubernetes.aio import config
-from kubernetes.aio.client import Configuration
-
+from provisioner.access import credentials, login
+from provisioner.access.credentials import Credential
+from provisioner.access.errors import AccessError
+from provisioner.access.kubeconfig import Kubeconfig
+from provisioner.access.server import Server
 from provisioner.api import passwords, redaction
 from provisioner.api.errors import ProvisionerError
-
-_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
-_REREAD_AFTER = 1.0
 
 
 @dataclass
@@ -27,61 +24,68 @@ class Login:
     token_file: Path | None
     _generated: IO[str] | None
     _token: str = ""
-    _read_at: float = float("-inf")
+    _read_at: float = float("-inf")  # No longer used, but part of the released signature.
+    _server: Server | None = None
 
     @classmethod
     async def find(cls, kubeconfig: str | None, context: str | None) -> "Login":
-        """Use the given kubeconfig, else $KUBECONFIG, else the pod's account, else ~/.kube/config."""
-        path, generated = kubeconfig or os.environ.get("KUBECONFIG"), None
-        if not path and "KUBERNETES_SERVICE_HOST" in os.environ:
-            generated = _for_this_pod()
-            path = generated.name
-        path = path or str(Path.home() / ".kube" / "config")
-        files = [str(Path(each).expanduser().resolve()) for each in path.split(os.pathsep) if each]
-        if not any(Path(each).is_file() for each in files):
-            raise ProvisionerError(f"There is no kubeconfig at {path}; name one with --kubeconfig.")
-        path, configuration = os.pathsep.join(files), Configuration()
-        try:
-            loader = await config.load_kube_config(path, context, configuration, persist_config=False)
-        except config.ConfigException as error:
-            raise ProvisionerError(f"Cannot use the kubeconfig {path}: {error}") from error
-        except Exception as error:  # A parser's message would quote the file, credentials included.
-            raise ProvisionerError(
-                f"Cannot use the kubeconfig {path}: it is damaged ({type(error).__name__})."
-            ) from None
+        """Use the given kubeconfig, else $KUBECONFIG, else ~/.kube/config, else the pod's account."""
         # Any library or program that fails to use a proxy may quote its address.
         redaction.everywhere.learn(passwords.of_proxies(os.environ))
-        for url in filter(None, [configuration.proxy, configuration.host]):
-            redaction.everywhere.learn(passwords.in_url(str(url)))
-        user = loader._user  # The client reads a token file only once, and does not say which it was.
-        token_file = Path(user.path).parent / user["tokenFile"] if user and "tokenFile" in user else None
-        return cls(path, loader.current_context["name"], configuration, token_file, generated)
+        generated = None
+        try:
+            if not (choice := login.choose(kubeconfig, context)):
+                generated = _for_this_pod()
+                choice = login.Choice(files := [Path(generated.name)], Kubeconfig(files).select())
+            selection = choice.selection
+            for url in filter(None, [selection.cluster.proxy_url, selection.cluster.server]):
+                redaction.everywhere.learn(passwords.in_url(url))
+            server = await login.of_context(selection)
+        except AccessError as error:
+            raise ProvisionerError(redaction.everywhere(str(error))) from None
+        path, token_file = os.pathsep.join(map(str, choice.files)), selection.user.token_file
+        found = cls(path, selection.name, server.configuration, Path(token_file) if token_file else None, generated)
+        found._server = server
+        server.configuration.refresh_api_key_hook = found._update_api_key
+        return found
+
+    @property
+    def server(self) -> Server:
+        if self._server is None:  # A program has made this from a configuration of its own.
+            source = credentials.token_file(self.token_file) if self.token_file else self._read_api_key
+            self._server = login.of_configuration(self.configuration, source)
+        return self._server
 
     def close(self) -> None:
+        if self._server:
+            self._server.credentials.close()
         if self._generated:
             self._generated.close()
 
     async def credentials(self) -> dict[str, str]:
-        """Asked for on every request, because the kubelet rotates a pod's token."""
-        if self.token_file and time.monotonic() > self._read_at + _REREAD_AFTER:
-            with suppress(OSError):
-                self._token, self._read_at = f"Bearer {self.token_file.read_text()}", time.monotonic()
-        token = self._token or await self.configuration.get_api_key_with_prefix("BearerToken")
-        return {"Authorization": token.strip()} if token else {}
+        """Ask for each request, because a token may be rotated or renewed."""
+        try:
+            authorization = (await self.server.credentials.current()).authorization
+        except AccessError as error:
+            raise ProvisionerError(redaction.everywhere(f"Cannot log in: {error}")) from None
+        return {"Authorization": authorization} if authorization else {}
+
+    async def _update_api_key(self, configuration: Any) -> None:
+        configuration.api_key["BearerToken"] = (await self.credentials()).get("Authorization")
+
+    async def _read_api_key(self) -> Credential:
+        token = self._token or await self.configuration.get_api_key_with_prefix("BearerToken") or ""
+        return Credential(token.strip(), lifetime=credentials.REREAD_AFTER)
 
 
 def _for_this_pod() -> IO[str]:
     """A real kubeconfig, because with its built-in settings for a pod Helm may not impersonate."""
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    cluster = {
-        "server": f"https://{f'[{host}]' if ':' in host else host}:{port}",
-        "certificate-authority": f"{_ACCOUNT}/ca.crt",
-    }
+    cluster = {"server": login.of_this_pod().url, "certificate-authority": str(login.ACCOUNT / "ca.crt")}
     content = {
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{"name": "pod", "cluster": cluster}],
-        "users": [{"name": "pod", "user": {"tokenFile": f"{_ACCOUNT}/token"}}],
+        "users": [{"name": "pod", "user": {"tokenFile": str(login.ACCOUNT / "token")}}],
         "contexts": [{"name": "pod", "context": {"cluster": "pod", "user": "pod"}}],
         "current-context": "pod",
     }

@@ -19,7 +19,7 @@ def environment(request, web, tmp_path):
     """The web server stands in for the proxy, and answers every CONNECT with 501."""
     proxy = web.url.replace("://", "://ann:Wb6N%40Mz8Q@") + ("x" if request.param == "a mistyped port" else "")
     cluster = {
-        "server": web.url.replace("http", "https"),
+        "server": "https://api.test",
         **({"proxy-url": proxy} if request.param == "proxy-url" else {}),
     }
     kubeconfig = {

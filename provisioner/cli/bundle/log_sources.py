@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import Path
 
-import yaml
-
+from provisioner.access.errors import AccessError
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import Object
 from provisioner.cli.bundle.lines import from_file
 from provisioner.cli.bundle.session import Session
 from provisioner.sandbox.layout import CONTROLLER_LOG, EXTENSION
@@ -38,10 +37,11 @@ async def from_cluster(session: Session, namespace: str, *, follow: bool) -> Asy
 
 def sandbox_log(kubeconfig: str, context: str) -> str | None:
     """The file that a sandbox names in its context. As in kubectl, the first file with that context counts."""
-    files = [Path(each) for each in kubeconfig.split(os.pathsep) if Path(each).is_file()]
-    contexts = (each for file in files for each in (yaml.safe_load(file.read_bytes()) or {}).get("contexts") or [])
-    found: Object = next((each["context"] for each in contexts if each["name"] == context), {})
-    for each in found.get("extensions") or []:
-        if each["name"] == EXTENSION and Path(path := each["extension"].get(CONTROLLER_LOG, "")).is_file():
-            return str(path)
+    from provisioner.access.kubeconfig import Kubeconfig
+
+    with suppress(AccessError):  # A kubeconfig that came through a pipe cannot be read again.
+        files = [Path(name) for name in kubeconfig.split(os.pathsep) if Path(name).is_file()]
+        for given in Kubeconfig(files).context(context).extensions:
+            if given.name == EXTENSION and Path(path := given.extension.get(CONTROLLER_LOG, "")).is_file():
+                return str(path)
     return None

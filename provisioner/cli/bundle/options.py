@@ -35,7 +35,12 @@ def shared_options(*more_formats: str) -> list[click.Parameter]:
 
     shared: dict[str, Any] = {"expose_value": False, "callback": remember}
     return [
-        click.Option(["--kubeconfig"], metavar="PATH", help="Default: $KUBECONFIG, then ~/.kube/config.", **shared),
+        click.Option(
+            ["--kubeconfig"],
+            metavar="PATH",
+            help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account.",
+            **shared,
+        ),
         click.Option(["--context"], metavar="NAME", help="The kubeconfig's context to use.", **shared),
         click.Option(
             ["-o", "--output"], type=click.Choice(["text", "json", *more_formats]), help="Default: text.", **shared

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from aiohttp import web
+from aiohttp import ClientResponse, web
 
 from provisioner import tasks
 from provisioner.cluster.client import ApiError, Cluster
@@ -103,7 +103,8 @@ class Gateway:
             async with session.turns:
                 return _response(await session.intercept(request, lambda changed: _forward(session.cluster, changed)))
         except ApiError as error:
-            return _response(Answer.failure(503, str(error)))
+            wait = (("Retry-After", f"{error.retry_after:.0f}"),) if error.retry_after else ()
+            return _response(replace(Answer.failure(503, str(error)), headers=wait))
         finally:
             session.handlers.discard(handler)
 
@@ -127,8 +128,12 @@ class Gateway:
 
 async def _forward(cluster: Cluster, request: Request) -> Answer:
     async with cluster.relay(request.method, request.target, request.headers, request.body) as response:
-        headers = tuple((name, value) for name in _ANSWER_HEADERS for value in response.headers.getall(name, ()))
-        return Answer(response.status, response.headers.get("Content-Type", ""), await response.read(), headers)
+        body = await response.read()
+        return Answer(response.status, response.headers.get("Content-Type", ""), body, _passed_on(response))
+
+
+def _passed_on(response: ClientResponse) -> tuple[tuple[str, str], ...]:
+    return tuple((name, value) for name in _ANSWER_HEADERS for value in response.headers.getall(name, ()))
 
 
 async def _as_intercepted(session: _Session, watch: Request) -> Request:
@@ -149,6 +154,7 @@ async def _stream(cluster: Cluster, request: Request, incoming: web.BaseRequest)
         async with cluster.relay(request.method, request.target, request.headers, b"") as response:
             stream.set_status(response.status)
             stream.headers["Content-Type"] = response.headers.get("Content-Type", "")
+            stream.headers.extend(_passed_on(response))
             await stream.prepare(incoming)
             with suppress(ConnectionError):  # Helm hangs up when it has seen enough.
                 async for chunk in response.content.iter_any():

@@ -141,7 +141,7 @@ spec:
                         type: object
                         properties:
                           secret:
-                            description: A Secret in the system namespace with username and password, or for SSH ssh-privatekey and ssh-knownhosts.
+                            description: A Secret in the system namespace with username and password or bearerToken, and any of ca.crt, tls.crt and tls.key. For SSH it has ssh-privatekey and ssh-knownhosts.
                             type: object
                             properties:
                               name:
@@ -220,7 +220,7 @@ spec:
                         type: object
                         properties:
                           secret:
-                            description: A Secret in the system namespace with username and password, or for SSH ssh-privatekey and ssh-knownhosts.
+                            description: A Secret in the system namespace with username and password or bearerToken, and any of ca.crt, tls.crt and tls.key. For SSH it has ssh-privatekey and ssh-knownhosts.
                             type: object
                             properties:
                               name:
@@ -243,7 +243,7 @@ spec:
                         - rule: self.matches('^[\\w\\[]\\S*$') && !self.contains('://')
                           message: write an image reference such as registry.example/team/bundle:1.2, with no scheme
                       pullSecret:
-                        description: A Docker config Secret in the system namespace.
+                        description: A Docker config Secret in the system namespace. It may hold bearerToken, ca.crt, tls.crt and tls.key.
                         type: string
                         maxLength: 253
                       insecureSkipTLSVerify:
@@ -280,7 +280,7 @@ spec:
                         type: object
                         properties:
                           secret:
-                            description: A Secret in the system namespace with username and password, or for SSH ssh-privatekey and ssh-knownhosts.
+                            description: A Secret in the system namespace with username and password or bearerToken, and any of ca.crt, tls.crt and tls.key. For SSH it has ssh-privatekey and ssh-knownhosts.
                             type: object
                             properties:
                               name:
@@ -289,6 +289,9 @@ spec:
                           insecureSkipVerify:
                             description: Accept any TLS certificate.
                             type: boolean
+                      ignoreIndexDigest:
+                        description: Take the chart and its dependencies even if index.yaml lists another digest, as Helm does.
+                        type: boolean
               config:
                 description: Settings for the bundle.
                 type: object

@@ -14,7 +14,8 @@ class Auth(Model):
     secret: Annotated[
         Named,
         Schema(
-            "A Secret in the system namespace with username and password, or for SSH ssh-privatekey and ssh-knownhosts."
+            "A Secret in the system namespace with username and password or bearerToken, and any of ca.crt, "
+            "tls.crt and tls.key. For SSH it has ssh-privatekey and ssh-knownhosts."
         ),
     ] = Named()
     insecure_skip_verify: Annotated[bool, Schema("Accept any TLS certificate.")] = False
@@ -84,7 +85,13 @@ class ImageSource(Model):
             "write an image reference such as registry.example/team/bundle:1.2, with no scheme",
         ),
     ]
-    pull_secret: Annotated[str, Schema("A Docker config Secret in the system namespace.", max_length=253)] = ""
+    pull_secret: Annotated[
+        str,
+        Schema(
+            "A Docker config Secret in the system namespace. It may hold bearerToken, ca.crt, tls.crt and tls.key.",
+            max_length=253,
+        ),
+    ] = ""
     insecure_skip_tls_verify: Annotated[bool, Schema("Accept any TLS certificate.")] = Field(
         False, alias="insecureSkipTLSVerify"
     )
@@ -105,6 +112,9 @@ class HelmSource(Model):
         Schema("A version, or a range such as ^1.2. The default is the newest that is no pre-release.", max_length=255),
     ] = ""
     auth: Annotated[Auth, Schema("How to connect.")] = Auth()
+    ignore_index_digest: Annotated[
+        bool, Schema("Take the chart and its dependencies even if index.yaml lists another digest, as Helm does.")
+    ] = False
 
 
 class Source(Model):

@@ -1,7 +1,6 @@
 """What every type of source is given, and what it returns."""
 
 import asyncio
-import base64
 from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +11,7 @@ from provisioner.api.names import Object
 from provisioner.api.spec import Auth
 from provisioner.cluster import objects
 from provisioner.cluster.client import Cluster
+from provisioner.sources import auth as auth_secret
 from provisioner.sources.cache import Cache
 from provisioner.sources.limits import Limits, Tally
 from provisioner.sources.shared import Shared
@@ -71,14 +71,10 @@ class Context:
             )
         return found
 
+    async def identity(self, auth: Auth) -> auth_secret.Identity:
+        name = auth.secret.name
+        return await auth_secret.read(name, await self.read("Secret", name)) if name else auth_secret.Identity()
+
     async def authorization(self, auth: Auth) -> str | None:
-        """The value of an Authorization header, if the source names a Secret."""
-        if not auth.secret.name:
-            return None
-        data = await self.read("Secret", auth.secret.name)
-        if "password" not in data and "username" not in data:
-            keys = ", ".join(sorted(data)) or "none"
-            raise SourceError(f'the Secret "{auth.secret.name}" needs the keys username and password; it has {keys}.')
-        # `echo` and editors leave a newline at the end of a file, which is never part of a password.
-        pair = b":".join(data.get(key, b"").rstrip(b"\r\n") for key in ("username", "password"))
-        return "Basic " + base64.b64encode(pair).decode()
+        """The value of an Authorization header, if the source's Secret has a password or a token."""
+        return (await self.identity(auth)).authorization or None

@@ -1,7 +1,7 @@
 """The step after every source: adds the dependencies that its chart declares but does not hold."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,8 @@ from provisioner.api.errors import SourceError
 from provisioner.api.spec import Source
 from provisioner.formats import tar
 from provisioner.sources import workers
-from provisioner.sources.charts import pull, requirements
+from provisioner.sources.auth import TlsFiles, read_tls_files
+from provisioner.sources.charts import index, pull, requirements
 from provisioner.sources.charts.repository import Repository
 from provisioner.sources.context import Context, Snapshot
 from provisioner.sources.tree import Tree
@@ -36,12 +37,19 @@ async def build(source: Source, fetched: Snapshot, context: Context, previous: S
         if not plan.copies and not plan.downloads:
             return fetched
         toward = await _connector(source, context)
+        ignore_digest = bool(source.helm and source.helm.ignore_index_digest)
         archives: dict[str, str] = {}
         for folder, dependency in plan.downloads:
             with requirements.blaming(dependency.name):
                 wanted = semver.Range(dependency.version)
-                found = await pull.find(toward(dependency.repository), dependency.name, wanted, context)
-                digest = archives[f"{folder}/{dependency.name}-{found.version}.tgz"] = await found.files()
+                repository = toward(dependency.repository)
+                found = await pull.find(repository, dependency.name, wanted, context, ignore_digest=ignore_digest)
+                try:
+                    digest = archives[f"{folder}/{dependency.name}-{found.version}.tgz"] = await found.files()
+                except index.DigestMismatch as error:
+                    if source.helm:
+                        raise
+                    raise SourceError(f"{error} With this type of source, put it in charts/ instead.") from error
                 await held.enter_async_context(context.cache.hold(digest))
 
         async def assemble() -> str:
@@ -59,17 +67,28 @@ async def build(source: Source, fetched: Snapshot, context: Context, previous: S
 
 
 async def _connector(source: Source, context: Context) -> Callable[[str], Repository]:
-    """Gives a dependency the source's credentials if it has the same origin."""
+    """Gives a dependency the authorities that the source trusts, and its credentials if it has the same origin."""
+    if source.image:
+        files = await _authorities(source.image.pull_secret, context)
+        further = b"" if source.image.insecure_skip_tls_verify else source.image.certificate_data.encode()
+        return partial(Repository.at, tls_files=TlsFiles(b"\n".join(filter(None, (files.ca, further)))))
     if source.http:
         address, auth = source.http.url, source.http.auth
     elif member := source.helm or source.git:
         address, auth = member.repository, member.auth
     else:
         return Repository.at
-    with suppress(SourceError):  # An SSH address, whose key is of no use here.
+    try:
         Repository.at(address)
-        return Repository.at(address, await context.authorization(auth) or "", auth.insecure_skip_verify).toward
-    return Repository.at
+    except SourceError:  # An SSH address, whose key is of no use here.
+        return partial(Repository.at, tls_files=await _authorities(auth.secret.name, context))
+    identity = await context.identity(auth)
+    return Repository.at(address, identity.authorization, auth.insecure_skip_verify, identity.tls_files).toward
+
+
+async def _authorities(secret: str, context: Context) -> TlsFiles:
+    data = await context.read("Secret", secret) if secret else {}
+    return await read_tls_files(secret, {"ca.crt": data.get("ca.crt", b"")})
 
 
 def _fill(copies: list[tuple[str, Path]], archives: dict[str, Path], tree: Tree) -> None:

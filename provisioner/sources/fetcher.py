@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from provisioner.api.errors import ProvisionerError, SourceError
 from provisioner.api.spec import Source, format_duration
 from provisioner.cluster.client import ApiError
-from provisioner.sources import builtin, config_maps, dependencies, git, helm, http, image
+from provisioner.sources import builtin, config_maps, dependencies, git, helm, http, image, retries
 from provisioner.sources.cache import Evicted
 from provisioner.sources.context import Context, Snapshot
 
@@ -70,6 +70,8 @@ async def _attempt(source: Source, context: Context, previous: Snapshot | None) 
         cause = str(error)
     except SourceError as error:
         cause = str(error)
+        if postponed := retries.postponement(error):
+            return retries.Postponed(f"source.{source.type}: {cause}", postponed.until)
     except Exception as error:  # It fails this source and no other.
         cause = f"{type(error).__name__}: {error}"
     return SourceError(f"source.{source.type}: {cause}")

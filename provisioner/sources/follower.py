@@ -9,6 +9,7 @@ from provisioner.api.errors import ProvisionerError, SourceError
 from provisioner.api.spec import Source
 from provisioner.sources.context import Snapshot
 from provisioner.sources.fetcher import Fetcher, Look
+from provisioner.sources.retries import Postponed
 
 SHARED_FOR = 30.0  # Another bundle's look is good enough if it is this recent.
 PATIENCE = 1.0  # A slower fetch goes on in the background, so that it delays neither health nor a newer spec.
@@ -66,6 +67,8 @@ class Follower:
             self._backoff.reset()
         elif isinstance(result, SourceError):
             self.error, self._due = result, now + min(interval, self._backoff.failed(now))
+            if isinstance(result, Postponed):
+                self._due = max(self._due, result.until)
         else:
             raise result
         self.settled = True

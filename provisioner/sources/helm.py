@@ -8,9 +8,10 @@ from provisioner.sources.context import Context, Snapshot
 
 
 async def fetch(source: HelmSource, context: Context, previous: Snapshot | None) -> Snapshot:
-    wanted, authorization = Range(source.version), await context.authorization(source.auth)
-    repository = Repository.at(source.repository, authorization or "", source.auth.insecure_skip_verify)
-    found = await pull.find(repository, source.chart, wanted, context)
+    wanted, identity = Range(source.version), await context.identity(source.auth)
+    insecure = source.auth.insecure_skip_verify
+    repository = Repository.at(source.repository, identity.authorization, insecure, identity.tls_files)
+    found = await pull.find(repository, source.chart, wanted, context, ignore_digest=source.ignore_index_digest)
     if previous and previous.marker == found.marker:
         return previous
     return Snapshot(

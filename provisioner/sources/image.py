@@ -4,7 +4,7 @@ from functools import partial
 
 from provisioner.api.errors import SourceError
 from provisioner.api.spec import ImageSource
-from provisioner.sources import layers
+from provisioner.sources import auth, layers
 from provisioner.sources.context import Context, Snapshot
 from provisioner.sources.registry import credentials, manifest, reference
 from provisioner.sources.registry.client import Client
@@ -14,7 +14,7 @@ from provisioner.sources.registry.connection import Access
 async def fetch(source: ImageSource, context: Context, previous: Snapshot | None) -> Snapshot:
     image = reference.parse(source.ref)
     access = await _access(source, image, context)
-    client = Client(image, access, context.tally)
+    client = Client(image, access, context.tally, context.shared.retries)
     digest = image.digest or await client.resolve(image.tag)
     if previous and previous.marker == digest:
         return previous
@@ -25,11 +25,21 @@ async def fetch(source: ImageSource, context: Context, previous: Snapshot | None
 
 async def _access(source: ImageSource, image: reference.Reference, context: Context) -> Access:
     found, if_refused = credentials.Credentials(), "name a Docker config Secret in pullSecret"
+    identity = auth.Identity()
     if name := source.pull_secret:
-        found = credentials.find(name, await context.read("Secret", name), image)
+        data = await context.read("Secret", name)
+        if not data.keys().isdisjoint(auth.KEYS):
+            identity = await auth.read(name, data)
+        if data.keys().isdisjoint(auth.KEYS) or not data.keys().isdisjoint(credentials.KEYS):
+            found = credentials.find(name, data, image)
         if_refused = f'{"check the" if found else "add an"} entry for {image.host} in the Secret "{name}"'
-    if_untrusted = "put its authority in certificateData, or set insecureSkipTLSVerify"
-    return Access(found, source.insecure_skip_tls_verify, source.certificate_data, if_refused, if_untrusted)
+        if identity.authorization and not found:
+            found = credentials.Credentials(identity.authorization)
+            if_refused = f'check the password or the bearerToken in the Secret "{name}"'
+    if_untrusted = "put its authority in certificateData or in ca.crt of the pullSecret, or set insecureSkipTLSVerify"
+    return Access(
+        found, source.insecure_skip_tls_verify, source.certificate_data, if_refused, if_untrusted, identity.tls_files
+    )
 
 
 async def _pull(client: Client, digest: str, context: Context) -> str:

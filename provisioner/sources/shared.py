@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, TypeVar
 
+from provisioner.sources.retries import Retries
+
 T = TypeVar("T")
 
 _MOST_REMEMBERED = 4096
@@ -15,6 +17,7 @@ class Shared:
         # Child processes take turns, in two lanes, so that a small job never waits for a large one.
         self.small_jobs = asyncio.Semaphore(2)
         self.large_jobs = asyncio.Semaphore(2)
+        self.retries = Retries()
         self._running: dict[Hashable, asyncio.Task[Any]] = {}
         self._waiting: Counter[asyncio.Task[Any]] = Counter()
         self._remembered: dict[Hashable, Any] = {}  # Least recently used first.

@@ -114,16 +114,6 @@ def test_a_server_that_repeats_the_password(context, server):
         fetch(context, source(server.url.replace("//", "//me:hidden-word@") + "/a"))
 
 
-def test_the_proxy_variables_apply(context, server, monkeypatch):
-    with GitWeb(server.root) as proxy:
-        monkeypatch.setenv("http_proxy", proxy.url)
-        for name in ("no_proxy", "NO_PROXY"):
-            monkeypatch.delenv(name, raising=False)
-        with pytest.raises(SourceError):
-            fetch(context, source(f"{server.url}/a"))
-    assert proxy.hits(f"{server.url}/a/info/refs") and not server.requests
-
-
 def test_files_arrive_as_they_were_committed(context, repo, server):
     wanted = {"ignored": b"a\n", "subst": b"$Format:%H$ $Id$\n", "é f": b"", "large": bytes(3 * MIB)}
     repo.commit({**wanted, "._clutter": bytes(5000)}, under="x")

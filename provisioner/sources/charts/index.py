@@ -16,12 +16,14 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import aiohttp
+
 from provisioner.api.errors import SourceError
 from provisioner.api.semver import Range
 from provisioner.processes import Guard
 from provisioner.sources import download, workers
 from provisioner.sources.charts import scan
-from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
+from provisioner.sources.charts.repository import Repository
 from provisioner.sources.context import Context
 from provisioner.sources.limits import MIB, Tally
 from provisioner.sources.tree import Tree
@@ -29,6 +31,14 @@ from provisioner.sources.tree import Tree
 _LISTING = "listing"
 _MOST_VERSIONS = 250_000
 _LONGEST_REMEMBERED = 8192  # The characters of one entry.
+
+
+class DigestMismatch(SourceError):
+    def __init__(self, listed: str, origin: str, actual: str) -> None:
+        super().__init__(
+            f"digest mismatch: index.yaml lists {listed}, but {origin} is {actual}; publish the chart again, or "
+            "rebuild the index. To take it unchecked, as Helm does, set source.helm.ignoreIndexDigest."
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,21 +78,27 @@ async def _refresh(repository: Repository, context: Context) -> str:
         known = None
     if known and time.monotonic() < known.fresh_until:
         return known.listing
-    headers = {"Accept-Encoding": "gzip", **repository.headers, **(known.conditions if known else {})}
-    with context.cache.scratch() as scratch:
-        async with download.get(url, headers, not repository.insecure, if_untrusted=IF_UNTRUSTED) as response:
+    headers = {"Accept-Encoding": "gzip", **(known.conditions if known else {})}
+
+    async def save(path: Path) -> tuple[aiohttp.ClientResponse, str]:
+        async with repository.get(url, headers) as response:
             if known and response.status == 304:
-                if known.listing not in context.cache:  # Evicted meanwhile.
-                    return await _refresh(repository, context)
-                return known.listing
+                return response, ""
             if response.status == 404:
-                raise SourceError(
-                    f"{repository.public} is not a Helm repository: index.yaml answered 404; "
-                    "name the folder that holds index.yaml, or write oci:// for a registry."
+                raise download.error_for(
+                    response,
+                    f"{repository.public} is not a Helm repository: index.yaml answered 404"
+                    f"{await download.complaint(response)}; "
+                    "name the folder that holds index.yaml, or write oci:// for a registry.",
                 )
-            download.require_success(response, url)
+            await download.check(response, url)
             # A tally of its own, because the download serves other bundles too.
-            content = await download.save(response, scratch / "index", Tally(context.limits))
+            return response, await download.save(response, path, Tally(context.limits))
+
+    with context.cache.scratch() as scratch:
+        response, content = await context.shared.retries.run(repository, partial(save, scratch / "index"))
+        if known and not content:  # It may have been evicted meanwhile.
+            return known.listing if known.listing in context.cache else await _refresh(repository, context)
         size, is_whole = (scratch / "index").stat().st_size, download.shows_its_end(response)
 
         async def summarise() -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from provisioner.api import semver
 from provisioner.api.errors import SourceError
 from provisioner.sources import archive, workers
+from provisioner.sources.charts.index import DigestMismatch
 from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
 from provisioner.sources.context import Context
 from provisioner.sources.registry import manifest, reference
@@ -19,12 +20,13 @@ class Chart:
         # A host without a dot is still a host here, and its credentials must not go to Docker Hub.
         self.reference = reference.parse(address.removeprefix("oci://"), has_host=True)
         if_refused = (
-            "check the username and password in auth.secret"
+            "check the username and password in auth.secret, or its bearerToken"
             if repository.authorization
             else "name a Secret with username and password in auth.secret"
         )
-        self._access = Access(Credentials(repository.authorization), repository.insecure, "", if_refused, IF_UNTRUSTED)
-        self._client = Client(self.reference, self._access, context.tally)
+        credentials = Credentials(repository.authorization)
+        self._access = Access(credentials, repository.insecure, "", if_refused, IF_UNTRUSTED, repository.tls_files)
+        self._client = Client(self.reference, self._access, context.tally, context.shared.retries)
         self._context = context
 
     async def find(self, wanted: semver.Range) -> tuple[str, str]:
@@ -56,9 +58,7 @@ class Chart:
         if layer is None:
             raise SourceError(f"{name} is not a Helm chart; for a container image, use the source type image.")
         if listed not in ("", digest, layer.digest):
-            raise SourceError(
-                f"digest mismatch: index.yaml lists {listed}, but {name} holds {layer.digest}; rebuild the index."
-            )
+            raise DigestMismatch(listed, name, layer.digest)
         with self._context.cache.scratch() as scratch:
             await self._client.save(layer, scratch / "archive")
             try:

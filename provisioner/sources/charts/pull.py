@@ -4,13 +4,16 @@ import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from provisioner.api.errors import SourceError
 from provisioner.api.semver import Range
 from provisioner.sources import archive, download
 from provisioner.sources.charts import index, oci
-from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
+from provisioner.sources.charts.repository import Repository
 from provisioner.sources.context import Context
+
+_ACCEPT = "application/gzip,application/octet-stream"  # Helm's. GitHub's API sends an asset only when asked so.
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,9 @@ class Found:
     files: Callable[[], Awaitable[str]]  # Fetches them unless they are cached, and returns their digest.
 
 
-async def find(repository: Repository, chart: str, wanted: Range, context: Context) -> Found:
+async def find(
+    repository: Repository, chart: str, wanted: Range, context: Context, *, ignore_digest: bool = False
+) -> Found:
     if repository.url.scheme == "oci":
         if set(chart) & set(":@"):
             raise SourceError("a chart's name has no : or @; write the version in its own field.")
@@ -35,8 +40,12 @@ async def find(repository: Repository, chart: str, wanted: Range, context: Conte
             raise
         return Found(version, f"{version} {digest}", partial(remote.files, digest))
     entry = await index.find(repository, chart, wanted, context)
-    # Not the URL or the time where there is a digest: a server may sign the one and `helm repo index` renews the other.
-    identity = entry.digest or hashlib.sha256(f"{entry.url} {entry.created}".encode()).hexdigest()
+    if ignore_digest and entry.digest:  # It still tells when the index changed, but no checked chart has this marker.
+        identity = f"unchecked {entry.digest} {entry.created}"[:1024]
+        entry = replace(entry, digest="")
+    else:
+        # Not the URL or the time beside a digest: a server may sign the one, and `helm repo index` renews the other.
+        identity = entry.digest or hashlib.sha256(f"{entry.url} {entry.created}".encode()).hexdigest()
     marker = f"{entry.version} {identity}"
     fetch = partial(_pull, repository, entry, context)
     return Found(entry.version, marker, partial(context.files, ("entry files", repository, chart, marker), fetch))
@@ -58,20 +67,20 @@ async def _pull(repository: Repository, entry: index.Entry, context: Context) ->
         remote = oci.Chart(place, place.public, context)
         tag = entry.version if remote.reference.tag == "latest" else remote.reference.tag
         return await remote.files(remote.reference.digest or await remote.resolve(tag), listed)
-    with context.cache.scratch() as scratch:
-        async with download.get(url, place.headers, not place.insecure, if_untrusted=IF_UNTRUSTED) as response:
+
+    async def save(path: Path) -> str:
+        async with place.get(url, {"Accept": _ACCEPT}) as response:
             if response.status in (401, 403) and repository.authorization and not place.authorization:
-                raise SourceError(
-                    f"GET {place.public} answered {response.status}; the credentials go only to "
-                    f"{repository.url.origin()}, so the index must point there."
-                )
-            download.require_success(response, url)
-            actual = await download.save(response, scratch / "archive", context.tally)
+                advice = f"the credentials go only to {repository.url.origin()}, so the index must point there"
+                raise download.failure(response, f"GET {place.public}", await download.complaint(response), advice)
+            await download.check(response, url)
+            return await download.save(response, path, context.tally)
+
+    with context.cache.scratch() as scratch:
+        # Without the query, because the address may be signed anew in each index.
+        actual = await context.shared.retries.run((repository, place.public), partial(save, scratch / "archive"))
         if listed not in ("", actual):
-            raise SourceError(
-                f"digest mismatch: index.yaml lists {listed}, but {place.public} is {actual}; "
-                "publish the chart again, or rebuild the index."
-            )
+            raise index.DigestMismatch(listed, place.public, actual)
         try:
             return await context.cache.store(partial(archive.unpack, scratch / "archive"))
         except SourceError as error:

@@ -21,7 +21,7 @@ async def fetch(source: GitSource, context: Context, previous: Snapshot | None) 
     try:
         credentials = await login.read(where, source.auth, context)
         async with program.session(context, (where.host, where.port), where.path) as git:
-            remote = Remote(git, where, credentials)
+            remote = Remote(git, where, credentials, context.shared.retries)
             listing = await remote.list_refs(kind)
             if kind == "commit":
                 commit = await remote.fetch_commit(name)

@@ -3,11 +3,13 @@
 import base64
 import hmac
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from provisioner.api.errors import SourceError
 from provisioner.api.spec import Auth
+from provisioner.sources import complaints
+from provisioner.sources.auth import NO_TLS_FILES, TlsFiles
 from provisioner.sources.context import Context
 from provisioner.sources.download import CONNECT_TIMEOUT
 from provisioner.sources.git.address import Address
@@ -19,12 +21,24 @@ class Login:
     authorization: str = ""
     key: bytes = b""
     known_hosts: bytes = b""
+    tls_files: TlsFiles = NO_TLS_FILES
+    when_asked: str = ""  # The Authorization for a user without a password, which waits for a 401.
+
+    @property
+    def anonymous(self) -> "Login":
+        return replace(self, authorization="", when_asked="", tls_files=self.tls_files.anonymous)
 
     def files(self, address: Address) -> dict[str, bytes]:
         """Their names are relative to git's working folder, so that nothing needs quoting."""
         if address.scheme != "ssh":
-            header = f"extraHeader = Authorization: {self.authorization}\n" if self.authorization else ""
-            return {"login": f"[http]\nsslVerify = {not self.insecure}\n{header}".encode()}
+            lines, tls = ["[http]", f"sslVerify = {not self.insecure}"], self.tls_files
+            if self.authorization:
+                escaped = re.sub(r'["\\]', r"\\\g<0>", self.authorization)
+                lines.append(f'extraHeader = "Authorization: {escaped}"')
+            if tls.certificate:
+                lines += ["sslCert = tls.crt", "sslKey = tls.key"]
+            login = "".join(f"{line}\n" for line in lines).encode()
+            return {"login": login, "tls.crt": tls.certificate + b"\n", "tls.key": tls.key + b"\n"}
         settings = {
             "Port": address.port,
             "BatchMode": "yes",
@@ -45,13 +59,7 @@ class Login:
 
     def redact(self, text: str) -> str:
         """A server may repeat what it was sent, and git may quote a proxy's address."""
-        token = self.authorization.removeprefix("Basic ")
-        user, _, password = base64.b64decode(token).decode(errors="replace").partition(":")
-        for secret in sorted(filter(None, (token, user, password)), key=len, reverse=True):
-            # A short one, such as the user "git", is hidden only where it stands alone.
-            pattern = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
-            text = re.sub(pattern, "***", text)
-        return re.sub(r"://[^/\s]*@", "://", text)
+        return complaints.hide(text, complaints.secrets_in_header(self.authorization or self.when_asked))
 
 
 async def read(address: Address, auth: Auth, context: Context) -> Login:
@@ -62,7 +70,10 @@ async def read(address: Address, auth: Auth, context: Context) -> Login:
         return Login(insecure)
     if address.scheme != "ssh":
         inline = "Basic " + base64.b64encode(address.userinfo).decode() if address.userinfo else ""
-        return Login(insecure, await context.authorization(auth) or inline)
+        identity = await context.identity(auth)
+        if not identity.authorization and not address.userinfo.partition(b":")[2]:
+            return Login(insecure, tls_files=identity.tls_files, when_asked=inline)
+        return Login(insecure, identity.authorization or inline, tls_files=identity.tls_files)
     if not name:
         raise SourceError("SSH needs a key; name a Secret with ssh-privatekey and ssh-knownhosts in auth.secret.")
     data = await context.read("Secret", name)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import signal
+import ssl
 import subprocess
 import time
 from collections.abc import AsyncIterator, Coroutine, Hashable, Mapping
@@ -26,7 +27,7 @@ MOST_PER_REPOSITORY = 3
 _TURN = 1.0  # A fetch that takes longer goes on, but counts only for its repository, so that it holds up no other.
 
 _INHERITED = {
-    *("PATH", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    "PATH",  # Not the proxy variables, which curl reads by other rules than Go's.
     *("GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_PROXY_SSL_CAINFO", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE"),
 }
 # unpackLimit keeps what arrives as one pack, whose size is that of the download.
@@ -48,6 +49,7 @@ auto = false
 followRedirects = false
 [include]
 path = login
+path = proxy
 """
 _LOGS = ("stdout", "stderr", "packets", "headers")
 
@@ -65,6 +67,7 @@ class Git:
         self._program = program
         self._limits = limits
         self._group = group
+        self._trust: dict[str, str] = {}
 
     async def write(self, files: Mapping[str, bytes]) -> None:
         def write() -> None:
@@ -74,6 +77,23 @@ class Git:
                 (self.folder / name).write_bytes(content)
 
         await threads.run(write)
+
+    async def trust(self, authorities: bytes) -> None:
+        """Beside those that are trusted anyway. The variable is set because it wins over git's settings."""
+        usual = self._environment().get("GIT_SSL_CAINFO") or ssl.get_default_verify_paths().cafile
+        with suppress(OSError):
+            authorities += b"\n" + await asyncio.to_thread(Path(usual).read_bytes) if usual else b""
+        await self.write({"authorities": authorities + b"\n"})
+        self._trust = {"GIT_SSL_CAINFO": str(self.folder.absolute() / "authorities")}
+
+    async def drop_partial_packs(self) -> None:
+        """They would count toward the download of the next try."""
+
+        def drop() -> None:
+            for path in self.folder.glob("objects/pack/tmp_*"):
+                path.unlink(missing_ok=True)
+
+        await threads.run(drop)
 
     async def use_sha256(self) -> None:
         await self.write({"config": f"{_CONFIG}[extensions]\nobjectFormat = sha256\n".encode()})
@@ -148,6 +168,9 @@ class Git:
         for own, common in (("CAINFO", "SSL_CERT_FILE"), ("CAINFO", "CURL_CA_BUNDLE"), ("CAPATH", "SSL_CERT_DIR")):
             if inherited.get(common):
                 inherited.setdefault(f"GIT_SSL_{own}", inherited[common])
+        inherited |= self._trust
+        if "GIT_SSL_CAINFO" in inherited:  # As in Go, the same authorities vouch for an https:// proxy.
+            inherited.setdefault("GIT_PROXY_SSL_CAINFO", inherited["GIT_SSL_CAINFO"])
         folder = self.folder.absolute()
         return {
             **inherited,

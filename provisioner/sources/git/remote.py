@@ -8,24 +8,35 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 from provisioner.api.errors import SourceError
+from provisioner.sources import complaints
+from provisioner.sources.auth import IF_UNTRUSTED
+from provisioner.sources.git import proxy
 from provisioner.sources.git.address import Address, parse
 from provisioner.sources.git.login import Login
 from provisioner.sources.git.program import Failed, Git, require
+from provisioner.sources.retries import PASSING_STATUSES, Passing, Postponed, Retries, asked_pause
 
-_MOST_REDIRECTS = 5
+_MOST_REDIRECTS = 10
 _DISCOVERY = "/info/refs"
 _HASH_LENGTHS = {"sha1": 40, "sha256": 64}
 
 _KEY_REFUSED = r"Permission denied \("
 _HASH_REFUSED = "unadvertised object|not our ref|couldn't find remote ref|remote end hung up|expected flush|shallow"
+_BROKEN = "Connection reset|Empty reply from server|transfer closed with|kex_exchange_identification"
 _CAUSES = {
     "could not read (Username|Password)|Authentication failed|returned error: 401": (
-        "the server asks for credentials, or refused these; check the username and password in auth.secret"
+        "the server asks for credentials, or refused these; check the username and password in auth.secret, "
+        "or its bearerToken"
     ),
-    "returned error: 403": "the server answered 403; check that the account in auth.secret may read the repository",
+    "(returned error:|HTTP) 429": "the server answered 429; it limits requests, so log in or raise the interval",
+    "(returned error:|HTTP) 403": (
+        "the server answered 403; check that the account in auth.secret may read the repository"
+    ),
+    "certificate (is )?required|alert (bad|unknown) c|Certificate is bad|CA is unknown|TLS fatal alert": (
+        "the server ended the TLS handshake; if it wants a client certificate, check tls.crt and tls.key in auth.secret"
+    ),
     "certificate verif|SSL certificate problem|certificate subject name|server verification failed": (
-        "the server's certificate is not trusted; check the host's name, add its authority to the controller's "
-        "SSL_CERT_FILE, or set auth.insecureSkipVerify"
+        f"the server's certificate is not trusted; check the host's name, {IF_UNTRUSTED}"
     ),
     "handshake|wrong version number|TLS connect error": (
         "the TLS handshake failed; check that the server speaks HTTPS on this port"
@@ -35,7 +46,6 @@ _CAUSES = {
     ),
     'Load key "key"': "ssh cannot read ssh-privatekey in auth.secret; store a whole key in OpenSSH's format",
     _KEY_REFUSED: "the server refused the key; check the user, and that it knows ssh-privatekey in auth.secret",
-    "Could not resolve proxy": "the proxy was not found; check the controller's proxy variables",
     "Could not resolve host|unable to look up": "the host was not found; check the address",
     "Failed to connect|Couldn't connect|unable to connect|connect to host|timed out|Connection (refused|reset)": (
         "the server cannot be reached; check the address and the port, and that the server is up"
@@ -52,21 +62,26 @@ _NOISE = re.compile(r"\d+% \(|objects: \d|^remote: Total|^From |^Please make sur
 
 
 class Remote:
-    def __init__(self, git: Git, address: Address, login: Login) -> None:
+    def __init__(self, git: Git, address: Address, login: Login, retries: Retries | None = None) -> None:
         if address.scheme == "ssh":
             require("ssh")
         self._git = git
         self._address = address
         self._login = self._given_login = login
+        self._left_credentials = False
         self._format = "sha1"
+        self._retries = retries or Retries()
+        self._key = address, login
 
     async def list_refs(self, kind: str) -> Path:
         """The output of ls-remote. This comes first: it also settles the address, and the kind of hash."""
         which = {"branch": ["--heads"], "tag": ["--tags"]}.get(kind, ["--heads", "--tags"])
+        if self._login.tls_files.ca:
+            await self._git.trust(self._login.tls_files.ca)
         for _ in range(_MOST_REDIRECTS + 1):
-            await self._git.write(self._login.files(self._address))
+            await self._configure()
             try:
-                listing = await self._git.run("ls-remote", *which, "--", self._address.url)
+                listing = await self._ask("ls-remote", *which, "--", self._address.url)
             except Failed as error:
                 if re.search(r"returned error: 30[12378]", str(error)):
                     self._follow(await self._git.tail("headers"))
@@ -99,7 +114,7 @@ class Remote:
         except Failed as error:
             raise self._explain(error) from None
         except SourceError as error:
-            if len(digits) == _HASH_LENGTHS[self._format]:
+            if len(digits) == _HASH_LENGTHS[self._format] or isinstance(error, Passing | Postponed):
                 raise
             raise SourceError(f"{error} A short hash needs the whole history; write the full one.") from error
         if commit := await self._resolve(digits):
@@ -120,7 +135,30 @@ class Remote:
     async def _fetch(self, *refspecs: str, shallow: bool) -> None:
         # Progress is how a busy server is told from a silent one.
         options = ["--progress", "--no-tags", "--no-recurse-submodules", *(["--depth=1"] if shallow else [])]
-        await self._git.run("fetch", *options, "--", self._address.url, *refspecs)
+        await self._ask("fetch", *options, "--", self._address.url, *refspecs)
+
+    async def _configure(self) -> None:
+        settings = proxy.settings(proxy.choose(self._address))
+        await self._git.write({**self._login.files(self._address), "proxy": settings})
+
+    async def _ask(self, *arguments: str) -> Path:
+        """Run a command that talks to the server."""
+
+        async def attempt() -> Path:
+            try:
+                return await self._git.run(*arguments)
+            except Failed as error:
+                status, pause = _last_answer(await self._git.tail("headers"))
+                if pause or status in PASSING_STATUSES or re.search(_BROKEN, str(error)):
+                    await self._git.drop_partial_packs()
+                    raise Passing(str(self._explain(error)), pause) from None
+                if status != 401 or not self._login.when_asked:
+                    raise
+            self._login = replace(self._login, authorization=self._login.when_asked, when_asked="")
+            await self._configure()
+            return await attempt()
+
+        return await self._retries.run(self._key, attempt)
 
     async def _resolve(self, name: str) -> str | None:
         with suppress(Failed):
@@ -143,16 +181,36 @@ class Remote:
                 "check the address, and the username and password in auth.secret."
             )
         if not self._address.may_share_credentials_with(target):
-            self._login = replace(self._login, authorization="")
+            self._left_credentials |= self._login != self._login.anonymous
+            self._login = self._login.anonymous
         self._address = target
 
     def _explain(self, error: Failed) -> SourceError:
-        text = str(error)
-        cause = next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, text, re.IGNORECASE)), None)
+        text, through = str(error), proxy.choose(self._address)
+        cause = through and proxy.cause(through, self._address, text)
+        cause = cause or next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, text, re.I)), None)
+        secrets = [through.url.password or ""] if through else []
+        lines = complaints.hide(self._given_login.redact(text), secrets).splitlines()
+        lines = [line.strip() for line in lines if not _NOISE.search(line)]
         if not cause:
-            lines = [line.strip() for line in self._given_login.redact(text).splitlines() if not _NOISE.search(line)]
             said = "".join(filter(str.isprintable, " ".join(filter(None, lines))))
             cause = f"git failed: {said[-600:].rstrip('.')}"
-        if self._login != self._given_login:
+        elif said := complaints.quotable(" ".join(filter(None, map(_servers_words, lines))), ()):
+            cause += f'. The server says "{said}"'
+        if self._left_credentials:
             cause += f". It redirects to {self._address.host}:{self._address.port}, where credentials do not follow"
         return SourceError(f"{cause}.")
+
+
+def _servers_words(line: str) -> str:
+    match = re.match(r"(?:remote: |fatal: remote error: |ERROR: )(.*)", line)
+    return match[1] if match else ""
+
+
+def _last_answer(trace: str) -> tuple[int, float]:
+    """The status in git's trace of the headers, and the pause that came with it."""
+    *_, last = trace.split("<= Recv header: HTTP/")
+    status = re.match(r"[\d.]+ (\d{3})", last)
+    headers = {name.lower(): value for name, value in re.findall(r"(?m)^<= Recv header: ([\w-]+): *(.*)", last)}
+    pause = asked_pause(headers.get("retry-after", ""), headers.get("date", ""))
+    return (int(status[1]), pause) if status and int(status[1]) >= 400 else (0, 0.0)

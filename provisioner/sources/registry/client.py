@@ -2,21 +2,25 @@
 
 import hashlib
 import json
+import re
+from functools import partial
 from pathlib import Path
 
 import aiohttp
 
 from provisioner.api.errors import SourceError
-from provisioner.sources import download
+from provisioner.sources import download, urls
 from provisioner.sources.limits import MIB, Tally
 from provisioner.sources.registry import manifest
 from provisioner.sources.registry.connection import Access, Connection
 from provisioner.sources.registry.manifest import Descriptor
 from provisioner.sources.registry.reference import DIGEST, Reference
+from provisioner.sources.retries import Retries
 
 _MOST_BYTES = 4 * MIB  # The distribution specification's limit for a manifest.
 _MOST_TAGS = 100_000
 _MOST_NESTED = 4
+_NEXT_LINK = re.compile(r'<([^<>]*+)>[^<]*?\brel\s*+=\s*+"?next\b', re.IGNORECASE)
 
 
 class NotFound(SourceError):
@@ -24,18 +28,26 @@ class NotFound(SourceError):
 
 
 class Client:
-    def __init__(self, reference: Reference, access: Access, tally: Tally) -> None:
+    def __init__(self, reference: Reference, access: Access, tally: Tally, retries: Retries | None = None) -> None:
         self.name = reference.name
         self._connection = Connection(reference, access)
         self._tally = tally
+        self._retries = retries or Retries()
+        self._key = self.name, access  # Registries limit an account's pulls, whatever the tag.
 
     async def resolve(self, tag: str) -> str:
         """The tag's digest. Registries do not count a HEAD as a pull."""
-        async with self._connection.request(f"manifests/{tag}", manifest.ACCEPT, "HEAD") as response:
-            digest = response.headers.get("Docker-Content-Digest", "")
-            if response.status == 200 and DIGEST.fullmatch(digest):
-                return digest
-        return "sha256:" + hashlib.sha256(await self._manifest(tag)).hexdigest()  # The header is optional.
+
+        async def ask() -> str:
+            async with self._connection.request(f"manifests/{tag}", manifest.ACCEPT, "HEAD") as response:
+                if response.status != 200 and download.asked_pause(response):
+                    await self._require(response)
+                return response.headers.get("Docker-Content-Digest", "") if response.status == 200 else ""
+
+        if DIGEST.fullmatch(digest := await self._retries.run(self._key, ask)):
+            return digest
+        # The header is optional, and only the answer to a GET has the registry's words for a failure.
+        return "sha256:" + hashlib.sha256(await self._manifest(tag)).hexdigest()
 
     async def layers(self, digest: str) -> list[Descriptor]:
         for _ in range(_MOST_NESTED):
@@ -49,46 +61,65 @@ class Client:
 
     async def save(self, layer: Descriptor, path: Path) -> None:
         """Always from the registry: the `urls` of a foreign layer are not followed."""
+
+        async def ask() -> str:
+            async with self._connection.request(f"blobs/{layer.digest}") as response:
+                await self._require(response, f"{self.name} lacks its layer {layer.digest}", "push it again")
+                return await download.save(response, path, self._tally, layer.digest.partition(":")[0])
+
         self._tally.expect(layer.size)
-        async with self._connection.request(f"blobs/{layer.digest}") as response:
-            self._require(response, f"{self.name} lacks its layer {layer.digest}; push it again.")
-            actual = await download.save(response, path, self._tally, layer.digest.partition(":")[0])
-        self._verify("layer", layer.digest, actual)
+        self._verify("layer", layer.digest, await self._retries.run(self._key, ask))
 
     async def tags(self) -> list[str]:
+        async def ask(page: str) -> tuple[bytes, str]:
+            async with self._connection.request(page, "application/json") as response:
+                await self._require(response, f"the repository {self.name} does not exist", "check its name")
+                return await download.read(response, _MOST_BYTES), self._next_page(response)
+
         tags: list[str] = []
-        query = ""
-        while True:
-            async with self._connection.request(f"tags/list?{query}".rstrip("?"), "application/json") as response:
-                self._require(response, f"the repository {self.name} does not exist; check its name.")
-                content = await download.read(response, _MOST_BYTES)
-                following = response.links.get("next")
+        page, seen = "tags/list", set[str]()
+        while page and page not in seen:
+            seen.add(page)
+            self._tally.add(len(page))
+            content, page = await self._retries.run(self._key, partial(ask, page))
             self._tally.add(len(content))
             try:
                 tags += map(str, json.loads(content).get("tags") or [])
-            except (ValueError, AttributeError, TypeError):
+            except (ValueError, AttributeError, TypeError, RecursionError):
                 raise SourceError(f"the answer for {self.name} is not a list of tags; check the address.") from None
             if len(tags) > _MOST_TAGS:
                 raise SourceError(f"{self.name} has more tags than the limit of {_MOST_TAGS:,}; name one version.")
-            # Only the link's query is used, so that it cannot lead the credentials elsewhere.
-            last, query = query, str(following["url"]).partition("?")[2] if following else ""
-            if query in ("", last):
-                return tags
+        return tags
+
+    def _next_page(self, response: aiohttp.ClientResponse) -> str:
+        """Not from `response.links`, which would decode the cursor."""
+        link = _NEXT_LINK.search(", ".join(response.headers.getall("Link", [])))
+        if not link:
+            return ""
+        url = urls.join(response.url, link[1])
+        if self._connection.is_own(response) and urls.origin(url) == urls.origin(response.url):
+            return url.raw_path_qs
+        # A registry behind a proxy may name itself wrongly. The credentials must not follow, so only the query counts.
+        return url.raw_query_string and f"tags/list?{url.raw_query_string}"
 
     async def _manifest(self, which: str) -> bytes:
-        async with self._connection.request(f"manifests/{which}", manifest.ACCEPT) as response:
-            kind = "digest" if ":" in which else "tag"
-            self._require(
-                response, f'{self.name} has no {kind} "{which}"; check the repository\'s name and the {kind}.'
-            )
-            return await download.read(response, _MOST_BYTES)
+        async def ask() -> bytes:
+            async with self._connection.request(f"manifests/{which}", manifest.ACCEPT) as response:
+                kind = "digest" if ":" in which else "tag"
+                advice = f"check the repository's name and the {kind}"
+                await self._require(response, f'{self.name} has no {kind} "{which}"', advice)
+                return await download.read(response, _MOST_BYTES)
 
-    def _require(self, response: aiohttp.ClientResponse, if_missing: str) -> None:
-        if response.status == 404:
-            raise NotFound(if_missing)
-        if response.status != 200:
-            advice = "; it limits pulls, so log in or raise the interval" if response.status == 429 else ""
-            raise SourceError(f"the registry answered {response.status} {response.reason} for {self.name}{advice}.")
+        return await self._retries.run(self._key, ask)
+
+    async def _require(self, response: aiohttp.ClientResponse, if_missing: str = "", advice: str = "") -> None:
+        if response.status == 200:
+            return
+        said = await self._connection.complaint(response)
+        if response.status == 404 and if_missing and not download.asked_pause(response):
+            raise NotFound(f"{if_missing}{said and f' (404{said})'}; {advice}.")
+        advice = "it limits pulls, so log in or raise the interval" if response.status == 429 else ""
+        raise download.failure(response, f"the registry of {self.name}", said, advice)
 
     def _verify(self, what: str, expected: str, actual: str) -> None:
         if actual != expected:

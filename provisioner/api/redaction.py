@@ -8,6 +8,7 @@ from decimal import Decimal
 from os.path import commonprefix
 
 from provisioner.api.readings import Reading, Span, readings
+from provisioner.api.secret_memory import SecretMemory
 from provisioner.api.text import one_line, printable
 
 MASK = "[redacted]"
@@ -33,16 +34,15 @@ class Redactor:
     """Learns one bundle's secrets as they are rendered or read, and masks them in any spelling."""
 
     def __init__(self) -> None:
-        self._needles: set[str] = set()  # In lower case, and with single spaces.
-        self._words: set[str] = set()  # Those that are only letters, in their own case.
+        self.memory = SecretMemory()
         self._clean: tuple[int, ...] = ()  # Hashes of long texts with no secret. Notes come again in every pass.
 
     def learn(self, secrets: Iterable[str]) -> None:
-        for form in (one_line(form) for secret in secrets for form in _forms(secret)):
-            if len(form) >= SHORTEST:
-                self._needles.add(_folded(form))
-                if form.isalpha():
-                    self._words.add(form)
+        self.learn_prepared(prepared(secrets))
+
+    def learn_prepared(self, needles: Iterable[tuple[str, str]]) -> None:
+        for needle, word in needles:
+            self.memory.add(needle, word)
 
     def __call__(self, text: str) -> str:
         if "Secret" in text:
@@ -57,8 +57,8 @@ class Redactor:
         return "".join([*pieces, text[position:]])
 
     def _spans(self, text: str) -> list[Span]:
-        knowing = [known for known in {self, everywhere} if known._needles]
-        key = hash((text, sum(len(known._needles) + len(known._words) for known in knowing)))
+        knowing = [known for known in {self, everywhere} if known.memory.needles]
+        key = hash((text, sum(known.memory.lessons for known in knowing)))
         if not knowing or key in self._clean:
             return []
         spans = sorted(span for known in knowing for span in known._find(text))
@@ -70,7 +70,7 @@ class Redactor:
         searched = [(reading, _folded(one_line(reading.text))) for reading in readings(text)]
         # Most texts hold no secret, so each needle is first sought in all readings at once.
         haystack = "\n".join(folded for _, folded in searched)
-        present = [needle for needle in self._needles if needle in haystack]
+        present = [needle for needle in list(self.memory.needles) if needle in haystack]
         for reading, folded in searched:
             if needles := [needle for needle in present if needle in folded]:
                 yield from self._whole(needles, reading.single_spaced())
@@ -82,12 +82,13 @@ class Redactor:
         for needle in needles:
             for start in _positions(needle, folded):
                 if self._is_secret(reading.text, start, end := start + len(needle)):
+                    self.memory.note_found(needle)
                     yield reading.origin(start, end)
 
     def _is_secret(self, text: str, start: int, end: int) -> bool:
         found, neighbours = text[start:end], text[start - 1 : start] + text[end : end + 1]
         inside_a_word = any(map(str.isalnum, neighbours))
-        if found.isalpha() and found not in self._words:
+        if found.isalpha() and found not in self.memory.words:
             # Only as `upper` or `lower` would print it: the user postgres does not hide PostgreSQL or POSTGRES_HOST.
             has_one_case = found in (found.lower(), found.upper()) or not found.isascii()
             return has_one_case and not inside_a_word and "_" not in neighbours
@@ -97,16 +98,23 @@ class Redactor:
         """The start of a secret, in a text that was cut before it came here. The cut may have split an escape."""
         folded = _folded(reading.text)
         for cut in _positions(_CUT, folded):
-            for needle in self._needles:
+            for needle in list(self.memory.needles):
                 tail = folded[max(0, cut - len(needle) - _LONGEST_ESCAPE) : cut]
                 for start in _positions(needle[:_SHORTEST_PART], tail):
                     same = len(commonprefix([needle, tail[start:]]))  # noqa: RUF071 - These are not paths.
                     if _SHORTEST_PART <= same < len(needle) and start + same > len(tail) - _LONGEST_ESCAPE:
+                        self.memory.note_found(needle)
                         yield reading.origin(cut - len(tail) + start, cut)
 
 
 # What belongs to the process and not to a bundle, such as a proxy's password. Every redactor masks this too.
 everywhere = Redactor()
+
+
+def prepared(secrets: Iterable[str]) -> list[tuple[str, str]]:
+    """The costly half of learning, which may run in a thread: each needle, with its own case if it is only letters."""
+    forms = (one_line(form) for secret in secrets for form in _forms(secret))
+    return [(_folded(form), form if form.isalpha() else "") for form in forms if len(form) >= SHORTEST]
 
 
 def _forms(secret: str) -> Iterator[str]:

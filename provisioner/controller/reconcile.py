@@ -76,6 +76,7 @@ class Reconciler:
             self._forget(name)
             self._tracked[name] = self._track(bundle)
         tracked = self._tracked[name]
+        tracked.secrets.redactor.memory.sweep()
         logs.redactor.set(tracked.secrets.redactor)
         journal = Journal(self._cluster, bundle, tracked.secrets.redactor, tracked.unsent)
         own_state = OwnState(self._cluster.for_a_bundle(), self._policy.system_namespace, bundle)

@@ -63,7 +63,7 @@ class Target:
         self.own_state = own_state
         self.inventory = InventoryStore(own_state, self.namespace, inventory)
         self._cache = cache
-        self._secrets = secrets
+        self.secrets = secrets
 
     async def release(self, *, fresh: bool = False) -> Release | None:
         """Use `fresh` before any change, since the cached copy may trail the cluster by a watch event."""
@@ -86,7 +86,7 @@ class Target:
         return await self.record(release.deployed) if release and release.deployed else None
 
     def remember(self, revision: Revision, record: Record) -> None:
-        self._secrets.learn_record(record)
+        self.secrets.learn_record(record, is_deployed=revision.status == "deployed")
         self._cache.record = revision.resource_version, record
 
     async def delete_old_record(self, revision: Revision) -> None:

@@ -108,9 +108,11 @@ class Examiner:
     async def _pod(self, finding: Finding, pod: Object) -> Finding:
         ref, node = finding.ref, pod["spec"].get("nodeName", "")
         events = await self._events_of(ref, pod) if finding.state else []
+        if not self.excerpts.may_quote(created := epoch(pod["metadata"]["creationTimestamp"])):
+            events = [_without_output(event) for event in events]
         cause = evidence.of_pod(pod, events, self.now)
         if cause and cause.log:
-            log = replace(cause.log, secrets=frozenset(secret_names(pod["spec"])))
+            log = replace(cause.log, secrets=frozenset(secret_names(pod["spec"])), pod_created=created)
             cause = replace(cause, log=log if await self.excerpts.learn_secrets(pod) else None)
         children: list[Finding] = []
         if not node:
@@ -185,3 +187,10 @@ def _selector(selector: Object, kind: str) -> str:
     for term in [] if kind == "ReplicationController" else selector.get("matchExpressions") or []:
         terms.append(_TERMS[term["operator"]].format(key=term["key"], values=",".join(term.get("values") or ())))
     return ",".join(terms)
+
+
+def _without_output(event: Object) -> Object:
+    """The Event of a failed probe quotes what the container printed."""
+    if event.get("reason") != "Unhealthy":
+        return event
+    return event | {"message": event.get("message", "").partition(":")[0]}

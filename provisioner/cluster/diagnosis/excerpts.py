@@ -14,6 +14,7 @@ from provisioner.cluster.diagnosis.finding import LogSource
 
 LONGEST_LINE = 400
 _MOST_BYTES = 256 << 10
+_MOST_SECRETS = 100  # One that has been forgotten is read again before a log is quoted.
 _TIMEOUT = 3.0  # A node that is down must not delay the diagnosis.
 _ALARMING = re.compile(r"error|fatal|panic|exception|fail", re.IGNORECASE)
 
@@ -22,11 +23,16 @@ class Excerpts:
     def __init__(self, cluster: Cluster, redactor: Redactor) -> None:
         self._cluster = cluster
         self._redactor = redactor
+        self._memory = redactor.memory
         self._readable: dict[tuple[str, str], bool] = {}
 
     async def learn_secrets(self, pod: Object) -> bool:
         """A pod may print any Secret that it is given. If one cannot be read, its log cannot be made safe."""
         return await self._learn(pod["metadata"]["namespace"], secret_names(pod["spec"]))
+
+    def may_quote(self, pod_created: float) -> bool:
+        """A pod keeps the secrets that it was started with, and the redactor may have forgotten those."""
+        return pod_created >= self._memory.complete_since
 
     async def _learn(self, namespace: str, names: Iterable[str]) -> bool:
         keys = [(namespace, name) for name in names]
@@ -34,7 +40,9 @@ class Excerpts:
             if key not in self._readable:
                 try:
                     data = await objects.read_data(self._cluster, "Secret", *key) or {}
-                    self._redactor.learn(value.decode(errors="replace") for value in data.values())
+                    with self._memory.replacing(("Secret", key)):
+                        self._redactor.learn(value.decode(errors="replace") for value in data.values())
+                    self._memory.keep_latest("Secret", _MOST_SECRETS)
                     self._readable[key] = True
                 except ApiError as error:
                     if error.transient:
@@ -44,6 +52,8 @@ class Excerpts:
 
     async def tail(self, source: LogSource, count: int) -> list[str] | None:
         """None if the log cannot be had just now."""
+        if not self.may_quote(source.pod_created):
+            return None
         if not await self._learn(source.namespace, source.secrets):  # They may have changed since the diagnosis.
             return None
         path = f"/api/v1/namespaces/{source.namespace}/pods/{source.pod}/log"

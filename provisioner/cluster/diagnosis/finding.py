@@ -15,6 +15,7 @@ class LogSource:
     previous: bool
     fallback: str = ""  # The container's termination message.
     secrets: frozenset[str] = frozenset()  # The names of those that the pod is given.
+    pod_created: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -162,8 +162,9 @@ class Converger:
                 return plan, last
             last, failure = performed, self._failure(performed)
 
-    async def _perform(self, job: Job, release: Release | None) -> Performed | None:
-        performed = await self.executor.perform(job, release, self.bundle, self.target, self.journal)
+    async def _perform(self, job: Job, release: Release | None, copy_of: int = 0) -> Performed | None:
+        with self.target.secrets.making(job.revision.number, copy_of) if job.revision else nullcontext():
+            performed = await self.executor.perform(job, release, self.bundle, self.target, self.journal)
         if performed and job.revision and (after := await self.target.release()) and after.is_ours:
             await self.target.inventory.note_outcome(
                 after, install_has_failed=job.verb == "Install" and not after.ever_deployed
@@ -181,7 +182,7 @@ class Converger:
         except ProvisionerError as error:
             self.journal.add(Failed("Rollback", str(refusal_of(error)), again_in=RECHECK))
             return None
-        return await self._perform(job, release)
+        return await self._perform(job, release, copy_of=plan.rollback.to_revision)
 
     async def _test_job(self, _: Plan, release: Release | None) -> Job:
         record, spec = await self.target.deployed_record(), self.bundle.spec

@@ -70,11 +70,10 @@ class Credentials:
     def _is_due(self, renewal: asyncio.Task[Credential]) -> bool:
         if not renewal.done() or renewal.cancelled():
             return renewal.cancelled()
-        if renewal.exception() or self._is_refused:
-            return time.monotonic() >= self._paused_until or (
-                not renewal.exception() and time.time() >= self._expires_at
-            )
-        return time.time() >= self._expires_at
+        may_try_again = time.monotonic() >= self._paused_until
+        if renewal.exception():
+            return may_try_again
+        return time.time() >= self._expires_at or (self._is_refused and may_try_again)
 
     async def _renew(self) -> Credential:
         self._is_refused = False

@@ -17,7 +17,7 @@ from typing import Any
 import yaml
 
 from provisioner.access.credentials import Credential
-from provisioner.access.errors import AccessError
+from provisioner.access.errors import AccessError, PluginFailure
 from provisioner.access.kubeconfig import ClusterEntry, Exec
 
 TIMEOUT = 180.0  # Long enough for a login in a browser. A plugin that has the terminal has no limit.
@@ -28,21 +28,23 @@ _STDIN, _STDOUT, _STDERR = range(3)
 
 
 async def run(plugin: Exec, cluster: ClusterEntry) -> Credential:
+    process = _Process()
     try:
-        return _credential(await _output(plugin, cluster), plugin.api_version)
+        await _execute(plugin, cluster, process)
+        return _credential(bytes(process.output), plugin.api_version)
     except AccessError as error:
-        raise AccessError(f"the exec plugin {plugin.command} {error}") from None
+        raise PluginFailure(f"the exec plugin {plugin.command} {error}", process.last_words()) from None
 
 
-async def _output(plugin: Exec, cluster: ClusterEntry) -> bytes:
+async def _execute(plugin: Exec, cluster: ClusterEntry, process: "_Process") -> None:
     is_interactive = plugin.interactive_mode != "Never" and os.isatty(_STDIN)
     if plugin.interactive_mode == "Always" and not is_interactive:
         raise AccessError("has interactiveMode Always, but standard input is not a terminal")
     spec = {"interactive": is_interactive, **({"cluster": _describe(cluster)} if plugin.provide_cluster_info else {})}
     request = json.dumps({"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": spec}, default=str)
     try:
-        transport, process = await asyncio.get_running_loop().subprocess_exec(
-            _Process,
+        transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            lambda: process,
             plugin.command,
             *plugin.args,
             stdin=None if is_interactive else asyncio.subprocess.DEVNULL,
@@ -50,20 +52,18 @@ async def _output(plugin: Exec, cluster: ClusterEntry) -> bytes:
             env={**os.environ, **{given.name: given.value for given in plugin.env}, "KUBERNETES_EXEC_INFO": request},
         )
     except FileNotFoundError:
-        raise AccessError(f"was not found; {plugin.install_hint.strip() or 'install it, or check PATH'}") from None
+        raise AccessError(f"was not found; {_one_line(plugin.install_hint) or 'install it, or check PATH'}") from None
     except (OSError, ValueError) as error:
         raise AccessError(f"cannot be run: {str(getattr(error, 'strerror', error)).lower()}") from None
     with closing(transport):  # That kills the plugin, if it still runs.
         done, _ = await asyncio.wait([process.finished], timeout=None if is_interactive else TIMEOUT)
         if not done:
-            raise AccessError(f"did not finish within {TIMEOUT:g}s{process.last_words()}")
+            raise AccessError(f"did not finish within {TIMEOUT:g}s")
         if process.has_said_too_much:
             raise AccessError(f"printed more than {MOST_OUTPUT_MIB} MiB")
         await asyncio.wait([process.drained], timeout=0.5)  # A browser that it started may hold standard error open.
         if code := transport.get_returncode():
-            ending = f"was killed by signal {-code}" if code < 0 else f"failed with exit code {code}"
-            raise AccessError(ending + process.last_words())
-        return bytes(process.output)
+            raise AccessError(f"was killed by signal {-code}" if code < 0 else f"failed with exit code {code}")
 
 
 class _Process(asyncio.SubprocessProtocol):
@@ -81,8 +81,10 @@ class _Process(asyncio.SubprocessProtocol):
         return len(self.output) > MOST_OUTPUT_MIB << 20
 
     def last_words(self) -> str:
-        words = self._errors.decode(errors="replace").split()[len(self._errors) == _QUOTED_BYTES :]
-        return ": " + "".join(filter(str.isprintable, " ".join(words))) if words else ""
+        words = self._errors.decode(errors="replace").split()
+        if len(self._errors) == _QUOTED_BYTES:
+            words[:1] = ["..."]  # The cut may have split a token, which could then not be recognised and masked.
+        return _one_line(" ".join(words))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == _STDERR:
@@ -108,6 +110,10 @@ class _Process(asyncio.SubprocessProtocol):
         self._awaited.difference_update(endings)
         if not self._awaited and not self.finished.done():
             self.finished.set_result(None)
+
+
+def _one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())))
 
 
 def _describe(cluster: ClusterEntry) -> dict[str, Any]:

@@ -146,6 +146,10 @@ class UserEntry(Section):
     def has_certificate(self) -> bool:
         return bool(self.certificate_file or self.certificate_data)
 
+    @property
+    def has_credentials(self) -> bool:
+        return any((self.has_certificate, self.token, self.token_file, self.username, self.exec, self.auth_provider))
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         pairs = {
@@ -216,6 +220,8 @@ class Kubeconfig:
         for owner, section in (("cluster", cluster), ("user", user), ("user's exec", user.exec)):
             for key in (section and section.model_extra) or ():
                 log.warning(f'The {owner} of the context "{name}" has the unknown field {key[:40]}, which is not used')
+        if user.has_credentials and not cluster.has_tls:
+            log.warning(f'The server of the context "{name}" is not https://, so as in kubectl no login is sent')
         return Selection(name, context, cluster, user, origin)
 
     def _entry(self, kind: str, name: str, model: type[Entry]) -> Entry:
@@ -232,7 +238,7 @@ class Kubeconfig:
             raise _unusable(file, f'{kind} "{name}"{place}: {cause[0].lower()}{cause[1:]}') from None
 
 
-def read(file: Path) -> dict[str, Any]:
+def read(file: Path, kind: str = "Config") -> dict[str, Any]:
     try:
         with file.open("rb") as stream:  # It may be a pipe.
             content = stream.read((LARGEST_MIB << 20) + 1)
@@ -249,8 +255,8 @@ def read(file: Path) -> dict[str, Any]:
         raise _unusable(file, f"it is damaged{f' at line {mark.line + 1}' if mark else ''}") from None
     if document is None:
         return {}
-    if not isinstance(document, dict) or (document.get("kind") or "Config") != "Config":
-        raise _unusable(file, "it is damaged, or not of the kind Config")
+    if not isinstance(document, dict) or (document.get("kind") or kind) != kind:
+        raise _unusable(file, f"it is damaged, or not of the kind {kind}")
     return document
 
 

@@ -17,7 +17,7 @@ from yarl import URL
 
 from provisioner.access import credentials
 from provisioner.access.credentials import Credentials, Source
-from provisioner.access.errors import AccessError
+from provisioner.access.errors import AccessError, PluginFailure
 from provisioner.access.server import Server, Trust
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Choice:
 
 def choose(kubeconfig: str | None, context: str | None) -> Choice | None:
     """The given kubeconfig, else $KUBECONFIG, else ~/.kube/config. None stands for the pod's account."""
-    listed = kubeconfig or os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
+    listed = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111 - A pod may have no home.
     may_use_pod = not (kubeconfig or context) and _is_in_a_pod()
     if not (files := _existing(listed, is_explicit=bool(kubeconfig))):
         if may_use_pod:
@@ -70,7 +70,8 @@ async def of_context(selection: "Selection") -> Server:
             server.credentials.close()
             raise
     except AccessError as error:
-        raise AccessError(f'Cannot log in with the context "{selection.name}": {str(error).rstrip(".")}.') from None
+        cause = ": ".join(filter(None, [str(error), error.last_words if isinstance(error, PluginFailure) else ""]))
+        raise AccessError(f'Cannot log in with the context "{selection.name}": {cause.rstrip(".")}.') from None
     return server
 
 
@@ -146,7 +147,7 @@ async def _load(selection: "Selection", address: str) -> Any:
 
 def _source(selection: "Selection", url: URL, configuration: Any) -> Source:
     """In kubectl's order. It sends none of the user's credentials without TLS."""
-    from provisioner.access import exec_plugin
+    from provisioner.access import exec_plugin, kuberc, oidc
 
     user, fixed = selection.user, configuration.api_key.get("BearerToken", "").strip()
     if url.raw_user:
@@ -157,10 +158,9 @@ def _source(selection: "Selection", url: URL, configuration: Any) -> Source:
     if user.token_file:
         return credentials.token_file(Path(user.token_file), user.token)
     if user.exec and not (fixed or user.has_certificate):
+        kuberc.check_allowed(user.exec.command)
         return partial(exec_plugin.run, user.exec, selection.cluster)
     if user.auth_provider and not fixed:
-        from provisioner.access import oidc
-
         return partial(oidc.log_in, selection)
     return credentials.fixed(fixed)
 

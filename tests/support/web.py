@@ -27,6 +27,8 @@ class Web:
                     tag = f'"{hashlib.sha256(route).hexdigest()}"'
                     self.reply(304) if self.headers["If-None-Match"] == tag else self.reply(200, route, ETag=tag)
 
+            do_POST = do_GET
+
             def reply(self, code, body=b"", **headers):
                 self.send_response(code)
                 for key, value in {"Content-Length": len(body), **headers}.items():

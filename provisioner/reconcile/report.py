@@ -193,7 +193,8 @@ class _Draft:
         if action.verb == "Rollback":
             self._rollback("Rolling back to revision {}", diagnosis and f": {diagnosis}")
         elif action.verb == "Test":
-            self._set(HEALTHY, False, "Progressing", action.waiting_for or "Running the chart's tests")
+            purpose = ", to run the chart's tests" if action.is_queued else ""
+            self._set(HEALTHY, False, "Progressing", action.waiting_for + purpose or "Running the chart's tests")
         else:
             doing = f"{_DOING[action.verb]} {action.versions}"
             doing += "; a newer spec or a deletion waits for this to end" if action.is_superseded else ""

@@ -71,6 +71,7 @@ class Running(Result):
     is_retry: bool = False
     waiting_for: str = ""
     log: str = ""
+    is_queued: bool = False
     is_superseded: bool = False
 
 

@@ -2,8 +2,10 @@
 
 import pytest
 
+from provisioner.cluster.request_share import PARALLEL_FOR_A_BUNDLE
 from tests.support.charts import CONFIG, chart, hook, marker
 from tests.support.controller import Holds, is_running
+from tests.support.slow_group import SlowGroup
 from tests.support.waiting import eventually
 
 STUCK = chart(CONFIG, hook("pre-install"))
@@ -33,6 +35,18 @@ def test_an_install_starts_beside_68_stuck_hooks(api, new_bundle, process):
     first.apply(chart(CONFIG, hook("post-install"))).end_hook()
     first.wait("Ready")
     process.kill()
+
+
+def test_an_install_ends_while_a_slow_api_group_has_answered_nothing(api, bundle, new_bundle, process):
+    process.ensure()
+    with SlowGroup(api, bundle.name) as group:
+        bundle.apply(group.chart(100)).wait("Ready", timeout=120)
+        group.slow_down(seconds=25)
+        bundle.apply(timeout="6m")
+        eventually(lambda: group.held >= PARALLEL_FOR_A_BUNDLE)
+
+        new_bundle().apply(chart(CONFIG)).wait("Ready")
+        assert group.answered_late == 0
 
 
 @pytest.fixture
@@ -66,10 +80,14 @@ def test_every_bundle_in_a_long_line_says_that_it_is_queued(new_bundle, bundle, 
     eventually(lambda: controller.helm_calls(bundle.name))
     line = [new_bundle(namespace=bundle.namespace, make_namespace=False) for _ in range(24)]
     for queued in line:
-        queued.apply(chart(CONFIG.replace("settings", queued.name)))
-    for queued in line:
-        queued.wait("Ready", "Unknown", "Installing", saying=("Queued", "--concurrency"))
+        holds.hold(queued).apply(chart(CONFIG.replace("settings", queued.name)))
+
+    def is_told(queued):  # A Helm that gets nowhere makes way after a while, so the first may have started.
+        return controller.helm_calls(queued.name) or "--concurrency" in (queued.condition("Ready") or {}).get("message", "")
+
+    eventually(lambda: all(map(is_told, line)))
     assert "Queued" not in bundle.condition("Ready")["message"]
+    controller.kill()
 
 
 @pytest.mark.parametrize("greed", [DOUBLING, AT_ONE_STROKE], ids=["doubling", "at one stroke"])

@@ -69,7 +69,7 @@ class Executor:
         if obstacle := await self._obstacle(job, bundle):
             journal.add(obstacle)
             return None
-        pool, queued = self._pool, Running(job.verb, job.versions, is_retry)
+        pool, queued = self._pool, Running(job.verb, job.versions, is_retry, is_queued=True)
         job = replace(job, will_wait=job.will_wait or attempt == self._waiting_attempt)
         was_called = self._ticket.take_call()
         if job.will_wait and pool.hook_room.is_crowded and not was_called:

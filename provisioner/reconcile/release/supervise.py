@@ -197,6 +197,6 @@ class Supervisor:
             due = time.monotonic() + PROGRESS_INTERVAL
 
     def _state(self) -> Running:
-        job, text = self._job, "\n".join(self._lines)
-        waiting_for = self._hooks.waiting_for if self._has_started else queueing.for_a_slot(self._pool)
-        return Running(job.verb, job.versions, self._is_retry, waiting_for, text, self._is_superseded())
+        job, text, is_queued = self._job, "\n".join(self._lines), not self._has_started
+        waiting_for = queueing.for_a_slot(self._pool) if is_queued else self._hooks.waiting_for
+        return Running(job.verb, job.versions, self._is_retry, waiting_for, text, is_queued, self._is_superseded())

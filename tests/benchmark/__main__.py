@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-PARTS = ("driver", "diagnosis", "order", "migration", "large", "change", "scale")
+PARTS = ("driver", "diagnosis", "order", "migration", "large", "change", "isolation", "scale")
 
 for part in sys.argv[1:] or PARTS:
     if part not in PARTS:

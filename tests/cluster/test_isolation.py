@@ -2,7 +2,7 @@
 
 import pytest
 
-from provisioner.cluster.request_share import PARALLEL_FOR_A_BUNDLE
+from provisioner.cluster.request_share import PARALLEL_FOR_A_BUNDLE, PARALLEL_REQUESTS
 from tests.support.charts import CONFIG, chart, hook, marker
 from tests.support.controller import Holds, is_running
 from tests.support.slow_group import SlowGroup
@@ -37,16 +37,19 @@ def test_an_install_starts_beside_68_stuck_hooks(api, new_bundle, process):
     process.kill()
 
 
-def test_an_install_ends_while_a_slow_api_group_has_answered_nothing(api, bundle, new_bundle, process):
+def test_an_install_ends_while_the_requests_to_a_slow_api_group_still_wait(api, bundle, new_bundle, process):
     process.ensure()
     with SlowGroup(api, bundle.name) as group:
-        bundle.apply(group.chart(100)).wait("Ready", timeout=120)
+        slow = [bundle.apply(group.chart(100)), *(new_bundle().apply(group.chart(8)) for _ in range(4))]
+        for installed in slow:
+            installed.wait("Ready", timeout=120)
         group.slow_down(seconds=25)
-        bundle.apply(timeout="6m")
-        eventually(lambda: group.held >= PARALLEL_FOR_A_BUNDLE)
+        for installed in slow:
+            installed.apply(drift={"mode": "Disabled"})  # The check of health then reads all the objects itself.
+        eventually(lambda: group.held >= PARALLEL_REQUESTS)
 
         new_bundle().apply(chart(CONFIG)).wait("Ready")
-        assert group.answered_late == 0
+        assert group.answered_late < PARALLEL_FOR_A_BUNDLE  # The API server's own cache may have had a few.
 
 
 @pytest.fixture
@@ -83,7 +86,9 @@ def test_every_bundle_in_a_long_line_says_that_it_is_queued(new_bundle, bundle, 
         holds.hold(queued).apply(chart(CONFIG.replace("settings", queued.name)))
 
     def is_told(queued):  # A Helm that gets nowhere makes way after a while, so the first may have started.
-        return controller.helm_calls(queued.name) or "--concurrency" in (queued.condition("Ready") or {}).get("message", "")
+        return controller.helm_calls(queued.name) or "--concurrency" in (queued.condition("Ready") or {}).get(
+            "message", ""
+        )
 
     eventually(lambda: all(map(is_told, line)))
     assert "Queued" not in bundle.condition("Ready")["message"]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from urllib.parse import quote, unquote, unquote_plus
 
 _LONGEST = 300
+_MOST_PARAMETERS = 100  # The rest of a query counts as one, so that a long one costs little.
 _JSON_FIELDS = ("code", "error", "message", "error_description", "detail", "details", "errors")
 _PUBLIC_PARAMETERS = ("service", "scope", "n", "last")
 
@@ -29,7 +30,8 @@ def in_body(body: bytes, content_type: str) -> str:
 
 
 def quotable(text: str, secrets: Iterable[str]) -> str:
-    text = " ".join("".join(filter(str.isprintable, word)) for word in hide(text, secrets).split()).rstrip(". ")
+    printable = "".join(character for character in text if character.isprintable() or character.isspace())
+    text = " ".join(hide(printable, secrets).split()).rstrip(". ")
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
 
 
@@ -37,7 +39,7 @@ def hide(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(filter(None, set(secrets)), key=len, reverse=True):
         if len(secret) >= 8:
             text = text.replace(secret, "***")
-        else:  # A short one, such as the user "git", is hidden only where it stands alone.
+        elif secret in text:  # A short one, such as the user "git", is hidden only where it stands alone.
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
     return re.sub(r"://[^/\s]*@", "://", text)
 
@@ -53,7 +55,7 @@ def secrets_in_header(authorization: str) -> Iterator[str]:
 
 
 def secrets_in_query(query: str) -> Iterator[str]:
-    for pair in query.split("&"):
+    for pair in query.split("&", _MOST_PARAMETERS):
         name, _, value = pair.partition("=")
         if name not in _PUBLIC_PARAMETERS:
             for part in (pair, value) if len(value) >= 6 else (pair,):

@@ -16,7 +16,7 @@ from yarl import URL
 from provisioner.access import proxies
 from provisioner.api.errors import SourceError
 from provisioner.sources import complaints, retries, urls
-from provisioner.sources.auth import NO_TLS_FILES, TlsFiles
+from provisioner.sources.auth import IF_HUNG_UP, NO_TLS_FILES, TlsFiles
 from provisioner.sources.limits import MIB, Tally
 
 CONNECT_TIMEOUT = 10
@@ -64,6 +64,7 @@ async def get(
     # Some servers label a .tgz as gzip-encoded, and the limit is on the bytes that were sent.
     options = {"auto_decompress": False, "max_field_size": _LONGEST_HEADER, "max_line_size": _LONGEST_HEADER}
     earlier: list[aiohttp.ClientResponse] = []
+    target, is_answered = URL(), False
     try:
         target = urls.parse(url)
         async with proxies.session(proxies.proxy_for, timeout=timeout, **options) as session:
@@ -78,6 +79,7 @@ async def get(
                     # A form may hold credentials, which a redirect would take along.
                     if form or response.status not in _REDIRECTS or "Location" not in response.headers:
                         response._history = tuple(earlier)  # As when aiohttp follows, which keeps one TLS context.
+                        is_answered = True
                         yield response
                         return
                 earlier.append(response)
@@ -89,6 +91,9 @@ async def get(
         advice = (
             f"; {if_untrusted}" if if_untrusted and isinstance(error, aiohttp.ClientConnectorCertificateError) else ""
         )
+        hung_up = isinstance(error, aiohttp.ClientOSError | aiohttp.ServerDisconnectedError) and _may_pass(error)
+        if hung_up and target.scheme == "https" and not is_answered:  # The reset may overtake the server's alert.
+            advice = f"; {IF_HUNG_UP}"
         via = _via(earlier[0].url, target) if earlier else ""
         message = f"{method} {public(url)}{via} failed: {_cause(error)}{advice}."
         raise (retries.Passing if _may_pass(error) else SourceError)(message) from error
@@ -225,10 +230,8 @@ def _cause(error: Exception) -> str:
             reason = getattr(error.certificate_error, "verify_message", "verification failed")
             return f"the server's certificate is not trusted ({reason.rstrip('.')})"
         case _ if any(word in alert for word in ("CERTIFICATE", "UNKNOWN_CA", "HANDSHAKE_FAILURE", "DECRYPT")):
-            return (
-                f"the server ended the TLS handshake ({alert.partition('ALERT_')[2].replace('_', ' ').lower()}); "
-                "if it wants a client certificate, check tls.crt and tls.key in the source's Secret"
-            )
+            name = alert.partition("ALERT_")[2].replace("_", " ").lower()
+            return f"the server ended the TLS handshake ({name}); {IF_HUNG_UP}"
         case aiohttp.ClientSSLError() | ssl.SSLError():
             return "the TLS handshake failed; check that the server speaks HTTPS on this port"
         case aiohttp.ClientConnectorError(os_error=socket.gaierror()) | aiohttp.ClientConnectorDNSError():

@@ -141,6 +141,31 @@ def test_a_private_registry(bundle, servers, kind):
     bundle.installed(1)
 
 
+@pytest.mark.parametrize("kind", ["password", "token"])
+def test_a_registry_with_a_private_ca(bundle, servers, kind):
+    servers.open.push_chart(bundle.name)
+    name = secret(bundle.api, bundle.name, {"ca.crt": servers.authority})
+    source = helm(f"oci://{getattr(servers, kind).host}/{bundle.name}", secret={"name": name})
+    refused(bundle, source, "without credentials", "UNAUTHORIZED: authentication required")
+    secret(bundle.api, name, {"ca.crt": servers.authority, "username": USER, "password": PASSWORD})
+    bundle.installed(1)
+
+
+def test_a_stale_digest_can_be_ignored(bundle, repository):
+    repository.publish(("app", "1.0.0"))
+    repository.serve("app-1.0.0.tgz", charts.tgz(registry.chart(files={"README.md": "Packed again."})))
+    source = helm(repository.url)
+    refused(bundle, source, "ignoreIndexDigest")
+    bundle.apply(source={**source, "helm": {**source["helm"], "ignoreIndexDigest": True}}).installed(1)
+
+
+def test_a_chart_whose_version_has_two_numbers(bundle, servers, tmp_path):
+    servers.open.push_chart(bundle.name, version="1.2")
+    url = f"oci://{servers.open.host}/{bundle.name}"
+    registry.helm(tmp_path, "show", "chart", f"{url}/app", "--version=1.2", "--plain-http")
+    assert "chart app 1.2," in bundle.apply(source=helm(url, "1.2")).installed()
+
+
 def test_an_index_may_point_into_a_registry(bundle, servers, repository):
     servers.open.push_chart(bundle.name)
     digest = registry.describe("", (servers.open.folder / "app-1.0.0.tgz").read_bytes())["digest"]

@@ -13,6 +13,9 @@ import pytest
 
 from provisioner.api.spec import Source
 from provisioner.sources.follower import Follower
+from provisioner.sources.git import address
+from provisioner.sources.git import proxy as git_proxy
+from provisioner.sources.retries import asked_pause
 from tests.support import charts, git, origins, registry
 from tests.support.certificates import Certificate
 from tests.support.origins import ARCHIVE, BLOB, CONTENT, KINDS, Fetching, Origin, index, reply
@@ -85,10 +88,14 @@ def test_a_signed_address_is_sent_as_given(sources, origin):
 @pytest.mark.parametrize("is_absolute", [True, False])
 def test_a_signed_redirect_is_followed_as_given(sources, origin, kind, is_absolute):
     origin.serve(SIGNED.partition("?")[0], ARCHIVE)
-    target = SIGNED + "&long=" + "x" * 9000
-    origin.serve(CONTENT[kind], lambda request: reply(request, 307, Location=origin.url * is_absolute + target))
+    origin.serve(CONTENT[kind], lambda request: reply(request, 307, Location=origin.url * is_absolute + SIGNED))
     assert sources.succeeds(origin.source(kind))
-    assert origin.targets[-1] == target
+    assert origin.targets[-1] == SIGNED
+
+
+def test_a_redirect_may_be_long(sources, origin):
+    url = origin.serve("/moved", lambda request: reply(request, 302, Location="/app.tgz?token=" + "x" * 20_000))
+    assert sources.succeeds(http(url))
 
 
 @pytest.mark.parametrize(
@@ -113,7 +120,8 @@ def test_a_repository_is_asked_what_helm_asks(sources, origin, tmp_path, reposit
 def test_a_private_ca_and_a_client_certificate(sources, serve, kind):
     server = serve(secure=True, clients=CA)
     assert "ca.crt" in sources.error(server.source(kind))
-    sources.error(server.source(kind, sources.secret(TRUST)))
+    without = sources.error(server.source(kind, sources.secret(TRUST)))
+    assert kind == "git" or "tls.crt" in without  # curl's words depend on when the server's reset arrives.
     assert not server.targets
     assert sources.succeeds(server.source(kind, sources.secret(MUTUAL)))
     sources.error(server.source(kind, sources.secret(TRUST)))  # The cache does not stand in for the certificate.
@@ -220,12 +228,10 @@ def test_the_proxy_is_chosen_anew_for_each_hop(sources, serve, kind, monkeypatch
 
 
 def test_git_goes_by_gos_rules_for_no_proxy(monkeypatch):
-    from provisioner.sources.git import address, proxy
-
     monkeypatch.setenv("ALL_PROXY", "127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", "10.0.0.0/8,*.corp.test,git.test:8443")
     hosts = ["10.1.2.3", "a.corp.test", "git.test:8443", "corp.test", "git.test"]
-    assert [host for host in hosts if proxy.choose(address.parse(f"https://{host}/a"))] == hosts[3:]
+    assert [host for host in hosts if git_proxy.choose(address.parse(f"https://{host}/a"))] == hosts[3:]
 
 
 @every_kind
@@ -287,8 +293,6 @@ def test_a_pause_holds_up_no_other_address_or_account(sources, origin):
     ids=range(6),
 )
 def test_the_forms_of_retry_after(header, pause):
-    from provisioner.sources.retries import asked_pause
-
     assert asked_pause(header, "Sat, 01 Jan 2000 00:00:00 GMT") == pause
 
 
@@ -399,3 +403,13 @@ def test_the_next_page_of_tags(sources, origin, link, asked):
 
     origin.gate = gate
     assert sources.succeeds(origin.source("oci"))
+
+
+def test_a_git_repository_on_a_plain_file_server(sources, origin, tmp_path):
+    repository = git.Repository(tmp_path / "plain")
+    commit = repository.commit(origins.FILES)
+    repository.git("update-server-info")
+    for name, content in charts.read(repository.folder / ".git").items():
+        origin.serve(f"/plain/{name}", content)
+    for ref in ({"branch": "main"}, {"commit": commit}):
+        assert sources.succeeds(git.source(f"{origin.url}/plain", **ref))

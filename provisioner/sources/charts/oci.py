@@ -39,7 +39,12 @@ class Chart:
         def choose() -> str:
             versions = (tag.replace("_", "+") for tag in workers.paced(tags))
             # A tag such as 1 or 20240131 is no chart's version, though it would parse as one.
-            return wanted.choose(list(filter(semver.is_exact, versions)), self.reference.name)
+            try:
+                return wanted.choose(list(filter(semver.is_exact, versions)), self.reference.name)
+            except SourceError:
+                if wanted.text in tags:  # Helm does push a chart whose version is 1.2, and pulls it by that name.
+                    return wanted.text
+                raise
 
         version = await workers.run(choose)
         return version, await self.resolve(version)

@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from provisioner.api.errors import SourceError
 from provisioner.sources import complaints
-from provisioner.sources.auth import IF_UNTRUSTED
+from provisioner.sources.auth import IF_HUNG_UP, IF_UNTRUSTED
 from provisioner.sources.git import proxy
 from provisioner.sources.git.address import Address, parse
 from provisioner.sources.git.login import Login
@@ -32,14 +32,17 @@ _CAUSES = {
     "(returned error:|HTTP) 403": (
         "the server answered 403; check that the account in auth.secret may read the repository"
     ),
-    "certificate (is )?required|alert (bad|unknown) c|Certificate is bad|CA is unknown|TLS fatal alert": (
-        "the server ended the TLS handshake; if it wants a client certificate, check tls.crt and tls.key in auth.secret"
+    "certificate (is )?required|alert (bad|unknown) c|Certificate is bad|TLS fatal alert|Handshake failed$": (
+        f"the server ended the TLS handshake; {IF_HUNG_UP}"
     ),
     "certificate verif|SSL certificate problem|certificate subject name|server verification failed": (
         f"the server's certificate is not trusted; check the host's name, {IF_UNTRUSTED}"
     ),
     "handshake|wrong version number|TLS connect error": (
         "the TLS handshake failed; check that the server speaks HTTPS on this port"
+    ),
+    "access 'https://.*(reset by peer|is not connected|Empty reply|(pull|push) function|Broken pipe)": (
+        f"the server hung up without an answer; {IF_HUNG_UP}"
     ),
     "Host key verification failed": (
         "the server's host key is not trusted; compare ssh-knownhosts in auth.secret with the output of ssh-keyscan"
@@ -99,7 +102,12 @@ class Remote:
     async def fetch_ref(self, ref: str) -> str:
         """Return the commit that arrived. The ref may have moved since it was listed."""
         try:
-            await self._fetch(f"+{ref}:refs/wanted", shallow=True)
+            try:
+                await self._fetch(f"+{ref}:refs/wanted", shallow=True)
+            except Failed as error:
+                if "does not support shallow" not in str(error):  # As a plain file server does not.
+                    raise
+                await self._fetch(f"+{ref}:refs/wanted", shallow=False)
         except Failed as error:
             raise self._explain(error) from None
         if commit := await self._resolve("refs/wanted"):

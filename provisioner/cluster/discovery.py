@@ -1,13 +1,29 @@
 """From a kind to its place in the API."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import TypeVar
 from urllib.parse import quote
 
+from provisioner import tasks
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
-from provisioner.cluster.client import ApiError, Cluster
+from provisioner.cluster.client import REQUEST_TIMEOUT, ApiError, Cluster, garbled_answer
+from provisioner.cluster.health import is_custom
 
+PATIENCE = 5.0  # After as long, Kubernetes itself calls an aggregated API unavailable.
+MOST_VERSIONS = 2000
+_GROUPS_AT_ONCE = 8
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
+
+_T = TypeVar("_T")
+
+
+class GroupDown(ApiError):
+    """An aggregated API or a CRD's group keeps failing, while the API server itself answers."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +34,10 @@ class Resource:
     namespaced: bool
     verbs: frozenset[str]
     has_status: bool = False
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
 
     def path(self, namespace: str = "", name: str = "") -> str:
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and self.namespaced else ""
@@ -38,7 +58,7 @@ class Discovery:
     async def find(self, api_version: str, kind: str, *, fresh: bool = False) -> Resource | None:
         if fresh or kind not in self._known.get(api_version, {}):
             await self._load(api_version)
-        return self._known[api_version].get(kind)
+        return self._known.get(api_version, {}).get(kind)
 
     async def locate(self, ref: Ref, default_namespace: str = "") -> tuple[Ref, str | None]:
         """The reference with its real namespace, and its path unless the kind is not served."""
@@ -47,7 +67,7 @@ class Discovery:
         return ref, resource.path(ref.namespace, ref.name) if resource and ref.name else None
 
     async def preferred(self, group: str, kind: str, *, fresh: bool = False) -> Resource | None:
-        for version in (await self._cluster.get(f"/apis/{quote(group)}") or {}).get("versions", []):
+        for version in await self._read(f"/apis/{quote(group)}", "versions"):
             if resource := await self.find(version["groupVersion"], kind, fresh=fresh):
                 return resource
         return None
@@ -71,36 +91,89 @@ class Discovery:
             )
         }
 
-    async def everything(self, *, skip_unavailable: bool = True) -> list[Resource]:
-        groups = (await self._cluster.request("GET", "/apis"))["groups"]
-        found: dict[tuple[str, str], Resource] = {}
-        core: Object = {"name": "", "versions": [{"groupVersion": "v1"}]}
-        for group in [core, *groups]:
-            for version in group["versions"]:  # The preferred one comes first.
-                try:
-                    for resource in await self._load(version["groupVersion"]):
-                        found.setdefault((group["name"], resource.kind), resource)
-                except ApiError as error:
-                    if error.code != 503 or not skip_unavailable:  # That is an aggregated API that is down.
-                        raise ApiError(error.code, f"{version['groupVersion']}: {error}") from error
-        return list(found.values())
+    async def everything(self) -> list[Resource]:
+        """Without the groups that are down."""
+        return (await self.all_groups())[0]
 
-    async def _load(self, api_version: str) -> list[Resource]:
-        listing = await self._cluster.get(_root(api_version)) or {}
-        names = {each["name"] for each in listing.get("resources") or []}
-        self._known[api_version] = {
-            each["kind"]: Resource(
+    async def all_groups(self) -> tuple[list[Resource], list[GroupDown]]:
+        """Each kind in its preferred version, and the failures of the groups whose kinds are missing from those."""
+        groups = await self._read("/apis", "groups")
+        versions = ["v1", *(version["groupVersion"] for group in groups for version in group["versions"])]
+        down: list[GroupDown] = []
+        turns = asyncio.Semaphore(_GROUPS_AT_ONCE)
+
+        async def load(version: str) -> list[Resource]:
+            try:
+                async with turns:
+                    return await unless_down(self._cluster, version, partial(self._load, version))
+            except GroupDown as error:
+                down.append(error)
+                return []
+
+        loads = [asyncio.create_task(load(version)) for version in versions]
+        found: dict[tuple[str, str], Resource] = {}
+        try:
+            for resource in chain.from_iterable(await asyncio.gather(*loads)):  # The preferred version comes first.
+                found.setdefault((resource.group, resource.kind), resource)
+        finally:
+            await tasks.end(*loads)
+        return list(found.values()), sorted(down, key=str)
+
+    async def _read(self, path: str, field: str, timeout: float = REQUEST_TIMEOUT) -> list[Object]:
+        """Only a 404 means that there is nothing."""
+        try:
+            answer = await self._cluster.request("GET", path, timeout=timeout)
+        except ApiError as error:
+            if error.code == 404 and path not in ("/apis", "/api/v1"):
+                return []
+            raise
+        if field not in answer:
+            raise garbled_answer(path)
+        return answer[field] or []
+
+    async def _load(self, api_version: str, timeout: float = REQUEST_TIMEOUT) -> list[Resource]:
+        entries = await self._read(_root(api_version), "resources", timeout)
+        names = {entry["name"] for entry in entries}
+        kinds = {
+            entry["kind"]: Resource(
                 api_version,
-                each["kind"],
-                each["name"],
-                each["namespaced"],
-                frozenset(each.get("verbs") or ()),
-                f"{each['name']}/status" in names,
+                entry["kind"],
+                entry["name"],
+                entry["namespaced"],
+                frozenset(entry.get("verbs") or ()),
+                f"{entry['name']}/status" in names,
             )
-            for each in listing.get("resources") or []
-            if "/" not in each["name"]
+            for entry in entries
+            if "/" not in entry["name"]
         }
-        return list(self._known[api_version].values())
+        self._known.pop(api_version, None)
+        if kinds:
+            self._known[api_version] = kinds
+        if len(self._known) > MOST_VERSIONS:  # Nothing tells us when a CRD goes.
+            del self._known[next(iter(self._known))]
+        return list(kinds.values())
+
+
+async def unless_down(cluster: Cluster, api_version: str, read: Callable[[float], Awaitable[_T]]) -> _T:
+    """For a search through everyone's groups. `read` is given the seconds that it may take.
+
+    The failure of a built-in group, or of the whole server, is raised as it is, since it is worth waiting for.
+    """
+    if not is_custom(Ref(api_version, "", "", "")):
+        return await read(REQUEST_TIMEOUT)
+    has_failed = False
+    while True:
+        try:
+            return await read(PATIENCE)
+        except ApiError as error:
+            if error.code == 404:
+                raise
+            await cluster.request("GET", "/api")
+            if has_failed:
+                cause = str(error) if api_version in str(error) else f"{api_version}: {error}"
+                raise GroupDown(error.code, cause) from error
+            has_failed = True
+            await asyncio.sleep(min(error.retry_after or 1, PATIENCE))
 
 
 def _root(api_version: str) -> str:

@@ -1,7 +1,35 @@
 """The namespace that a bundle is installed into."""
 
+import re
+from typing import NamedTuple
+
 from provisioner.api.errors import ProvisionerError
-from provisioner.cluster.client import ApiError, Cluster
+from provisioner.cluster.client import METADATA_LIST, ApiError, Cluster
+
+_BROKEN_GROUP = re.compile(r"conversion webhook|storage is \(re\)initializing|currently unable to handle the request")
+
+
+class Termination(NamedTuple):
+    cause: str  # Of the delay, in Kubernetes' words. "" if it has given none yet.
+    is_only_a_broken_group: bool  # All that Kubernetes can see is gone.
+
+
+async def termination(cluster: Cluster, name: str) -> Termination | None:
+    """None unless it is being deleted. One broken API group keeps every namespace of the cluster from going."""
+    path = f"/api/v1/namespaces/{name}"
+    if not (namespace := await cluster.get(path)) or namespace["status"]["phase"] != "Terminating":
+        return None
+    rows = namespace["status"].get("conditions") or []
+    causes = {row["type"]: row.get("message", "") for row in rows if row["status"] == "True"}
+    are_groups = [
+        kind == "NamespaceDeletionDiscoveryFailure"
+        or (kind == "NamespaceDeletionContentFailure" and bool(_BROKEN_GROUP.search(message)))
+        for kind, message in causes.items()
+    ]
+    is_empty = (
+        bool(causes) and all(are_groups) and not await cluster.items(f"{path}/pods", accept=METADATA_LIST, limit="1")
+    )
+    return Termination("; ".join(causes.values()), is_empty)
 
 
 async def phase(cluster: Cluster, name: str) -> str | None:

@@ -40,7 +40,7 @@ async def remove(converger: Converger, installed: Installed) -> bool:
     elif step is Next.UNINSTALL:
         if not await _uninstall(converger):
             return False
-        if remaining := await _remaining(spec, journal.status.removing, target, installed):
+        if remaining := await _remaining(spec, journal, target, installed):
             journal.add(remaining)
             return False
     legacy = _legacy(target.inventory.current, journal.status, is_orphaned=spec.deletion_policy == "Orphan")
@@ -129,10 +129,11 @@ async def _delete_the_rest(spec: Spec, target: Target, journal: Journal, deleter
         await target.inventory.store(replace(target.inventory.current, objects=Listing(), is_installed=None))
 
 
-async def _remaining(spec: Spec, kinds: tuple[str, ...], target: Target, installed: Installed) -> Removing | None:
+async def _remaining(spec: Spec, journal: Journal, target: Target, installed: Installed) -> Removing | None:
     """What this bundle depends on may be removed next, so its pods and finalizers must have finished."""
     if not spec.depends_on:
         return None
+    kinds = journal.status.removing
     refs = [Ref(api_version, kind, "", "") for api_version, _, kind in (text.partition(" ") for text in kinds)]
     resources = [resource for ref in refs if (resource := await target.discovery.in_any_version(ref, fresh=True))]
     waiting_for = [
@@ -140,9 +141,13 @@ async def _remaining(spec: Spec, kinds: tuple[str, ...], target: Target, install
         for leftover in await live_leftovers.find(target.own, resources, target.name, target.namespace)
         if leftover.deleting
     ]
-    if await namespaces.phase(target.own, target.namespace) == "Terminating":
-        waiting_for.append(f"the namespace {target.namespace}")
+    ending = await namespaces.termination(target.own, target.namespace)
+    if ending and not ending.is_only_a_broken_group:
+        waiting_for.append(f"the namespace {target.namespace}" + (f" ({ending.cause})" if ending.cause else ""))
     if not waiting_for:
+        if ending:
+            message = f"Did not wait for the namespace {target.namespace}, which a broken API holds: {ending.cause}"
+            await journal.announce(Notice("LeftAlone", message, warning=True))
         return None
     for resource in resources:
         installed.watch(resource)

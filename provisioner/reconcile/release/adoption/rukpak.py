@@ -16,8 +16,8 @@ from provisioner.api.names import OWNER_NAME, RUKPAK_FINALIZERS, Object
 from provisioner.api.release import Record, Release
 from provisioner.api.spec import Bundle
 from provisioner.api.text import some_of
-from provisioner.cluster.client import METADATA_LIST, ApiError
-from provisioner.cluster.discovery import Resource
+from provisioner.cluster.client import METADATA_LIST
+from provisioner.cluster.discovery import GroupDown, Resource, unless_down
 from provisioner.helm.records import Records
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.release.adoption.progress import save, unfinished
@@ -146,20 +146,32 @@ def _may_be_at_risk(bundle: Bundle) -> bool:
 
 
 async def _protect_every_kind(bundle: Bundle, target: Target, journal: Journal) -> None:
-    for resource in await target.discovery.everything():
+    resources, down = await target.discovery.all_groups()
+    for resource in resources:
         try:
             if {"list", "patch"} <= resource.verbs:
-                await _protect_kind(resource, bundle, target)
-        except ApiError as error:
-            if error.code < 500 and error.code != 429:  # Someone else's broken API must not hold this bundle for ever.
+                await _protect_unless_down(resource, bundle, target)
+        except GroupDown as error:  # Someone else's broken API must not hold this bundle for ever.
+            if error.code == 403:
                 raise
-            message = f"Cannot look for a {resource.kind} that rukpak tied to this BundleDeployment: {error}"
-            await journal.announce(Notice("LeftAlone", message, warning=True))
+            down.append(error)
+    for cause in dict.fromkeys(map(str, down)):
+        message = f"Cannot look for objects that rukpak tied to this BundleDeployment: {cause}"
+        await journal.announce(Notice("LeftAlone", message, warning=True))
+
+
+async def _protect_unless_down(resource: Resource, bundle: Bundle, target: Target) -> None:
+    """This list reads every object of the kind, so it gets the usual time."""
+    found = await unless_down(target.own, resource.api_version, lambda _: _labelled(resource, bundle, target))
+    await _protect(resource, found, bundle, target)
 
 
 async def _protect_kind(resource: Resource, bundle: Bundle, target: Target) -> None:
-    found = await target.own.items(resource.path(), accept=METADATA_LIST, labelSelector=f"{OWNER_NAME}={bundle.name}")
-    await _protect(resource, found, bundle, target)
+    await _protect(resource, await _labelled(resource, bundle, target), bundle, target)
+
+
+async def _labelled(resource: Resource, bundle: Bundle, target: Target) -> list[Object]:
+    return await target.own.items(resource.path(), accept=METADATA_LIST, labelSelector=f"{OWNER_NAME}={bundle.name}")
 
 
 async def _protect(resource: Resource, objects: Iterable[Object], bundle: Bundle, target: Target) -> None:

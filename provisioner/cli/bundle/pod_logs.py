@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from urllib.parse import quote
 
 from provisioner.api.names import Object
@@ -10,6 +11,7 @@ from provisioner.cluster.client import ApiError, Cluster
 
 SELECTOR = "app.kubernetes.io/name=bundle-provisioner"
 RELIST_SECONDS = 2.0
+SILENCE_SECONDS = 30.0  # A quiet log and a dead connection look alike, so either is opened anew.
 
 
 class PodLogs:
@@ -54,8 +56,12 @@ class PodLogs:
 
         async def relay(pod: Object) -> None:
             try:
-                async for line in self._new_lines(pod, follow="true"):
-                    await arrived.put(line)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(SILENCE_SECONDS) as silence:
+                        async for line in self._new_lines(pod, follow="true"):
+                            silence.reschedule(None)  # The time that our reader takes is not the server's.
+                            await arrived.put(line)
+                            silence.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
             except ApiError as error:
                 self._complain(pod["metadata"]["name"], error)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import Object
+from provisioner.api.names import COLLECTION, KIND, Object
 from provisioner.cli.bundle.options import command
 from provisioner.cli.bundle.verdict import Phase, Verdict, judge
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 0.5  # Unlike a watch, a poll needs only the right to get, and nothing to resume after an outage.
 DEFAULT_TIMEOUT = 600.0
+REFUSAL_SECONDS = 30.0  # An API server that is starting refuses logins, rights and kinds for a moment.
 
 
 def duration(text: str) -> float:
@@ -58,35 +59,52 @@ async def _wait(session: "Session", body: Object, ends: set[Phase], timeout: flo
 
     from provisioner.api.spec import format_duration
     from provisioner.cluster.client import ApiError
+    from provisioner.cluster.watch_health import LONGEST_RETRY_AFTER
 
     name = body["metadata"]["name"]
     shown: tuple[Phase, str] | None = None
     outage: ApiError | None = None
+    pause, refused_since = POLL_SECONDS, None
     try:
         async with asyncio.timeout(timeout or None):
             while (verdict := judge(body)).phase not in ends:
                 if shown != (verdict.phase, verdict.summary):
                     shown = verdict.phase, verdict.summary
                     _show_change(session, verdict)
-                await asyncio.sleep(POLL_SECONDS)
+                await asyncio.sleep(pause)
                 try:
-                    latest = await session.find(name)
+                    latest = await _read_again(session, name)
                 except ApiError as error:
-                    if not error.transient:
+                    refused_since = None if error.transient else refused_since or time.monotonic()
+                    if refused_since and time.monotonic() > refused_since + REFUSAL_SECONDS:
                         raise
+                    pause = max(POLL_SECONDS, min(error.retry_after, LONGEST_RETRY_AFTER))
                     if outage is None:
                         session.note(f"{error}; trying again.")
                     outage = error
                     continue
-                if latest is None:
-                    raise ProvisionerError(f"The BundleDeployment {name} was deleted.")
-                body, outage = latest, None
+                body, outage, pause, refused_since = latest, None, POLL_SECONDS, None
     except TimeoutError:
         if outage:
             raise outage from None
         session.note(f"{name} is not ready after {format_duration(timeout)} (--timeout).")
     if shown and not session.as_json:
         session.out.line()
+    return body
+
+
+async def _read_again(session: "Session", name: str) -> Object:
+    from provisioner.cluster.client import ApiError, garbled_answer
+
+    path = f"{COLLECTION}/{name}"
+    try:
+        body = await (await session.cluster()).request("GET", path)
+    except ApiError as error:
+        if error.code == 404 and f'"{name}" not found' in str(error):  # A proxy's 404 does not name it.
+            raise ProvisionerError(f"The BundleDeployment {name} was deleted.") from None
+        raise
+    if body.get("kind") != KIND:
+        raise garbled_answer(path)
     return body
 
 

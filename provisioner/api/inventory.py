@@ -44,6 +44,11 @@ class Listing:
         return Listing(frozenset(ref for ref in self.refs if ref in other))
 
     @cached_property
+    def kinds(self) -> frozenset[tuple[str, str]]:
+        """As a group and a kind."""
+        return frozenset((ref.group, ref.kind) for ref in self.refs)
+
+    @cached_property
     def _identities(self) -> set[tuple[str, ...]]:
         return {(ref.group, ref.kind, namespace, ref.name) for ref in self.refs for namespace in (ref.namespace, "")}
 

@@ -1,6 +1,7 @@
 """Watches the objects that bundles have installed, and knows cheaply which of them may have drifted."""
 
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Container, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -9,8 +10,12 @@ from provisioner.api.names import KIND, OWNER_KIND, OWNER_NAME, Object
 from provisioner.api.ownership import HELM_MANAGER
 from provisioner.api.text import shared
 from provisioner.cluster.discovery import Resource
+from provisioner.cluster.health import is_custom
 from provisioner.cluster.watch import Watches
+from provisioner.cluster.watch_health import WatchHealth
 
+LINGER = 60.0  # A removal that waits for its objects has emptied its inventory, and asks again within this time.
+_SELECTOR = f"{OWNER_KIND}={KIND}"
 _ROLLOUT = "deployment.kubernetes.io/revision"  # Kubernetes sets it on every Deployment, as part of its status.
 
 
@@ -31,15 +36,48 @@ class Sighting(NamedTuple):
     is_only_helms: bool
 
 
+class _Watched(NamedTuple):
+    resource: Resource
+    health: WatchHealth
+    asked_at: float
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        return self.resource.group, self.resource.kind
+
+
 class Installed:
     def __init__(self, watches: Watches, wake: Callable[[str], None]) -> None:
         self._watches = watches
         self._wake = wake
+        self._watched: dict[str, _Watched] = {}  # By path.
         self._sightings: dict[tuple[str, ...], Sighting] = {}
 
     def watch(self, resource: Resource) -> None:
         if "watch" in resource.verbs:
-            self._watches.ensure(resource.path(), f"{OWNER_KIND}={KIND}", partial(self._changed, resource))
+            health = self._watches.ensure(path := resource.path(), _SELECTOR, partial(self._changed, resource))
+            self._watched[path] = _Watched(resource, health, time.monotonic())
+
+    def keep_only(self, kinds: Container[tuple[str, str]]) -> None:
+        """End the watches of other groups and kinds, and of versions that another has replaced."""
+        served = {watched.kind for watched in self._watched.values() if not watched.health.is_not_served}
+        before = {watched.kind for watched in self._watched.values()}
+        for path, watched in list(self._watched.items()):
+            is_replaced = watched.health.is_not_served and watched.kind in served
+            if (is_replaced or watched.kind not in kinds) and time.monotonic() > watched.asked_at + LINGER:
+                self._watches.end(path, _SELECTOR)
+                del self._watched[path]
+        if ended := before - {watched.kind for watched in self._watched.values()}:
+            self._sightings = {key: sighting for key, sighting in self._sightings.items() if key[:2] not in ended}
+
+    def problems(self) -> list[str]:
+        """Of Kubernetes' own kinds. A broken custom one concerns only the bundles that have it."""
+        return [
+            failure
+            for resource, health, _ in self._watched.values()
+            if (failure := health.failure)
+            and not (health.is_not_served or is_custom(Ref(resource.api_version, resource.kind, "", "")))
+        ]
 
     def sighting(self, ref: Ref) -> Sighting | None:
         return self._sightings.get(ref.identity)

@@ -12,7 +12,7 @@ from pathlib import Path
 import structlog
 
 from provisioner.api.names import Object
-from provisioner.cluster.client import ApiError, Cluster
+from provisioner.cluster.client import ApiError, Cluster, garbled_answer
 
 log = structlog.get_logger()
 
@@ -31,6 +31,12 @@ class Lease:
         self._until = 0.0
         self._seen = ("", 0.0)  # A resourceVersion and when, so that clocks need not agree.
         self._said = ""
+        self._failure: str | None = None
+
+    @property
+    def problem(self) -> str | None:
+        """Why we can neither lead nor stand by."""
+        return self._failure if time.monotonic() > self._until else None
 
     async def acquire(self) -> None:
         while not await self._attempt():
@@ -52,7 +58,7 @@ class Lease:
             async with asyncio.timeout(RENEW_EVERY):
                 if (
                     self._until
-                    and (live := await self._cluster.get(self._path))
+                    and (live := await self._read())
                     and live["spec"].get("holderIdentity") == self._identity
                 ):
                     await self._cluster.request(
@@ -67,17 +73,29 @@ class Lease:
         began, held, self._held = time.monotonic(), self._held, None
         try:
             async with asyncio.timeout(WORK_FOR / 2):
-                live = held or await self._cluster.get(self._path)
+                live = held or await self._read()
                 if live and not self._is_free(live):
-                    self._until = 0
+                    self._until, self._failure = 0, None
                     self._extend(0)
                     return self._say(f"Standing by: {live['spec']['holderIdentity']} holds the Lease {self._name}")
-                self._held = await self._write(live)
+                self._held = self._checked(await self._write(live))
         except (ApiError, TimeoutError) as error:
-            return self._say(f"Cannot take or renew the Lease {self._name}: {str(error) or 'timed out'}")
-        self._until, self._said = began + WORK_FOR, ""
+            failure = f"Cannot take or renew the Lease {self._name}: {str(error) or 'timed out'}"
+            self._failure = None if isinstance(error, ApiError) and error.code == 409 else failure  # Another was first.
+            return self._say(failure)
+        self._until, self._said, self._failure = began + WORK_FOR, "", None
         self._extend(self._until)
         return True
+
+    async def _read(self) -> Object | None:
+        live = await self._cluster.get(self._path)
+        return live and self._checked(live)
+
+    def _checked(self, answer: Object) -> Object:
+        """Only the API server's own answer gives the right to work."""
+        if answer.get("kind") != "Lease":
+            raise garbled_answer(self._path)
+        return {"spec": {}, **answer}
 
     def _is_free(self, live: Object) -> bool:
         holder, version = live["spec"].get("holderIdentity"), live["metadata"]["resourceVersion"]

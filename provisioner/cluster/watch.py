@@ -111,10 +111,11 @@ class Watches:
         self._cluster = cluster
         self._watches: dict[tuple[str, str], _Watch] = {}
 
-    def ensure(self, path: str, selector: str, listener: Listener) -> None:
+    def ensure(self, path: str, selector: str, listener: Listener) -> WatchHealth:
         """Report every matching object once, and then each change. It waits for a kind that is removed."""
         if (path, selector) not in self._watches:
             self._watches[path, selector] = _Watch(self._cluster, path, selector, listener)
+        return self._watches[path, selector].health
 
     def require(self, path: str, selector: str, listener: Listener) -> WatchHealth:
         """The same, for a kind that every cluster has. A 404 is then a fault, and does not mean that all are gone."""

@@ -42,9 +42,15 @@ def garbled() -> ApiError:
 class WatchHealth:
     def __init__(self, path: str) -> None:
         self.problem: str | None = "not watching yet"
+        self.is_not_served = False
         self._path = path
         self._backoff = Backoff(first=0.25, longest=LONGEST_PAUSE)
         self._has_warned = False
+
+    @property
+    def failure(self) -> str | None:
+        """The problem, unless it is only that the watch is still starting."""
+        return self.problem if self._has_warned else None
 
     def next_seconds(self) -> int:
         return TRIAL_SECONDS if self._backoff.has_failed() else random.randint(*WATCH_SECONDS)
@@ -57,11 +63,12 @@ class WatchHealth:
         """A request has lasted, and has ended in good order."""
         if self._has_warned:
             log.info("A watch works again", path=self._path)
-        self.problem, self._has_warned = None, False
+        self.problem, self._has_warned, self.is_not_served = None, False, False
         self._backoff.reset()
 
     def failed(self, error: BaseException) -> float:
         """Return the seconds to wait before the next list."""
+        self.is_not_served = isinstance(error, ApiError) and error.code == 404
         is_routine = isinstance(error, ApiError) and error.code == 410 and not self._backoff.has_failed()
         if not is_routine:
             cause = str(error) if isinstance(error, ProvisionerError) else f"unexpected {type(error).__name__}"

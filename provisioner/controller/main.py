@@ -105,7 +105,7 @@ async def run(options: Options) -> None:
         stack.push_async_callback(parts.close)
         again = asyncio.Event()
         watchers = await parts.triggers.start(lambda: _stop_on_signals(again if stop.is_set() else stop))
-        readiness.of_watches = parts.triggers.problems
+        readiness.of_parts = lambda: parts.triggers.problems() + ([lease.problem] if lease and lease.problem else [])
         gc.freeze()  # The imported modules are most of the heap, and never garbage.
         log.info("Controller started", server=cluster.configuration.host, helm_version=helm.version)
         leading = asyncio.create_task(parts.lead(lease, stop))

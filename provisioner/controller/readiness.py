@@ -31,7 +31,7 @@ async def access_problem(cluster: Cluster) -> str | None:
 
 class Readiness:
     def __init__(self, cluster: Cluster) -> None:
-        self.of_watches: Callable[[], list[str]] = list
+        self.of_parts: Callable[[], list[str]] = list
         self._cluster = cluster
         self._asking: asyncio.Task[str | None] | None = None
         self._asked_at = 0.0
@@ -43,7 +43,7 @@ class Readiness:
         asking = self._asking
         await asyncio.wait([asking], timeout=ANSWER_WITHIN)
         access = asking.result() if asking.done() else f"The API server has not answered for {ANSWER_WITHIN:g}s"
-        problems = [access] if access else dict.fromkeys(self.of_watches())
+        problems = [access] if access else dict.fromkeys(self.of_parts())
         return [keep_head(one_line(redaction.everywhere(problem)), 1000) for problem in problems]
 
     async def close(self) -> None:

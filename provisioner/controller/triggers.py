@@ -76,8 +76,7 @@ class Triggers:
         await self._bundles.listed.wait()
 
     def problems(self) -> list[str]:
-        """Of the watches that every bundle needs. One of an installed kind concerns only the bundles that have it."""
-        return [health.problem for health in self._essential if health.problem]
+        return [health.problem for health in self._essential if health.problem] + self.installed.problems()
 
     async def close(self) -> None:
         await asyncio.gather(tasks.end(*self._tasks), self._watches.close())
@@ -97,6 +96,8 @@ class Triggers:
     async def _sweep(self) -> None:
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
+            inventories = filter(None, (tracked.inventory.inventory for tracked in self._tracked.values()))
+            self.installed.keep_only({kind for inventory in inventories for kind in inventory.objects.kinds})
             if not self._queue.paused:
                 for name in self._seen.keys() - self._tracked.keys():  # A false 404 makes a pass forget its bundle.
                     self._queue.add_later(name)

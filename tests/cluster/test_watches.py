@@ -18,7 +18,9 @@ _HASTY = """
 from provisioner.cluster import watch_health
 watch_health.WATCH_SECONDS, watch_health.LONGEST_PAUSE, watch_health.GRACE_SECONDS = (3, 4), 0.5, 3
 from provisioner.controller import triggers
-triggers.SWEEP_SECONDS = 1
+triggers.SWEEP_SECONDS = 0.5
+from provisioner.cluster import installed
+installed.LINGER = 0.5
 import provisioner.__main__
 """
 
@@ -39,7 +41,7 @@ def proxied(api, process, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def controller(proxied, faulty):
-    flags = (f"--kubeconfig={faulty.kubeconfig}", "--no-leader-elect")
+    flags = (f"--kubeconfig={faulty.kubeconfig}",)
     yield proxied.ensure(flags=flags, program=(sys.executable, "-c", _HASTY))
     faulty.mend()
     ready(proxied)
@@ -155,6 +157,17 @@ def test_readyz_names_the_cause_while_watches_still_stand(controller, faulty, an
     not_ready(controller, cause)
 
 
+def test_a_garbled_lease_gives_no_right_to_work_and_readyz_says_so(controller, faulty):
+    faulty.spoil(body(b'{"ok": true}'), lambda request: "/leases" in request.path)
+    not_ready(controller, "Cannot take or renew the Lease")
+
+
+def test_readyz_names_a_dead_watch_of_an_installed_kind(bundle, controller, faulty):
+    bundle.apply(chart(CONFIG), interval="1h").wait("Ready")
+    faulty.spoil(status(403), lambda request: request.path == "/api/v1/configmaps")
+    not_ready(controller, "Cannot watch /api/v1/configmaps")
+
+
 def test_a_false_404_loses_no_bundle(bundle, faulty):
     bundle.apply(chart(CONFIG), interval="1h").wait("Ready")
     path = f"{COLLECTION}/{bundle.name}"
@@ -186,3 +199,29 @@ def test_a_kind_that_is_deleted_and_made_again_is_watched_again(api, bundle, fau
     bundle.wait("Ready")
     assert api.request("DELETE", path).ok
     eventually(lambda: api.request("GET", path).ok)
+
+
+def test_a_watch_ends_with_the_last_bundle_that_needs_it(api, new_bundle, faulty):
+    first, second = new_bundle(), new_bundle()
+    group = kinds.define(api, first)
+    toys, gated = f"/apis/{group}/v1/toys", f"/apis/{group}/v1/namespaces/{first.namespace}/toys"
+    gate = {"apiVersion": f"{group}/v1", "kind": "Toy", "expression": "true"}
+    first.apply(chart(kinds.toy(f"{group}/v1")), interval="1h", readyWhen=[gate]).wait("Ready")
+    second.apply(chart(kinds.toy(f"{group}/v1")), interval="1h").wait("Ready")
+    eventually(lambda: {toys, gated} <= set(faulty.open_watches()))
+
+    def has_ended(path):
+        """Two renewals of another watch have passed without a request for this one."""
+        paths = [url.path for url in faulty.requests if "watch" in url.query]
+        return paths[::-1][: paths[::-1].index(path)].count(COLLECTION) >= 2 and path not in faulty.open_watches()
+
+    first.delete().gone()
+    eventually(lambda: has_ended(gated))
+    api.delete("Toy", "one", second.namespace, f"{group}/v1")
+    eventually(lambda: api.get("Toy", "one", second.namespace, f"{group}/v1"))
+    second.apply(chart(CONFIG)).installed(revision=2)
+    eventually(lambda: has_ended(toys))
+
+    second.apply(chart(kinds.toy(f"{group}/v1"))).installed(revision=3)
+    api.delete("Toy", "one", second.namespace, f"{group}/v1")
+    eventually(lambda: api.get("Toy", "one", second.namespace, f"{group}/v1"))

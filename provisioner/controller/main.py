@@ -167,7 +167,9 @@ class _Parts:
         """Give each feature of a new bundle what it needs."""
         triggers, wake, secrets = self.triggers, partial(self.queue.add, bundle.name), KnownSecrets(Redactor())
         source = Resolver(self._fetcher, secrets, wake)
-        executor = Executor(self._pool, triggers.clues, wake, triggers.is_superseded, self._is_paused)
+        executor = Executor(
+            self._pool, triggers.clues, triggers.installed, wake, triggers.is_superseded, self._is_paused
+        )
         state = BundleState(
             source=source,
             executor=executor,

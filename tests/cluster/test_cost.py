@@ -1,5 +1,7 @@
 """Cost follows what changed, and nothing that is kept for that makes the status untrue."""
 
+import itertools
+
 import pytest
 
 from provisioner.cluster.diagnosis.clues import MOST_NAMESPACES
@@ -48,6 +50,21 @@ def test_one_flapping_deployment_of_100_is_the_only_one_read(bundle, meter):
     meter.take()
     crowds.flap(bundle)
     assert names_read(meter.take(), bundle, "deployments") == {"web-0"}
+
+
+def test_while_helm_waits_only_what_has_changed_is_diagnosed_again(bundle, meter):
+    bundle.apply(crowds.chart(5), helm={"wait": True})
+    pod, complaints = crowds.pod_of(bundle)["metadata"], itertools.count()
+
+    def read_for_a_complaint():
+        meter.take(quiet=0)
+        crowds.post_event(bundle, pod, "FailedSync", complaint := f"complaint {next(complaints)}")
+        bundle.wait("Ready", "Unknown", saying=complaint)
+        return names_read(meter.take(quiet=0), bundle, "deployments")
+
+    eventually(lambda: read_for_a_complaint() == {"web-0"})  # At first the others are still changing too.
+    crowds.set_ready(bundle, True)
+    bundle.wait("Ready")
 
 
 def test_a_diagnosis_reads_few_of_the_3000_events_in_its_namespace(bundle, meter):

@@ -11,6 +11,7 @@ from provisioner.api.backoff import Backoff
 from provisioner.api.release import Release
 from provisioner.api.spec import Bundle
 from provisioner.cluster.diagnosis.clues import Clues
+from provisioner.cluster.installed import Installed
 from provisioner.helm.pool import HelmPool
 from provisioner.reconcile import metrics
 from provisioner.reconcile.journal import Journal
@@ -33,6 +34,7 @@ class Executor:
         self,
         pool: HelmPool,
         clues: Clues,
+        installed: Installed,
         wake: Callable[[], None],
         is_superseded: Callable[[Bundle], bool],
         is_stopping: Callable[[], bool],
@@ -42,6 +44,7 @@ class Executor:
         self.is_acting = False  # Helm's own changes need wake nothing, since all is read afresh afterwards.
         self._pool = pool
         self._clues = clues
+        self._installed = installed
         self._is_stopping = is_stopping
         self._ticket = Ticket(pool, wake, is_superseded)
         self._waiting_attempt: object = None  # Helm has shown that it would wait in this one.
@@ -96,7 +99,9 @@ class Executor:
     async def _run(
         self, job: Job, release: Release | None, bundle: Bundle, target: Target, journal: Journal, *, is_retry: bool
     ) -> Performed | None:
-        supervisor = Supervisor(job, bundle.spec, target, journal, self._pool, self._clues, is_retry=is_retry)
+        supervisor = Supervisor(
+            job, bundle.spec, target, journal, self._pool, self._clues, self._installed, is_retry=is_retry
+        )
         async with supervisor.showing_progress(), self._ticket.slot(bundle) as slot:
             # The wait for a slot can be long, so everything is checked again.
             obstacle = await self._obstacle(job, bundle)

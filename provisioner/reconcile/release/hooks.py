@@ -17,7 +17,9 @@ from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.diagnosis.examiner import Examiner
 from provisioner.cluster.diagnosis.finding import Finding
 from provisioner.cluster.health import State
+from provisioner.cluster.installed import Installed
 from provisioner.helm.content import Content
+from provisioner.reconcile.checks.verdicts import Verdicts
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.results import Verb
 from provisioner.reconcile.target import Target
@@ -40,15 +42,19 @@ def will_wait(verb: Verb, spec: Spec, hooks: Iterable[Hook]) -> bool:
 
 
 class HookWatch:
-    def __init__(self, target: Target, clues: Clues, verb: Verb, *, waits_for_objects: bool) -> None:
+    def __init__(
+        self, target: Target, clues: Clues, installed: Installed, verb: Verb, *, waits_for_objects: bool
+    ) -> None:
         self.waiting_for = ""  # The diagnosis as it stands, with log lines after the first.
         self.fault = ""  # The last diagnosis that was a fault. It outlives a hook that the chart deletes.
         self.stuck: Finding | None = None  # A hook that cannot start, so that nothing is lost by giving it up.
         self._target = target
         self._clues = clues
+        self._installed = installed
         self._hook_label = "Test " if verb == "Test" else "Hook "
         self._waits_for_objects = waits_for_objects
         self._subjects: list[Ref] = []
+        self._verdicts: Verdicts | None = None  # Of the subjects, unless they are hooks.
         self._wording = report.Wording(LOG_LINES)
         self._stirred = asyncio.Event()
         self._is_following = False
@@ -88,8 +94,13 @@ class HookWatch:
         subjects = hooks or [ref for ref in content.objects if self._waits_for_objects and health.has_health(ref)]
         if subjects and subjects != self._subjects:
             self._subjects, self.fault = subjects, ""
+            self._verdicts = None if hooks else Verdicts(subjects, target.namespace, self._installed, self._clues)
         examiner = Examiner(target.cluster, target.discovery, target.redactor)
-        findings = [await examiner.examine(ref, target.namespace) for ref in subjects]
+        if subjects and self._verdicts is not None:
+            await self._verdicts.update(target, examiner, {}, deep=False)
+            findings = self._verdicts.findings
+        else:
+            findings = [await examiner.examine(ref, target.namespace) for ref in subjects]
         findings = [finding for finding in findings if finding.uid]  # The others are fine, not made yet, or deleted.
         self._clues.follow(target.name, findings, self.stir)
         self._is_following = any(finding.state for finding in findings)

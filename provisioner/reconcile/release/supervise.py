@@ -17,6 +17,7 @@ from provisioner.api.status import MESSAGE_LIMIT
 from provisioner.api.text import first_line, keep_head
 from provisioner.cluster.client import REQUEST_TIMEOUT, ApiError
 from provisioner.cluster.diagnosis.clues import Clues
+from provisioner.cluster.installed import Installed
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.helm.gateway.traffic import Additions, Reads, Traffic
@@ -41,7 +42,16 @@ STALLED_AFTER = 1.0  # While the API server takes this long over a request, Helm
 
 class Supervisor:
     def __init__(
-        self, job: Job, spec: Spec, target: Target, journal: Journal, pool: HelmPool, clues: Clues, *, is_retry: bool
+        self,
+        job: Job,
+        spec: Spec,
+        target: Target,
+        journal: Journal,
+        pool: HelmPool,
+        clues: Clues,
+        installed: Installed,
+        *,
+        is_retry: bool,
     ) -> None:
         self._job = job
         self._spec = spec
@@ -51,7 +61,8 @@ class Supervisor:
         self._is_retry = is_retry
         revision = job.revision and replace(job.revision, admit=self._admit)
         self._traffic = Traffic(target.name, target.namespace, target.redactor, revision)
-        self._hooks = HookWatch(target, clues, job.verb, waits_for_objects=spec.helm.wait and job.revision is not None)
+        waits_for_objects = spec.helm.wait and job.revision is not None
+        self._hooks = HookWatch(target, clues, installed, job.verb, waits_for_objects=waits_for_objects)
         self._lines: deque[str] = deque()
         self._size = 0
         self._news = asyncio.Event()  # Helm has started, or the action is over.

@@ -43,12 +43,16 @@ class Options:
 
 async def run(options: Options) -> None:
     stop = serving.stop_on_signals()
-    kube = await Kube.connect(options.kubeconfig)
+    connecting, stopping = asyncio.create_task(Kube.connect(options.kubeconfig)), asyncio.create_task(stop.wait())
+    await asyncio.wait([connecting, stopping], return_when=asyncio.FIRST_COMPLETED)
+    if connecting.cancel():  # An exec plugin may wait for minutes.
+        return
+    kube = connecting.result()
     try:
         plugin = _Plugin(options, kube, stop)
         async with serving.http(plugin.app(), options.listen):
             work = asyncio.create_task(plugin.work())
-            await asyncio.wait([work, asyncio.create_task(stop.wait())], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([work, stopping], return_when=asyncio.FIRST_COMPLETED)
             work.cancel()
             with suppress(asyncio.CancelledError):
                 await work

@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import json
-import os
 import re
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -74,8 +73,6 @@ class Cluster:
 
     @classmethod
     async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Cluster":
-        # For a download, aiohttp reads ~/.netrc with the proxy variables, and would send its passwords along.
-        os.environ["NETRC"] = os.devnull
         return cls(await Login.find(kubeconfig, context))
 
     @property

@@ -77,7 +77,8 @@ async def run(options: Options) -> None:
     threads.share_fairly()
     async with AsyncExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bundle-provisioner-")))
-        cluster = await Cluster.connect(options.kubeconfig)
+        if not (cluster := await _connect(options.kubeconfig, stop)):
+            return
         stack.push_async_callback(cluster.close)
         helm = replace(await Helm.find(options.helm, scratch, cluster.login), memory_mib=options.max_helm_memory_mib)
         stack.callback(helm.guard.close)
@@ -199,6 +200,14 @@ def _allow_many_connections() -> None:
 def _stop_on_signals(stop: asyncio.Event) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+
+async def _connect(kubeconfig: str | None, stop: asyncio.Event) -> Cluster | None:
+    """None if we are stopped first. An exec plugin may wait for minutes."""
+    connecting, stopping = asyncio.create_task(Cluster.connect(kubeconfig)), asyncio.create_task(stop.wait())
+    done, pending = await asyncio.wait([connecting, stopping], return_when=FIRST_COMPLETED)
+    await tasks.end(*pending)
+    return connecting.result() if connecting in done else None
 
 
 async def _wait_for_crd(cluster: Cluster, stop: asyncio.Event) -> None:

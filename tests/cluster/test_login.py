@@ -3,17 +3,23 @@
 import json
 import os
 import pty
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 
 from driver.kube import Kube
 from provisioner.cluster.client import Cluster
-from tests.support import logins
+from tests.support import charts, logins
 from tests.support.certificates import Certificate
+from tests.support.controller import is_running
 from tests.support.logins import PROGRAMS, REFUSALS, ExecPlugin, connected, document, encoded, who_am_i, write
 from tests.support.proxies import Proxy
+from tests.support.waiting import eventually
+
+HOME = Path.home()
 
 
 class Setting:
@@ -234,8 +240,10 @@ def test_a_plugin_can_prompt_on_the_terminal(setting, command):
     keyboard, terminal = pty.openpty()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([PROGRAMS / command[0], command[1]], stdin=terminal, **pipes) as process:
-        prompt = process.stderr.read(6)
-        os.write(keyboard, b"1234\n")
+        try:
+            prompt = process.stderr.read(6)
+        finally:
+            os.write(keyboard, b"1234\n")
         _, errors = process.communicate()
     os.close(keyboard)
     os.close(terminal)
@@ -278,3 +286,48 @@ def test_loopback_is_never_proxied_by_the_environment(setting):
         setting.use(setting.admin)
         assert setting.name() == "admin"
     assert not proxy.asked
+
+
+def test_the_controller_and_its_helm_use_the_same_login(setting, api, process, new_bundle):
+    """Only the proxy knows the server's name. The plugin's first token is bad, and the others expire at once."""
+    bad = json.dumps({"apiVersion": logins.EXEC_V1, "kind": "ExecCredential", "status": {"token": "revoked"}})
+    plugin = ExecPlugin(setting.folder, f"mkdir {setting.folder}/has-run 2>/dev/null && echo '{bad}' && exit")
+    plugin.gives(**setting.provisioner, expirationTimestamp="2020-01-01T00:00:00Z")
+    setting.setenv("HOME", str(HOME))  # For the cached Helm.
+    allowed, restricted = new_bundle(), new_bundle()
+    with Proxy("socks5") as proxy:
+        kubeconfig = setting.use(
+            {**plugin.entry, "as": "ann", "as-groups": ["system:masters"]},
+            server=f"https://api.test:{setting.port}",
+            tls_server_name="localhost",
+            proxy_url=proxy.url,
+        )
+        try:
+            process.ensure(flags=(f"--kubeconfig={kubeconfig}",))
+            allowed.apply(charts.chart(charts.CONFIG)).wait("Ready")
+            restricted.apply(charts.chart(charts.CONFIG), serviceAccountName="default")
+            account = f"system:serviceaccount:{restricted.namespace}:default"
+            eventually(lambda: re.search(f"{account}.{{0,4}} cannot", json.dumps(restricted.status())))
+        finally:
+            process.stop()
+    writes = map(json.loads, (api.sandbox.logs / "audit.log").read_text().splitlines())
+    by_helm = [write for write in writes if f"/{allowed.namespace}/configmaps" in write["requestURI"]]
+    assert {write["impersonatedUser"]["username"] for write in by_helm} == {"ann"}
+    assert len(plugin.runs()) > 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["provisioner", "run"], ["cpu-driver", "plugin", "--node-name=one"]],
+    ids=lambda words: words[0],
+)
+def test_sigterm_ends_the_wait_for_a_plugin(setting, command):
+    pid = setting.folder / "pid"
+    setting.use(ExecPlugin(setting.folder, f"echo $$ > {pid}; exec sleep 600").entry)
+    with subprocess.Popen([PROGRAMS / command[0], *command[1:]]) as program:
+        try:
+            eventually(lambda: pid.exists() and pid.read_text())
+        finally:
+            program.terminate()
+        assert program.wait() == 0
+    eventually(lambda: not is_running(int(pid.read_text())))

@@ -8,6 +8,7 @@ import base64
 import json
 import math
 import os
+import shutil
 import time
 from contextlib import closing, suppress
 from datetime import datetime
@@ -45,7 +46,7 @@ async def _execute(plugin: Exec, cluster: ClusterEntry, process: "_Process") -> 
     try:
         transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: process,
-            plugin.command,
+            _locate(plugin.command),
             *plugin.args,
             stdin=None if is_interactive else asyncio.subprocess.DEVNULL,
             stderr=None if is_interactive or os.isatty(_STDERR) else asyncio.subprocess.PIPE,
@@ -112,6 +113,13 @@ class _Process(asyncio.SubprocessProtocol):
             self.finished.set_result(None)
 
 
+def _locate(command: str) -> str:
+    """On our own PATH, as in kubectl, even if the kubeconfig gives the plugin another."""
+    if not (path := command if os.sep in command else shutil.which(command)):
+        raise FileNotFoundError
+    return path
+
+
 def _one_line(text: str) -> str:
     return "".join(filter(str.isprintable, " ".join(text.split())))
 
@@ -155,7 +163,7 @@ def _credential(output: bytes, api_version: str) -> Credential:
 def _parse(output: bytes) -> object:
     with suppress(ValueError, RecursionError):
         return json.loads(output)
-    with suppress(yaml.YAMLError, ValueError, RecursionError):  # client-go takes YAML too.
+    with suppress(yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):  # client-go takes YAML too.
         return None if b"*" in output else yaml.safe_load(output)  # No credential needs an alias.
     return None
 

@@ -17,6 +17,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import pydantic
 import yaml
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+from yaml.composer import Composer
 
 from provisioner.access.errors import AccessError
 
@@ -44,6 +45,14 @@ def _as_base64(text: str) -> str:
     return text
 
 
+def _as_host_name(name: str) -> str:
+    try:
+        name.encode("idna")
+    except UnicodeError:
+        raise ValueError("it is not a host name") from None
+    return name
+
+
 FilePath = Annotated[str, AfterValidator(_beside_the_file)]
 Base64 = Annotated[str, AfterValidator(_as_base64)]
 
@@ -67,7 +76,7 @@ class Extension(Section):
 
 class ClusterEntry(Section):
     server: str = ""
-    tls_server_name: str = Field("", alias="tls-server-name")
+    tls_server_name: Annotated[str, AfterValidator(_as_host_name)] = Field("", alias="tls-server-name")
     insecure: bool = Field(False, alias="insecure-skip-tls-verify")
     ca_file: FilePath = Field("", alias="certificate-authority")
     ca_data: Base64 = Field("", alias="certificate-authority-data")
@@ -250,7 +259,12 @@ def read(file: Path, kind: str = "Config") -> dict[str, Any]:
         document = _parse(content)
     except OverflowError:
         raise _unusable(file, f"its aliases expand to more than {_MOST_NODES:,} values") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:  # Their messages would quote credentials.
+    except (
+        yaml.YAMLError,
+        ValueError,
+        LookupError,
+        RecursionError,
+    ) as error:  # Their messages would quote credentials.
         mark = getattr(error, "problem_mark", None)
         raise _unusable(file, f"it is damaged{f' at line {mark.line + 1}' if mark else ''}") from None
     if document is None:
@@ -260,12 +274,21 @@ def read(file: Path, kind: str = "Config") -> dict[str, Any]:
     return document
 
 
-class _Loader(yaml.SafeLoader):
-    """As in Go, a date and a time of day are strings."""
+class _Loader(Composer, yaml.CSafeLoader):
+    """libyaml reads tabs as Go does. Its composer would crash on deep nesting, so Python's is used."""
+
+    def __init__(self, content: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, content)
+        Composer.__init__(self)
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        if not isinstance(event := self.peek_event(), yaml.AliasEvent):
+            self.anchors.pop(getattr(event, "anchor", None), None)  # Go lets a name be given again.
+        return super().compose_node(parent, index)
 
 
 def _text(_: _Loader, node: yaml.ScalarNode) -> object:
-    return node.value
+    return node.value  # In Go, a date and a time of day are strings.
 
 
 def _number(loader: _Loader, node: yaml.ScalarNode) -> object:
@@ -280,7 +303,7 @@ _Loader.add_constructor("tag:yaml.org,2002:float", _number)
 
 def _parse(content: bytes) -> object:
     with suppress(ValueError):
-        return json.loads(content)  # PyYAML refuses JSON that is indented with tabs.
+        return json.loads(content)  # JSON has escapes that YAML lacks.
     loader = _Loader(content)
     if not loader.check_node() or (root := loader.get_node()) is None:  # kubectl reads only the first document.
         return None

@@ -116,9 +116,9 @@ def _existing(listed: str, *, is_explicit: bool) -> list[Path]:
 def _address(server: str) -> URL:
     try:
         url = URL(server if "://" in server else f"http://{server}")
-        host = url.host  # yarl decodes it only now.
+        host = (url.host or "").encode("idna")
     except (ValueError, IndexError):
-        url, host = URL(), None
+        url, host = URL(), b""
     if url.scheme not in ("http", "https") or not host or "@" in url.raw_query_string + url.raw_fragment:
         raise AccessError("its cluster's server is not an address like https://host:6443")
     return url.with_query(None).with_fragment(None)

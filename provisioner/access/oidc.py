@@ -26,13 +26,14 @@ _MARGIN = 10.0  # As in client-go.
 
 async def log_in(selection: kubeconfig.Selection) -> Credential:
     """The file is read each time, because kubectl may have refreshed the tokens, and so used up the old one."""
-    assert selection.user_origin
+    assert selection.user_origin and selection.user.auth_provider
     file, user = selection.user_origin, selection.context.user
     try:
-        settings = _settings(kubeconfig.read(file), user)
+        at_start = {name: value or "" for name, value in selection.user.auth_provider.config.items()}
+        settings = _settings(kubeconfig.read(file), user) if file.is_file() else at_start  # A pipe is read once.
         if _lifetime(settings.get("id-token")) <= 0:
             # An issuer may honour a refresh token only once, so one that cannot be replaced is not spent.
-            if not os.access(file.resolve().parent, os.W_OK) or not os.access(file, os.W_OK):
+            if not (file.is_file() and os.access(file, os.W_OK) and os.access(file.resolve().parent, os.W_OK)):
                 raise AccessError(f"cannot store new tokens, because {file} is read-only; use an exec plugin")
             settings = await _refresh(settings)
             _store(file, user, settings)

@@ -81,6 +81,7 @@ def setting(api, tmp_path, monkeypatch):
         ("tabs:prod", "admin"),
         ("two-documents", "admin"),
         ("dated", "admin"),
+        ("by-hand", "admin"),
     ],
 )
 def test_the_first_of_several_files_wins(setting, listed, expected):
@@ -94,6 +95,7 @@ def test_the_first_of_several_files_wins(setting, listed, expected):
         "only-user": {"users": [{"name": "dev", "user": setting.provisioner}]},
         "tabs": json.dumps(yaml.safe_load(dev.read_text()), indent="\t"),
         "two-documents": f"{dev.read_text()}---\n{prod.read_text()}",
+        "by-hand": "a: &a 1\nb: &a 2\n" + dev.read_text().replace("token: ", "token:\t").replace("\n", "\r\n"),
         "dated": dev.read_text().replace(": dev\n", ": 2024-01-01\n"),
     }.items():
         write(setting.folder / name, content)
@@ -171,6 +173,7 @@ def test_a_bundles_account_gets_nothing_of_the_kubeconfigs_impersonation(setting
         ({}, {"certificate_authority_data": "not base64!"}, "certificate-authority-data"),
         ({}, {"certificate_authority_data": encoded(Certificate("other").pem)}, "certificate is not trusted"),
         ({}, {"tls_server_name": "other.test"}, "tls-server-name"),
+        ({}, {"tls_server_name": "a..test"}, "tls-server-name"),
         ({}, {"proxy_url": "socks4://127.0.0.1:1"}, "proxy-url has the scheme socks4"),
     ],
 )
@@ -215,6 +218,13 @@ def test_a_plugin_is_told_what_kubectl_tells_it(setting, version):
     assert setting.name() == "admin"
     by_kubectl, *by_us = plugin.runs()
     assert by_us == [by_kubectl] * 2
+
+
+def test_a_plugin_is_sought_on_our_path_and_not_on_its_own(setting):
+    own_path = [{"name": "PATH", "value": os.environ["PATH"]}]
+    setting.use(ExecPlugin(setting.folder, command="log-in", env=own_path).gives(**setting.admin).entry)
+    setting.setenv("PATH", str(setting.folder), prepend=":")
+    assert setting.name() == "admin"
 
 
 @pytest.mark.parametrize(

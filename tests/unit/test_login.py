@@ -165,6 +165,14 @@ def test_aliases_cannot_blow_up_a_kubeconfig(tmp_path):
     assert "aliases expand to more than 1,000,000 values" in refusal(Cluster)
 
 
+@pytest.mark.parametrize(
+    "content", ["[" * 200_000, "a: &a [*a]", "a: !!int x", "a: !!bool x", "? [a]\n: b", "\0"], ids=range(6)
+)
+def test_a_kubeconfig_that_upsets_the_parser_is_called_damaged(tmp_path, content):
+    write(tmp_path / ".kube/config", content)
+    assert "it is damaged" in refusal(Cluster)
+
+
 def test_a_plugin_runs_again_only_when_its_token_has_expired(api, tmp_path, clock, client):
     plugin = ExecPlugin(tmp_path).gives(token="one", expirationTimestamp=clock.stamp(600))
     api.use(plugin.entry)

@@ -79,6 +79,10 @@ class Installed:
             and not (health.is_not_served or is_custom(Ref(resource.api_version, resource.kind, "", "")))
         ]
 
+    def is_failing(self, resource: Resource) -> bool:
+        """Whether the sightings of this kind may be out of date."""
+        return bool((watched := self._watched.get(resource.path())) and watched.health.failure)
+
     def sighting(self, ref: Ref) -> Sighting | None:
         return self._sightings.get(ref.identity)
 

@@ -36,6 +36,13 @@ class Roster:
         before, self._sightings = self._sightings, self._installed.sightings(self._identities)
         return list(self.positions if is_new else compress(self.positions, map(is_not, before, self._sightings)))
 
+    def unwatched(self) -> list[Ref]:
+        """Those that may have changed unseen, because the watch of their kind is failing."""
+        kinds = {
+            kind for kind, resource in self._resources.items() if resource and self._installed.is_failing(resource)
+        }
+        return [ref for ref in self.positions if (ref.api_version, ref.kind) in kinds] if kinds else []
+
     def resource(self, listed: Ref) -> Resource | None:
         """None if its kind is not served."""
         return self._resources[listed.api_version, listed.kind]

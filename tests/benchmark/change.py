@@ -21,7 +21,7 @@ from tests.support.controller import Controller
 from tests.support.meter import Meter
 from tests.support.web import Web
 
-REPEATS = int(os.environ.get("REPEATS", "12"))
+REPEATS = int(os.environ.get("REPEATS", "30"))
 DIMENSIONS = os.environ.get("DIMENSIONS", "objects events releases").split()
 QUIET = 0.4
 

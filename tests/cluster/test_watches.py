@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from provisioner.api.names import COLLECTION, SYSTEM_NAMESPACE
-from tests.support import kinds
+from tests.support import crowds, kinds
 from tests.support.charts import CONFIG, chart
 from tests.support.controller import Controller
 from tests.support.faulty_api import ANSWERS, HTML, FaultyApi, body, is_watch, no_answer, status
@@ -225,3 +225,16 @@ def test_a_watch_ends_with_the_last_bundle_that_needs_it(api, new_bundle, faulty
     second.apply(chart(kinds.toy(f"{group}/v1"))).installed(revision=3)
     api.delete("Toy", "one", second.namespace, f"{group}/v1")
     eventually(lambda: api.get("Toy", "one", second.namespace, f"{group}/v1"))
+
+
+def test_no_verdict_is_kept_while_the_watch_of_its_kind_fails(bundle, controller, faulty):
+    bundle.apply(crowds.chart(1, 1)).installed()
+    crowds.set_ready(bundle, True)
+    bundle.wait("Ready")
+    crowds.lose_config_map(bundle)
+    faulty.spoil(status(500), lambda request: request.path == "/apis/apps/v1/deployments")
+    not_ready(controller, "Cannot watch /apis/apps/v1/deployments")
+    crowds.set_ready(bundle, False)
+    eventually(lambda: not bundle.get("Deployment", "web-0")["status"].get("availableReplicas"))
+    crowds.lose_config_map(bundle)
+    bundle.wait("Healthy", "False", saying="web-0")

@@ -1,7 +1,7 @@
 """The health of each object of one revision, for one round. Only what may have changed is read again.
 
-A verdict stands while the watch shows the very version that was judged. A bad one also rests on pods, Events and
-the time, so it lapses when one of those moves on.
+A verdict stands while a working watch shows the very version that was judged. A bad one also rests on pods, Events
+and the time, so it lapses when one of those moves on.
 """
 
 from collections.abc import Iterable, Mapping
@@ -55,7 +55,7 @@ class Verdicts:
         self._unconfirmed = {
             listed: version for listed, version in self._unconfirmed.items() if version != self._watched_version(listed)
         }
-        due = {*self._unconfirmed, *(listed for listed in live if listed in self._roster.positions)}
+        due = {*self._unconfirmed, *self._roster.unwatched(), *(live.keys() & self._roster.positions.keys())}
         due |= {listed for listed, trouble in self._troubles.items() if not self._stands(trouble, examiner.now)}
         await self._judge(due, target, examiner, live, deep)
         return due

@@ -149,6 +149,12 @@ def test_a_bearer_token(sources, origin, kind):
     assert "bearerToken" in sources.error(origin.source(kind, sources.secret({"bearerToken": b"another"})))
 
 
+@every_kind
+def test_a_password_wins_over_a_bearer_token(sources, origin, kind):
+    origin.gate = demand(BASIC)
+    assert sources.succeeds(origin.source(kind, sources.secret({"bearerToken": b"unused", **LOGIN})))
+
+
 def test_a_pull_secret_with_a_docker_config_and_a_ca(sources, serve):
     server = serve(secure=True)
     server.gate = demand(BASIC)
@@ -163,7 +169,6 @@ def test_a_pull_secret_with_a_docker_config_and_a_ca(sources, serve):
         ({"tls.crt": CLIENT.pem}, "without its key"),
         ({"tls.crt": CLIENT.pem, "tls.key": CA.key}, "does not belong"),
         ({"bearerToken": b"hidden\nX-Other: 1"}, "one word"),
-        ({"bearerToken": b"hidden", **LOGIN}, "both password and bearerToken"),
     ],
 )
 def test_a_secret_that_cannot_be_used_is_named(sources, origin, data, cause):

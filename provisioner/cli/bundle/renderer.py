@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -63,7 +63,9 @@ class Renderer:
         resolution = await resolver.resolve(name, spec)
         if (desired := resolution.desired) is None:
             raise resolution.problem or resolver.follower.error or ProvisionerError("The source gave no files.")
-        with desired.files(), tempfile.TemporaryDirectory(dir=self.helm.home) as scratch:
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(desired.files())
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(dir=self.helm.home))
             chart = await desired.chart(Path(scratch))
             try:
                 async with asyncio.timeout(spec.timeout):

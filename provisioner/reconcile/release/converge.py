@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from provisioner.api import planner
@@ -131,7 +131,7 @@ class Converger:
         goal: Goal,
         make_job: MakeJob,
         failure: str | None = None,
-        files: Callable[[], AbstractContextManager[object]] = nullcontext,
+        files: Callable[[], AbstractAsyncContextManager[object]] = nullcontext,
     ) -> tuple[Plan, Performed | None]:
         """Return the plan at which it stopped, and the last action."""
         last = None
@@ -156,7 +156,7 @@ class Converger:
             if plan.action is Action.ROLLBACK:
                 performed = await self._roll_back(plan, release)
             else:
-                with files():
+                async with files():
                     performed = await self._perform(await make_job(plan, release), release)
             if performed is None:
                 return plan, last

@@ -1,7 +1,7 @@
 """From a spec to what should be installed. The controller and `kubectl bundle diff` both come this way."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,11 +28,11 @@ class Desired:
     versions: Versions
     values: list[Layer]
     digest: str  # Of the files and the values. Helm runs only if the release has another.
-    files: Callable[[], AbstractContextManager[Path]]  # Their folder, which stays in the cache during the block.
+    files: Callable[[], AbstractAsyncContextManager[Path]]  # Their folder, which stays in the cache during the block.
 
     async def chart(self, scratch: Path) -> bundle.Prepared:
         """Call it while the files are held. The chart may be written into `scratch`."""
-        with self.files() as root:
+        async with self.files() as root:
             return await threads.run(partial(bundle.prepare, root, self.name, self.spec, self.values, scratch))
 
 
@@ -79,10 +79,10 @@ class Resolver:
         source, digest = await self._fetch(spec, generation)
         if digest is None:
             return Resolution((source,))
-        files = partial(self._context.cache.use, digest)
+        files = partial(self._context.cache.hold, digest)
         try:
             if not self._loaded or self._loaded[0] != digest:
-                with files() as root:
+                async with files() as root:
                     self._loaded = digest, await threads.run(partial(bundle.load, root, name, spec))
         except ContentError as error:
             return Resolution((source, LoadFailed(str(error))), problem=error)

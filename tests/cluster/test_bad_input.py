@@ -71,13 +71,10 @@ def test_a_refused_connection(bundle):
     bundle.apply(GOOD).wait("Ready")
 
 
-def test_a_stalled_connection_holds_up_nobody(new_bundle, web):
-    stalled = [new_bundle() for _ in range(5)]
-    for each in stalled:
-        each.apply(source=http(web.serve(f"/{each.name}.tgz", lambda _: web.closing.wait())))
-    new_bundle().apply(GOOD).wait("Ready")
-    stalled[0].wait("Unpacked", "False", saying="timed out at the limit of 4s (--fetch-timeout)")
-    stalled[0].apply(GOOD).wait("Ready")
+def test_a_fetch_that_never_ends_meets_the_limit(bundle, web):
+    bundle.apply(source=http(web.serve("/stalled.tgz", lambda _: web.closing.wait())))
+    bundle.wait("Unpacked", "False", saying="timed out at the limit of 4s (--fetch-timeout)")
+    bundle.apply(GOOD).wait("Ready")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A source that stays down is seen everywhere, and the installed release stays."""
 
+from tests.support.bundles import http
 from tests.support.charts import CONFIG, chart
 from tests.support.waiting import eventually
 
@@ -41,3 +42,26 @@ def test_a_source_that_never_worked_is_announced_once(bundle, web, controller):
     bundle.apply().wait("Ready", "False", "UnpackFailed")
     eventually(lambda: len(web.hits(bundle.path)) > 1)
     assert bundle.event_reasons().count("UnpackFailed") == 1
+
+
+def test_a_stalled_connection_holds_up_nobody(new_bundle, bundle, web, process):
+    """No fetch times out here, since that would free whatever the stalled ones hold."""
+
+    def trickle(request):
+        request.send_response(200)
+        request.end_headers()
+        while not web.closing.wait(1):
+            request.wfile.write(b"\0")
+
+    process.ensure(flags=("--fetch-timeout=1h", "--concurrency=1"))
+    stalled = [new_bundle(namespace=bundle.namespace, make_namespace=False) for _ in range(10)]
+    for waiting in stalled:
+        waiting.apply(source=http(web.serve(f"/{waiting.name}.tgz", trickle)))
+    eventually(lambda: all(web.hits(f"/{waiting.name}.tgz") for waiting in stalled))
+
+    bundle.apply(chart(CONFIG)).wait("Ready")
+    for waiting in stalled:
+        waiting.wait("Unpacked", "Unknown")
+    # Nor does it hold up its own bundle's next spec, or its deletion.
+    stalled[0].apply(chart(CONFIG.replace("settings", "other"))).wait("Ready")
+    stalled[1].delete().gone()

@@ -1,10 +1,12 @@
 """The controller behind a proxy that spoils its watches and requests."""
 
+import json
 import sys
 import time
 from collections import Counter
 
 import pytest
+import yaml
 
 from provisioner.api.names import COLLECTION, SYSTEM_NAMESPACE
 from tests.support import crowds, kinds
@@ -238,3 +240,24 @@ def test_no_verdict_is_kept_while_the_watch_of_its_kind_fails(bundle, controller
     eventually(lambda: not bundle.get("Deployment", "web-0")["status"].get("availableReplicas"))
     crowds.lose_config_map(bundle)
     bundle.wait("Healthy", "False", saying="web-0")
+
+
+def test_readyz_names_a_login_plugin_that_begins_to_fail(controller, faulty, tmp_path):
+    config, plugin, broken = yaml.safe_load(faulty.kubeconfig.read_text()), tmp_path / "plugin", tmp_path / "broken"
+    version, user = "client.authentication.k8s.io/v1", config["users"][0]["user"]
+    answer = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": user.pop("token")}}
+    plugin.write_text(
+        f"#!/bin/sh\n[ -e {broken} ] && echo 'the session has ended' >&2 && exit 1\necho '{json.dumps(answer)}'\n"
+    )
+    plugin.chmod(0o755)
+    user["exec"] = {"apiVersion": version, "command": str(plugin), "interactiveMode": "Never"}
+    (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
+    controller.ensure(flags=(f"--kubeconfig={tmp_path / 'kubeconfig'}",), program=controller.settings["program"])
+
+    broken.touch()
+    faulty.spoil(status(401), lambda _: True, end_watches=False)
+    not_ready(controller, f"the exec plugin {plugin} failed")
+    assert "the session has ended" in controller.text()
+    broken.unlink()
+    faulty.mend()
+    ready(controller)

@@ -30,6 +30,8 @@ _SUCCESSORS = {"gcp": "gke-gcloud-auth-plugin", "azure": "kubelogin"}
 
 
 def _beside_the_file(path: str, info: ValidationInfo) -> str:
+    if "\0" in path:
+        raise ValueError("it is not a path")
     return path and os.path.normpath(info.context.parent / path) if info.context else path
 
 

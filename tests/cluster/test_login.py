@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ import yaml
 
 from driver.kube import Kube
 from provisioner.cluster.client import Cluster
-from tests.support import charts, logins
+from tests.support import charts, faulty_api, logins
 from tests.support.certificates import Certificate
 from tests.support.controller import is_running
 from tests.support.logins import PROGRAMS, REFUSALS, ExecPlugin, connected, document, encoded, who_am_i, write
@@ -324,6 +325,29 @@ def test_the_controller_and_its_helm_use_the_same_login(setting, api, process, n
     by_helm = [write for write in writes if f"/{allowed.namespace}/configmaps" in write["requestURI"]]
     assert {write["impersonatedUser"]["username"] for write in by_helm} == {"ann"}
     assert len(plugin.runs()) > 2
+
+
+def test_an_install_waits_out_each_429(api, process, bundle, tmp_path):
+    """The first write of each object is refused, be it Helm's or ours."""
+    asked_at = {}
+
+    def is_first_write(request):
+        if request.method == "GET" or bundle.name not in request.path:
+            return False
+        times = asked_at.setdefault((request.method, request.path), [])
+        times.append(time.monotonic())
+        return len(times) == 1
+
+    with faulty_api.FaultyApi(api.sandbox, tmp_path) as faulty:
+        faulty.spoil(faulty_api.status(429, **{"Retry-After": "1"}), is_first_write)
+        try:
+            process.ensure(flags=(f"--kubeconfig={faulty.kubeconfig}",))
+            bundle.apply(charts.chart(charts.CONFIG)).wait("Ready")
+        finally:
+            process.stop()
+    assert ("POST", f"/api/v1/namespaces/{bundle.namespace}/secrets") in asked_at
+    assert [request for request, times in asked_at.items() if times[1:] and times[1] < times[0] + 1] == []
+    assert len(bundle.revisions()) == 1
 
 
 @pytest.mark.parametrize(

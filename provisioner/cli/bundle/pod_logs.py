@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from provisioner.api.names import Object
 from provisioner.cli.bundle.lines import split_lines
-from provisioner.cluster.client import ApiError, Cluster
+from provisioner.cluster.client import PATIENCE, ApiError, Cluster
 
 SELECTOR = "app.kubernetes.io/name=bundle-provisioner"
 RELIST_SECONDS = 2.0
@@ -103,7 +103,8 @@ class PodLogs:
         default = pod["metadata"].get("annotations", {}).get("kubectl.kubernetes.io/default-container")
         query |= {"container": default or pod["spec"]["containers"][0]["name"], "timestamps": "true"}
         path = f"{self._path}/{pod['metadata']['name']}/log"
-        async with self._cluster.open("GET", path, query, {}, timeout=0 if "follow" in query else 120) as response:
+        timeout = 0 if "follow" in query else 120
+        async with self._cluster.open("GET", path, query, {}, timeout=timeout, patience=PATIENCE) as response:
             async for line in split_lines(response.content.iter_any()):
                 yield line
 

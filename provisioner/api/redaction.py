@@ -8,11 +8,11 @@ from decimal import Decimal
 from os.path import commonprefix
 
 from provisioner.api.readings import Reading, Span, readings
-from provisioner.api.secret_memory import SecretMemory
+from provisioner.api.secret_memory import SHORTEST as SHORTEST
+from provisioner.api.secret_memory import START, SecretMemory
 from provisioner.api.text import one_line, printable
 
 MASK = "[redacted]"
-SHORTEST = 3  # Masking "1" or "no" would shred the log and give the value away.
 SHORTEST_INSIDE_A_WORD = 8
 
 # The API server quotes a value that it could not decode, in its own spelling (1.2e+11), or the whole live Secret.
@@ -20,7 +20,7 @@ _QUOTED_VALUE = re.compile(r"(valueUnstructured\{Value:).*\}|(Invalid value: )\"
 _TOKEN = re.compile(r"eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*")  # A JWT. A pod's own token is in no Secret.
 _SWITCHES = frozenset({"true", "false", "yes", "off", "null", "none"})
 _NUMBER = re.compile(r"[-+]?([0-9]{1,40}(?:\.[0-9]{1,40})?(?:e[-+]?[0-9]{1,2})?)")
-_SHORTEST_PART = 6  # Of a number in another notation, and of what a cut has left.
+_SHORTEST_PART = START  # Of a number in another notation, and of what a cut has left.
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "+")
 _CUT = " [cut: "  # As `keep_head` marks it.
 _LONGEST_ESCAPE = 10
@@ -70,7 +70,7 @@ class Redactor:
         searched = [(reading, _folded(one_line(reading.text))) for reading in readings(text)]
         # Most texts hold no secret, so each needle is first sought in all readings at once.
         haystack = "\n".join(folded for _, folded in searched)
-        present = [needle for needle in list(self.memory.needles) if needle in haystack]
+        present = [needle for needle in self.memory.candidates(haystack) if needle in haystack]
         for reading, folded in searched:
             if needles := [needle for needle in present if needle in folded]:
                 yield from self._whole(needles, reading.single_spaced())
@@ -97,8 +97,9 @@ class Redactor:
     def _cut_short(self, reading: Reading) -> Iterator[Span]:
         """The start of a secret, in a text that was cut before it came here. The cut may have split an escape."""
         folded = _folded(reading.text)
+        needles = self.memory.candidates(folded)
         for cut in _positions(_CUT, folded):
-            for needle in list(self.memory.needles):
+            for needle in needles:
                 tail = folded[max(0, cut - len(needle) - _LONGEST_ESCAPE) : cut]
                 for start in _positions(needle[:_SHORTEST_PART], tail):
                     same = len(commonprefix([needle, tail[start:]]))  # noqa: RUF071 - These are not paths.

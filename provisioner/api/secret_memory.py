@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 MOST_SPARE = 64 << 10  # Characters of the secrets that nothing holds.
+SHORTEST = 3  # Masking "1" or "no" would shred the log and give the value away.
+START = 6  # The characters by which a needle is looked up.
+_FEW = 1000
 
 Holder = tuple[str, Hashable]  # Its kind and its name, such as ("revision", 3).
 
@@ -27,6 +30,7 @@ class SecretMemory:
         self.words: dict[str, str] = {}  # Those that are only letters, in their own case, and their needles.
         self.lessons = 0  # It rises with each new needle or word.
         self.complete_since = 0.0  # Whatever was made before then may show a secret that has been forgotten.
+        self._by_start: dict[str, list[str]] = {}  # Empty until there are enough needles to need it.
         self._held: dict[Holder, set[_Needle]] = {}  # The one that was used last comes last.
         self._holding: set[_Needle] | None = None
         self._last_sweep = 0.0
@@ -35,6 +39,8 @@ class SecretMemory:
     def add(self, text: str, word: str = "") -> None:
         if (needle := self.needles.get(text)) is None:
             needle = self.needles[text] = _Needle(text)
+            if self._by_start:
+                self._by_start.setdefault(text[:START], []).append(text)
             self.lessons += 1
         if word and word not in self.words:
             self.words[word] = text
@@ -44,6 +50,18 @@ class SecretMemory:
         elif needle not in self._holding:
             self._holding.add(needle)
             needle.holders += 1
+
+    def candidates(self, text: str) -> list[str]:
+        """At least those needles whose start is in the text. Seeking each of very many would take seconds."""
+        if len(self.needles) <= _FEW:
+            return list(self.needles)
+        if not self._by_start:
+            for needle in self.needles:
+                self._by_start.setdefault(needle[:START], []).append(needle)
+        pieces = (text[place : place + length] for length in range(SHORTEST, START + 1) for place in range(len(text)))
+        return [
+            needle for start in set(filter(self._by_start.__contains__, pieces)) for needle in self._by_start[start]
+        ]
 
     def note_found(self, text: str) -> None:
         """What a text has shown may well be shown again."""
@@ -92,6 +110,7 @@ class SecretMemory:
                 break
             surplus -= len(needle.text)
             del self.needles[needle.text]
+            self._by_start = {}
             self.complete_since = max(self.complete_since, needle.last_used)
         self.words = {word: text for word, text in self.words.items() if text in self.needles}
         self._may_have_surplus = surplus > 0

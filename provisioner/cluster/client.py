@@ -13,7 +13,7 @@ import aiohttp
 from yarl import URL
 
 from provisioner.access.connection import SILENCE, Connection, Request, RequestError, retry_after
-from provisioner.api import kubeyaml, redaction
+from provisioner.api import deep_json, kubeyaml, redaction
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import GROUP, Object
@@ -224,9 +224,19 @@ class Cluster:
 
 async def read_object(response: aiohttp.ClientResponse) -> Object:
     with suppress(ValueError):
-        if isinstance(answer := json.loads(await response.read()), dict) and answer:
+        if isinstance(answer := _parsed(await response.read(), response.url.path), dict) and answer:
             return answer
     raise garbled_answer(response.url.path)
+
+
+def _parsed(body: bytes, path: str) -> object:
+    with suppress(RecursionError):
+        return json.loads(body)
+    answer = deep_json.loads(body)
+    # These are only ever patched, so nothing is lost by reading a part of them.
+    if isinstance(answer, dict) and str(answer.get("kind")).startswith(("BundleDeployment", "PartialObjectMetadata")):
+        return answer
+    raise ProvisionerError(f"{path} is nested too deeply to be read; flatten that object.")
 
 
 def items_of(listing: Object, path: str) -> list[Object]:

@@ -6,7 +6,6 @@ a stale copy, and no Secret's content is held here.
 
 import asyncio
 import contextvars
-import json
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
@@ -14,6 +13,7 @@ from contextlib import aclosing, suppress
 import structlog
 
 from provisioner import tasks
+from provisioner.api import deep_json
 from provisioner.api.names import Object
 from provisioner.api.text import interned
 from provisioner.cluster import watch_health
@@ -89,7 +89,7 @@ async def _lines(
 def _event(line: bytearray) -> tuple[str, Object]:
     """A bad line is never quoted, since it may be part of a Secret."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
-        event = json.loads(line)
+        event = deep_json.loads(line)
         kind, body = event["type"], event["object"]
         if kind == "ERROR":
             wait = float((body.get("details") or {}).get("retryAfterSeconds") or 0)

@@ -9,14 +9,16 @@ spec while they run.
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any, NoReturn, cast
 
 import aiohttp
 import kopf
 
 from provisioner import tasks
+from provisioner.api import deep_json
 from provisioner.api.names import COLLECTION, GROUP, PLURAL, VERSION, Object
 from provisioner.cluster import watch, watch_health
 from provisioner.cluster.client import JSON, REQUEST_TIMEOUT, ApiError, Cluster, read_object
@@ -137,6 +139,7 @@ class _Attempt:
         self._under_way -= 1
         if path == COLLECTION:
             self._read_page(answer)
+            response.json = partial(_parsed_already, answer)  # type: ignore[method-assign]
         if not self._under_way:
             self._expect(_NEXT_REQUEST_SECONDS, ApiError(0, "the API server's discovery does not have this kind"))
         return response
@@ -161,10 +164,33 @@ class _Attempt:
         response = await self._open_watch.enter_async_context(
             self._cluster.open("GET", COLLECTION, query, {"Accept": JSON}, timeout=REQUEST_TIMEOUT + patience)
         )
+        response.content = cast(aiohttp.StreamReader, _ShallowLines(response.content))
         self._last_watch = response, began
         self._health.opened()
         self._expect(patience, watch_health.went_silent(patience))
         return response
+
+
+async def _parsed_already(answer: Object) -> Object:
+    return answer
+
+
+class _ShallowLines:
+    """A watch's stream. kopf parses each line itself, and one bundle that is nested too deeply would end it."""
+
+    def __init__(self, stream: aiohttp.StreamReader) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        rest = b""
+        async for chunk in self._stream.iter_chunked(size):
+            *lines, rest = (rest + chunk).split(b"\n")
+            for line in lines:
+                yield deep_json.shallow(line) + b"\n"
+        yield rest
 
 
 class _NoDiffs(kopf.DiffBaseStorage):

@@ -6,12 +6,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from provisioner import threads
-from provisioner.api import redaction, source_passwords, values
+from provisioner.api import source_passwords, values
 from provisioner.api.errors import ProvisionerError, SourceError
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Record
 from provisioner.api.source_spec import Source
 from provisioner.api.values import Layer
+from provisioner.helm.secret_lessons import teach
 from provisioner.sources.context import Context
 
 _REVISIONS = 5  # Besides the deployed one. An older record teaches its secrets again when it is read.
@@ -30,9 +31,10 @@ class KnownSecrets:
 
     async def learn_values(self, layers: Sequence[Layer]) -> None:
         if self._values != (key := hash(tuple(layers))):
-            needles, public = await threads.compute(values.weight(layers), partial(_sorted_out, layers))
-            with self._memory.replacing(_VALUES):
-                self.redactor.learn_prepared(needles)
+            secret, public = await threads.compute(values.weight(layers), partial(_texts, layers))
+            self._values = None
+            self._memory.release(_VALUES)
+            await teach(self.redactor, secret, partial(self._memory.holding, _VALUES))
             if public not in self._public:
                 self._public.append(public)
             self._values = key
@@ -50,13 +52,13 @@ class KnownSecrets:
                 self.redactor.learn(passwords)
             self._source_error = error
 
-    def learn_record(self, record: Record, *, is_deployed: bool = False) -> None:
+    async def learn_record(self, record: Record, *, is_deployed: bool = False) -> None:
         """The Secret that a revision's values came from may have changed since, so all but the public ones count."""
         number = record.versions.revision
         self._deployed = number if is_deployed else self._deployed
         self._attempted = 0 if number == self._attempted else self._attempted
-        with self._holding(number):
-            self.redactor.learn(record.secrets | record.guarded_values.difference(*self._public))
+        secret = record.secrets | record.guarded_values.difference(*self._public)
+        await teach(self.redactor, secret, partial(self._holding, number))
 
     @contextmanager
     def making(self, number: int, copy_of: int = 0) -> Iterator[None]:
@@ -73,7 +75,7 @@ class KnownSecrets:
             yield
 
 
-def _sorted_out(layers: Sequence[Layer]) -> tuple[list[tuple[str, str]], set[str]]:
-    """The needles of the secret values, and the public values."""
+def _texts(layers: Sequence[Layer]) -> tuple[set[str], set[str]]:
+    """The secret ones and the public ones."""
     secret = {text for layer in layers if layer.is_secret for text in layer.texts()}
-    return redaction.prepared(secret), {text for layer in layers if not layer.is_secret for text in layer.texts()}
+    return secret, {text for layer in layers if not layer.is_secret for text in layer.texts()}

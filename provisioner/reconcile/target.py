@@ -78,15 +78,15 @@ class Target:
         if record := self.cached_record(revision):
             return record
         if record := await self.records.read(revision.number):
-            self.remember(revision, record)
+            await self.remember(revision, record)
         return record
 
     async def deployed_record(self) -> Record | None:
         release = await self.release()
         return await self.record(release.deployed) if release and release.deployed else None
 
-    def remember(self, revision: Revision, record: Record) -> None:
-        self.secrets.learn_record(record, is_deployed=revision.status == "deployed")
+    async def remember(self, revision: Revision, record: Record) -> None:
+        await self.secrets.learn_record(record, is_deployed=revision.status == "deployed")
         self._cache.record = revision.resource_version, record
 
     async def delete_old_record(self, revision: Revision) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import quote, unquote, unquote_plus
 
+from provisioner.api.redaction import MASK
+
 _LONGEST = 300
 _MOST_PARAMETERS = 100  # The rest of a query counts as one, so that a long one costs little.
 _JSON_FIELDS = ("code", "error", "message", "error_description", "detail", "details", "errors")
@@ -38,9 +40,9 @@ def quotable(text: str, secrets: Iterable[str]) -> str:
 def hide(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(filter(None, set(secrets)), key=len, reverse=True):
         if len(secret) >= 8:
-            text = text.replace(secret, "***")
+            text = text.replace(secret, MASK)
         elif secret in text:  # A short one, such as the user "git", is hidden only where it stands alone.
-            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, text)
     return re.sub(r"://[^/\s]*@", "://", text)
 
 

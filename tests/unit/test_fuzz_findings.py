@@ -12,6 +12,7 @@ from provisioner.access.proxies import Proxy, ProxyError
 from provisioner.api.errors import ProvisionerError, SourceError
 from provisioner.api.spec import parse_duration
 from provisioner.helm.records import Records
+from provisioner.sources.git import address
 from provisioner.sources.registry import credentials, reference
 
 
@@ -41,6 +42,12 @@ def test_a_duration_that_go_refuses_is_refused(text):
 def test_a_malformed_proxy_is_refused_by_name(text):
     with pytest.raises(ProxyError, match="HTTPS_PROXY is not a valid address"):
         Proxy.parse(text, "HTTPS_PROXY")
+
+
+@pytest.mark.parametrize("text", ["ssh://[1]/app", "https://[1.2.3.4]/app", "git@[:]:app"])
+def test_a_git_host_in_brackets_is_an_ipv6_address(text):
+    with pytest.raises(SourceError, match="not a valid address"):
+        address.parse(text)
 
 
 def test_overlapping_ranges_of_cpus_count_once():

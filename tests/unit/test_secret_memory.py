@@ -31,7 +31,7 @@ def make(known, number, outcome="deployed", looks_up=(), copy_of=0):
         known.redactor.learn([*rendered, *looks_up])
         if outcome != "refused":
             record = SimpleNamespace(versions=Versions(revision=number), secrets=rendered, guarded_values=frozenset())
-            known.learn_record(record, is_deployed=outcome == "deployed")
+            asyncio.run(known.learn_record(record, is_deployed=outcome == "deployed"))
 
 
 def size(known):
@@ -85,6 +85,13 @@ def test_old_passwords_stay_while_there_is_room(known):
         asyncio.run(known.learn_values([Layer("valuesFrom[0]", f"a: {SECRET}-{number}", is_secret=True)]))
     assert known.redactor(f"{SECRET}-0") == MASK
     assert known.redactor.memory.complete_since == 0
+
+
+def test_among_very_many_secrets_only_those_that_begin_in_the_text_are_sought(known):
+    many = [secrets.token_hex(16) for _ in range(5000)]
+    known.redactor.learn([*many, "x7q", SECRET])
+    assert len(known.redactor.memory.candidates(f"a {many[0]} b")) < 10
+    assert known.redactor(f"{many[9].upper()}, x7q, {SECRET[:9]} [cut: 1]") == f"{MASK}, {MASK}, {MASK} [cut: 1]"
 
 
 def test_attempts_that_installed_nothing_hide_no_log(known):

@@ -339,13 +339,15 @@ def test_a_web_servers_own_words(sources, origin, body, words):
 def test_a_server_that_repeats_what_it_was_sent(sources, origin, kind):
     said = f"SSO is required for {BASIC} open/sesame {quote('open/sesame', safe='')}".encode()
     origin.gate = lambda request: demand(BASIC)(request) or reply(request, 403, said, Content_Type="text/plain")
-    assert "SSO is required for Basic *** *** ***" in sources.error(origin.source(kind, sources.secret(LOGIN)))
+    assert "SSO is required for Basic [redacted] [redacted] [redacted]" in sources.error(
+        origin.source(kind, sources.secret(LOGIN))
+    )
 
 
 def test_a_signature_is_not_quoted(sources, origin):
     origin.serve(BLOB, lambda request: reply(request, 307, Location="/store?sig=hidden%2Fword&k=v1"))
     origin.serve("/store", lambda request: reply(request, 400, f"bad hidden/word in {request.path}".encode()))
-    assert '"bad *** in /store?***&***"' in sources.error(origin.source("image"))
+    assert '"bad [redacted] in /store?[redacted]&[redacted]"' in sources.error(origin.source("image"))
 
 
 def test_a_stale_digest_in_the_index(sources, origin):

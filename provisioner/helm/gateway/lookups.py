@@ -11,18 +11,19 @@ from provisioner.helm.gateway.messages import Answer, Forward, Request
 SECRETS = re.compile(r"/api/v1(?:/namespaces/[^/]+)?/secrets(?P<name>/[^/]+)?")
 
 
-def learn(redactor: Redactor, body: Object) -> None:
+def secrets_in(body: Object) -> set[str]:
     """`body` is a Secret, or a list of them."""
+    found: set[str] = set()
     for secret in body.get("items") or [body]:
         if secret.get("type") != "helm.sh/release.v1":
-            encoded = kubeyaml.texts(secret.get("data"))
-            redactor.learn(form for text in encoded for form in manifests.with_decoded(text))
-            redactor.learn(kubeyaml.texts(secret.get("stringData")))
+            found.update(form for text in kubeyaml.texts(secret.get("data")) for form in manifests.with_decoded(text))
+            found.update(kubeyaml.texts(secret.get("stringData")))
+    return found
 
 
 async def learn_lookups(redactor: Redactor, request: Request, forward: Forward) -> Answer:
     """The interceptor of a dry run. It passes Helm's requests on unchanged."""
     answer = await forward(request)
     if SECRETS.fullmatch(request.path) and answer.is_json and answer.status == 200:
-        learn(redactor, json.loads(answer.body))
+        redactor.learn(secrets_in(json.loads(answer.body)))
     return answer

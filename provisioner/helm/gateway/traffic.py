@@ -25,6 +25,7 @@ from provisioner.helm.gateway.absences import Absences
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.helm.gateway.overlay import overlaid
 from provisioner.helm.gateway.record_secret import RecordSecret
+from provisioner.helm.secret_lessons import teach
 
 Reads = Mapping[str, Object | None]  # By path, what Helm has just read. None stands for "not found".
 Additions = Mapping[str, Object]  # By path, fields to add to an object.
@@ -84,6 +85,8 @@ class Traffic:
         if self._is_stopping or not self._may_write:
             return Answer.failure(403, "The action was stopped" if self._is_stopping else "No revision was admitted")
         if request.method != "DELETE" and request.content_type != JSON_PATCH:  # That one only moves managedFields.
+            if lookups.SECRETS.fullmatch(request.path):
+                await teach(self._redactor, lookups.secrets_in(json.loads(request.body)))
             request = replace(request, body=self._marked(request))
         answer = await forward(request)
         if answer.status < 300 and (request.method == "POST" or request.content_type == APPLY_PATCH):
@@ -100,7 +103,7 @@ class Traffic:
         # Helm's errors quote live Secrets, and a template may print one that it looked up. Later lists are a waiter's.
         secrets = lookups.SECRETS.fullmatch(request.path)
         if secrets and (secrets["name"] or is_rendering) and answer.is_json and answer.status == 200:
-            lookups.learn(self._redactor, json.loads(answer.body))
+            await teach(self._redactor, lookups.secrets_in(json.loads(answer.body)))
         return answer
 
     def _record_number(self, request: Request) -> int:
@@ -149,15 +152,13 @@ class Traffic:
         assert content and self._revision
         if self._newest != self._revision.number:  # `helm rollback` would not even notice a pending one.
             raise ProvisionerError("Another Helm process has just changed the release")
-        self._redactor.learn(content.secrets)
+        await teach(self._redactor, content.secrets)
         reads = {path: json.loads(answer.body) if answer.status == 200 else None for path, answer in answers.items()}
         return await self._revision.admit(content, reads)
 
     def _marked(self, request: Request) -> bytes:
         """The body is an object or a merge patch. In either, our fields are simply added."""
         text, path = request.body.decode(), request.path
-        if lookups.SECRETS.fullmatch(path):
-            lookups.learn(self._redactor, json.loads(text))
         if self._additions and request.method == "POST":
             path += f"/{json.loads(text)['metadata'].get('name')}"
         if path in self._additions:

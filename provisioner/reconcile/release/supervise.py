@@ -6,10 +6,11 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import structlog
 
-from provisioner import tasks
+from provisioner import tasks, threads
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.release import Release
 from provisioner.api.spec import Spec, format_duration
@@ -18,7 +19,7 @@ from provisioner.api.text import first_line, keep_head
 from provisioner.cluster.client import REQUEST_TIMEOUT, ApiError
 from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.installed import Installed
-from provisioner.helm.content import Content
+from provisioner.helm.content import Content, weight
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.helm.gateway.traffic import Additions, Reads, Traffic
 from provisioner.helm.output import explain, is_waiting
@@ -130,7 +131,8 @@ class Supervisor:
         """The gateway has seen the latest record, so it need not be read and parsed again."""
         is_current = release and release.latest.resource_version == self._traffic.resource_version
         if release and is_current and (content := await self._traffic.content()):
-            self._target.remember(release.latest, content.record(release.latest))
+            record = await threads.compute(weight(content.packed), partial(content.record, release.latest))
+            await self._target.remember(release.latest, record)
 
     async def _admit(self, content: Content, reads: Reads) -> Additions:
         assert self._job.revision

@@ -1,5 +1,6 @@
 """A repository's address. git is given one that is rebuilt from checked parts, never the spec's own text."""
 
+import ipaddress
 import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote, unquote_to_bytes
@@ -57,7 +58,7 @@ def parse(text: str) -> Address:
     port = int(match["port"] or _PORTS[scheme])
     # file:x and C:/x are not hosts. In user:12/34@host and user:password@host, neither is what comes first.
     mistaken = not user and ((scp and "." not in host) or ((scp or match["port"]) and "@" in path))
-    if mistaken or not 0 < port < 65536:
+    if mistaken or not 0 < port < 65536 or (host.startswith("[") and not _is_ipv6(host[1:-1])):
         raise refusal
     if scheme == "ssh":
         if not re.fullmatch(_USER, user := unquote(user) or "git", flags):
@@ -66,3 +67,10 @@ def parse(text: str) -> Address:
     name, _, password = user.partition(":")
     userinfo = unquote_to_bytes(f"{name}:{password}") if user else b""
     return Address(scheme, host, port, path, text.replace(f"//{user}@", "//", 1), userinfo=userinfo)
+
+
+def _is_ipv6(text: str) -> bool:
+    try:
+        return ipaddress.ip_address(text).version == 6
+    except ValueError:
+        return False

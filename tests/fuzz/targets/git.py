@@ -37,6 +37,6 @@ def check(data):
         parts = urlsplit(found.url)
         assert (parts.hostname, parts.password) == (found.host.strip("[]"), None)
         assert parts.port in (None, found.port)
-    again = address.parse(found.url)
-    assert (again.host, again.user) == (found.host, found.user)
+        again = address.parse(found.url)  # Not the other form, where only we would take `5:` in a path for a port.
+        assert (again.host, again.user) == (found.host, found.user)
     assert found.may_share_credentials_with(address.parse(found.public))

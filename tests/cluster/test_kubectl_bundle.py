@@ -65,14 +65,20 @@ def test_a_failure_exits_with_1_and_a_watch_can_outlast_it(plugin, bundle):
     assert "Succeeded" in newest and "Failed" in older[-1] and "99999" in older[-1]
 
 
-def test_alike_pods_fold_and_a_timeout_has_its_own_code(plugin, bundle):
+def test_alike_pods_fold(plugin, bundle):
     bundle.apply(charts.chart(charts.DEPLOYMENT), {"replicas": 5}).installed()
     eventually(lambda: sum("conditions" in each["status"] for each in bundle.api.list("Pod", bundle.namespace)) == 5)
 
-    result = plugin("status", bundle.name, "--through-failures", "--timeout=1s", code=3)
-    assert "not ready after 1s" in result.stderr
+    bundle.wait("Ready", "False", "Unhealthy")
+    result = plugin("status", bundle.name, code=1)
     [pods] = [line for line in result.stdout.partition("Objects")[2].splitlines() if "Pod web-" in line]
     assert "and 4 more" in pods and "no nodes available" in pods
+
+
+def test_a_timeout_has_its_own_code(plugin, bundle):
+    bundle.apply(charts.chart(charts.hook("pre-install"))).running_hook()
+    assert "not ready after 1s" in plugin("status", bundle.name, "--timeout=1s", code=3).stderr
+    bundle.end_hook()
 
 
 def test_a_user_with_few_rights_sees_the_rest_and_what_is_left_out(plugin, bundle, api, tmp_path):

@@ -42,6 +42,9 @@ def configure(level: str) -> None:
     # These two say only that a handler of ours ran, once for every watch event.
     for name in ("kopf.objects", "kopf.activities"):
         logging.getLogger(name).setLevel(logging.WARNING)
+    # These would repeat themselves each time that kopf is started anew. We log the cause once.
+    for name in ("kopf._core.engines.activities", "kopf._core.reactor.running", "kopf._core.reactor.orchestration"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 def _redact(_logger: WrappedLogger, _method: str, entry: EventDict) -> EventDict:

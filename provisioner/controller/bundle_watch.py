@@ -9,7 +9,7 @@ spec while they run.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, NoReturn, cast
@@ -85,11 +85,11 @@ class _Attempt:
                 self._expect(_NEXT_REQUEST_SECONDS, ApiError(0, "the watch did not start"))
                 await asyncio.wait([self._fault, *running], return_when=asyncio.FIRST_COMPLETED)
             finally:
-                self._fail(ApiError(0, "an error or a damaged line came in the stream"))  # Only that ends kopf.
+                self._fail(_stream_fault(running))
                 await tasks.end(*running)
         for task in running:
             if task.done() and not task.cancelled():
-                task.exception()  # kopf has logged it.
+                task.exception()  # Otherwise asyncio would log it.
         raise self._fault.result()
 
     def _fail(self, error: BaseException) -> None:
@@ -101,7 +101,8 @@ class _Attempt:
     def _expect(self, seconds: float, otherwise: ApiError) -> None:
         if self._deadline:
             self._deadline.cancel()
-        self._deadline = asyncio.get_running_loop().call_later(seconds, self._fail, otherwise)
+        if not self._fault.done():
+            self._deadline = asyncio.get_running_loop().call_later(seconds, self._fail, otherwise)
 
     def _registry(self, session: aiohttp.ClientSession) -> kopf.OperatorRegistry:
         registry = kopf.OperatorRegistry()
@@ -191,6 +192,14 @@ class _ShallowLines:
             for line in lines:
                 yield deep_json.shallow(line) + b"\n"
         yield rest
+
+
+def _stream_fault(running: Iterable[asyncio.Task[Any]]) -> ApiError:
+    """Why kopf has ended by itself. It reads the stream, so only it sees an error or a damaged line there."""
+    for task in running:
+        if task.done() and not task.cancelled() and type(error := task.exception()).__name__ == "WatchingError":
+            return ApiError(0, str(error))
+    return watch_health.garbled()
 
 
 class _NoDiffs(kopf.DiffBaseStorage):

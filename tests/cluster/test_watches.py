@@ -1,6 +1,7 @@
 """The controller behind a proxy that spoils its watches and requests."""
 
 import json
+import re
 import sys
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ import yaml
 
 from provisioner.api.names import COLLECTION, SYSTEM_NAMESPACE
 from tests.support import crowds, kinds
-from tests.support.charts import CONFIG, chart
+from tests.support.charts import CONFIG, chart, hook
 from tests.support.controller import Controller
 from tests.support.faulty_api import ANSWERS, HTML, FaultyApi, body, is_watch, no_answer, status
 from tests.support.waiting import eventually
@@ -82,7 +83,10 @@ def test_every_watch_survives_every_answer(bundle, controller, faulty):
         faulty.spoil(note)
         eventually(lambda answered=answered: controller.process.poll() is not None or paths <= answered)
         assert controller.process.poll() is None, name
+    faulty.spoil(ANSWERS["event 500"])
+    eventually(lambda: re.search(f"Cannot watch {COLLECTION}: .*fault 500", controller.probe("/readyz")[1]))
     not_ready(controller, f"Cannot watch {COLLECTION}")
+    assert not [line for line in controller.log() if "exception" in line]
     faulty.mend()
     ready(controller)
     bundle.apply(values="greeting: again").wait("Ready")
@@ -135,12 +139,19 @@ def test_what_happened_during_an_outage_is_found_afterwards(api, new_bundle, con
 
 def test_half_open_watches_are_noticed(new_bundle, controller, faulty):
     edited, late = new_bundle().apply(chart(CONFIG), interval="1h"), new_bundle()
+    hooked = new_bundle().apply(chart(CONFIG, hook("pre-install")))
     edited.wait("Ready")
-    faulty.silence()
+    pods = f"/api/v1/namespaces/{hooked.namespace}/pods"
+    eventually(
+        lambda: any(url.path == pods and {"watch", "fieldSelector"} <= set(url.query) for url in faulty.requests)
+    )
+    eventually(lambda: pods in faulty.open_watches() and faulty.silence())
+    hooked.end_hook()
     edit(edited)
     late.apply(chart(CONFIG))
     eventually(lambda: edited.greeting() == "hello")
     late.wait("Ready")
+    hooked.wait("Ready")  # Helm's own watch, through the gateway.
     assert "sent nothing for" in controller.text()
 
 

@@ -142,9 +142,13 @@ def test_half_open_watches_are_noticed(new_bundle, controller, faulty):
     hooked = new_bundle().apply(chart(CONFIG, hook("pre-install")))
     edited.wait("Ready")
     pods = f"/api/v1/namespaces/{hooked.namespace}/pods"
-    eventually(
-        lambda: any(url.path == pods and {"watch", "fieldSelector"} <= set(url.query) for url in faulty.requests)
-    )
+
+    def helm_watches():  # Ours always name a selector.
+        return any(
+            url.path == pods and "watch" in url.query and "labelSelector" not in url.query for url in faulty.requests
+        )
+
+    eventually(helm_watches)
     eventually(lambda: pods in faulty.open_watches() and faulty.silence())
     hooked.end_hook()
     edit(edited)

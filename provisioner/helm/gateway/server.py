@@ -14,6 +14,7 @@ from typing import Any
 from aiohttp import ClientResponse, web
 
 from provisioner import tasks
+from provisioner.cluster import watch_health
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.helm.gateway.messages import Answer, Interceptor, Request
 
@@ -149,19 +150,25 @@ async def _as_intercepted(session: _Session, watch: Request) -> Request:
 
 
 async def _stream(cluster: Cluster, request: Request, incoming: web.BaseRequest) -> web.StreamResponse:
-    stream = web.StreamResponse()
+    """A quiet watch and a dead connection look alike, so either is ended."""
+    stream, patience = web.StreamResponse(), max(watch_health.WATCH_SECONDS)
     try:
-        async with cluster.relay(request.method, request.target, request.headers, b"") as response:
+        async with (
+            asyncio.timeout(patience) as silence,
+            cluster.relay(request.method, request.target, request.headers, b"") as response,
+        ):
             stream.set_status(response.status)
             stream.headers["Content-Type"] = response.headers.get("Content-Type", "")
             stream.headers.extend(_passed_on(response))
             await stream.prepare(incoming)
             with suppress(ConnectionError):  # Helm hangs up when it has seen enough.
                 async for chunk in response.content.iter_any():
+                    silence.reschedule(None)
                     await stream.write(chunk)
-    except ApiError:
+                    silence.reschedule(asyncio.get_running_loop().time() + patience)
+    except (ApiError, TimeoutError) as error:
         if not stream.prepared:  # Otherwise the watch just ends, and Helm starts another.
-            raise
+            raise (error if isinstance(error, ApiError) else watch_health.went_silent(patience)) from None
     return stream
 
 

@@ -33,6 +33,8 @@ def check(data):
         return
     assert found.url.isprintable() and not found.url.startswith("-") and not found.host.startswith("-")
     assert not found.userinfo or "@" not in found.public.split("/")[2]
+    if found.userinfo and "@" in found.path:  # Without its login, `host:12/a@b` is refused as a possible password.
+        return
     if not found.scp:
         parts = urlsplit(found.url)
         assert (parts.hostname, parts.password) == (found.host.strip("[]"), None)

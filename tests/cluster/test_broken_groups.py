@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import kinds
 from tests.support.bundles import named
-from tests.support.charts import CONFIG, chart
+from tests.support.charts import CLUSTER_ROLE, CONFIG, chart
 from tests.support.faulty_api import FaultyApi, body, no_answer, status
 from tests.support.waiting import eventually
 
@@ -85,6 +85,12 @@ def test_a_dead_conversion_webhook_holds_up_no_install_and_no_deletion(api, new_
     bundle.delete().gone()
     assert not bundle.get("ConfigMap", "settings")
     assert is_going(api, f"{bundle.name}-space")
+
+    homeless = new_bundle().apply(chart(CLUSTER_ROLE))
+    homeless.wait("Ready")
+    api.delete("Namespace", homeless.namespace)
+    homeless.delete().gone()
+    assert not api.get("ClusterRole", homeless.name)
 
 
 def test_a_dead_aggregated_api_keeps_only_the_namespace_and_is_named(api, bundle, controller, dead_service):

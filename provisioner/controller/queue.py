@@ -5,6 +5,7 @@ import contextvars
 from collections.abc import Awaitable, Callable
 
 from provisioner import tasks
+from provisioner.controller.pace import Pace
 
 BACKGROUND_WORKERS = 4
 
@@ -16,6 +17,7 @@ class Queue:
         """`work` must not raise. It returns the seconds after which it wants to run again, if it does."""
         self.paused = True
         self._work = work
+        self._pace = Pace()
         self._running: dict[str, asyncio.Task[None]] = {}
         self._again: set[str] = set()
         self._timers: dict[str, asyncio.TimerHandle] = {}
@@ -67,9 +69,18 @@ class Queue:
         self._in_background.discard(name)
         self._start_background()
 
+    async def _work_in_turn(self, name: str) -> float | None:
+        if wait := self._pace.delay(name, asyncio.get_running_loop().time()):
+            await asyncio.sleep(wait)
+            if self.paused:
+                self._again.add(name)
+                return None
+            self._again.discard(name)  # This pass sees whatever happened during the wait.
+        return await self._work(name)
+
     async def _run(self, name: str) -> None:
         try:
-            delay = await self._work(name)
+            delay = await self._work_in_turn(name)
         finally:
             if self._running.get(name) is asyncio.current_task():  # Not so if `pause` has left it behind.
                 del self._running[name]

@@ -37,12 +37,12 @@ def quotable(text: str, secrets: Iterable[str]) -> str:
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
 
 
-def hide(text: str, secrets: Iterable[str]) -> str:
+def hide(text: str, secrets: Iterable[str], mask: str = MASK) -> str:
     for secret in sorted(filter(None, set(secrets)), key=len, reverse=True):
         if len(secret) >= 8:
-            text = text.replace(secret, MASK)
+            text = text.replace(secret, mask)
         elif secret in text:  # A short one, such as the user "git", is hidden only where it stands alone.
-            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, text)
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", mask, text)
     return re.sub(r"://[^/\s]*@", "://", text)
 
 

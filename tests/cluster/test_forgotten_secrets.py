@@ -1,8 +1,9 @@
 """A chart that makes its Secret anew at each render does not fill the redactor, and nothing is unmasked for it."""
 
 import base64
+import time
 
-from tests.support.charts import chart
+from tests.support.charts import chart, hook
 
 SECRET = """\
 apiVersion: v1
@@ -20,6 +21,7 @@ spec:
   containers: [{name: app, image: "localhost/busybox:1", envFrom: [{secretRef: {name: login}}]}]
 """
 FILES = chart(SECRET, POD, notes="{{ .Values.say }}")
+WITH_A_HOOK = FILES | {"templates/hook.yaml": hook("pre-upgrade")}
 
 
 def password(bundle):
@@ -42,5 +44,8 @@ def test_an_old_secret_is_forgotten_and_a_pod_that_may_still_print_it_is_not_quo
     assert "its log says" not in crash(bundle, "old", f"cannot log in with {first}")
     assert first not in bundle.everything_said(controller)
 
-    bundle.apply(FILES, values={"pod": "new", "say": first}).wait("ReleaseNotes", saying=first)
+    bundle.apply(WITH_A_HOOK, values={"pod": "new", "say": first}).running_hook()
+    time.sleep(1)  # A pod's age is in whole seconds, and it must be made after this upgrade has let a revision go.
+    bundle.end_hook()
+    bundle.wait("ReleaseNotes", saying=first)
     assert "cannot log in with [redacted]" in crash(bundle, "new", f"cannot log in with {password(bundle)}")

@@ -319,12 +319,12 @@ def test_the_controller_and_its_helm_use_the_same_login(setting, api, process, n
             restricted.apply(charts.chart(charts.CONFIG), serviceAccountName="default")
             account = f"system:serviceaccount:{restricted.namespace}:default"
             eventually(lambda: re.search(f"{account}.{{0,4}} cannot", json.dumps(restricted.status())))
+            eventually(lambda: len(plugin.runs()) > 2)
         finally:
             process.stop()
     writes = map(json.loads, (api.sandbox.logs / "audit.log").read_text().splitlines())
     by_helm = [write for write in writes if f"/{allowed.namespace}/configmaps" in write["requestURI"]]
     assert {write["impersonatedUser"]["username"] for write in by_helm} == {"ann"}
-    assert len(plugin.runs()) > 2
 
 
 def test_an_install_waits_out_each_429(api, process, bundle, tmp_path):

@@ -339,9 +339,9 @@ def test_a_web_servers_own_words(sources, origin, body, words):
 def test_a_server_that_repeats_what_it_was_sent(sources, origin, kind):
     said = f"SSO is required for {BASIC} open/sesame {quote('open/sesame', safe='')}".encode()
     origin.gate = lambda request: demand(BASIC)(request) or reply(request, 403, said, Content_Type="text/plain")
-    assert "SSO is required for Basic [redacted] [redacted] [redacted]" in sources.error(
-        origin.source(kind, sources.secret(LOGIN))
-    )
+    mask = "***" if kind == "git" else "[redacted]"
+    error = sources.error(origin.source(kind, sources.secret(LOGIN)))
+    assert f"SSO is required for Basic {mask} {mask} {mask}" in error
 
 
 def test_a_signature_is_not_quoted(sources, origin):

@@ -59,7 +59,7 @@ class Login:
 
     def redact(self, text: str) -> str:
         """A server may repeat what it was sent, and git may quote a proxy's address."""
-        return complaints.hide(text, complaints.secrets_in_header(self.authorization or self.when_asked))
+        return complaints.hide(text, complaints.secrets_in_header(self.authorization or self.when_asked), "***")
 
 
 async def read(address: Address, auth: Auth, context: Context) -> Login:

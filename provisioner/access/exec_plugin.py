@@ -53,6 +53,8 @@ async def _execute(plugin: Exec, cluster: ClusterEntry, process: "_Process") -> 
             env={**os.environ, **{given.name: given.value for given in plugin.env}, "KUBERNETES_EXEC_INFO": request},
         )
     except FileNotFoundError:
+        if shutil.which(plugin.command):
+            raise AccessError("exists, but its interpreter was not found; check its #! line and line endings") from None
         raise AccessError(f"was not found; {_one_line(plugin.install_hint) or 'install it, or check PATH'}") from None
     except (OSError, ValueError) as error:
         raise AccessError(f"cannot be run: {str(getattr(error, 'strerror', error)).lower()}") from None

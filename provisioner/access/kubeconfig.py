@@ -94,6 +94,8 @@ class ClusterEntry(Section):
     def _check(self) -> Self:
         if not self.server:
             raise ValueError("it has no server")
+        if self.server[0].isspace():  # It would pass for one without TLS, which gets no login.
+            raise ValueError("its server starts with a space; remove the space")
         if self.ca_file and self.ca_data:
             raise ValueError("it has both certificate-authority and certificate-authority-data; remove one")
         if self.has_tls and self.insecure and (self.ca_file or self.ca_data):
@@ -246,6 +248,8 @@ class Kubeconfig:
             problem = error.errors(include_input=False)[0]
             place = f", {'.'.join(map(str, problem['loc']))}" if problem["loc"] else ""
             cause = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "string_type":
+                cause = "it must be a string; put it in quotes"
             raise _unusable(file, f'{kind} "{name}"{place}: {cause[0].lower()}{cause[1:]}') from None
 
 

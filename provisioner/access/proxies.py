@@ -52,8 +52,8 @@ class Proxy:
             host = url.host  # yarl decodes it only now.
         except (ValueError, IndexError):
             url, host = URL(), None
-        # A login with a bare / ? or # would be taken for the host, and then be shown.
-        if not host or "@" in url.raw_path_qs + url.raw_fragment:
+        # A login with a bare / ? or # would be taken for the host, and then be shown. An env file keeps quotes.
+        if not host or '"' in host or "'" in host or "@" in url.raw_path_qs + url.raw_fragment:
             raise ProxyError(
                 f"{setting} is not a valid address ({_without_login(text)}); write it as http://host:port, "
                 "and percent-encode any password"

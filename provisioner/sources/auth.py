@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import codecs
 import re
 import ssl
 import threading
@@ -68,7 +69,7 @@ async def read_tls_files(secret: str, data: Mapping[str, bytes]) -> TlsFiles:
 def _authorization(secret: str, data: Mapping[str, bytes]) -> str:
     # `echo` and editors leave a newline at the end of a file, which is never part of a password.
     user, password = (data.get(key, b"").rstrip(b"\r\n") for key in ("username", "password"))
-    if not password and (token := data.get("bearerToken", b"").strip()):
+    if not password and (token := data.get("bearerToken", b"").removeprefix(codecs.BOM_UTF8).strip()):
         if not re.fullmatch(rb"[!-~]+", token):
             raise SourceError(
                 f'bearerToken in the Secret "{secret}" is not one word of ASCII; store the token alone, '

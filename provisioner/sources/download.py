@@ -184,7 +184,7 @@ def _follow(response: aiohttp.ClientResponse, count: int) -> URL:
     with suppress(ValueError):
         target = urls.join(response.url, response.headers["Location"])
         if target.scheme in ("http", "https") and target.raw_host:
-            return target
+            return urls.without_dot_segments(target)  # Go resolves them in a redirect, but not in a given URL.
     raise _BadRedirect("it redirects to an address that is not HTTP")
 
 

@@ -33,6 +33,12 @@ def join(base: URL, link: str) -> URL:
     return base.join(target)
 
 
+def without_dot_segments(url: URL) -> URL:
+    if {".", ".."}.isdisjoint(url.raw_path.split("/")):
+        return url
+    return url.join(URL.build(path=url.raw_path, query_string=url.raw_query_string, encoded=True))
+
+
 def with_query(url: URL, query: str) -> URL:
     return URL.build(
         scheme=url.scheme, authority=url.raw_authority, path=url.raw_path, query_string=query, encoded=True

@@ -129,6 +129,23 @@ def test_a_user_and_password_are_sent(api, client, in_url):
     assert connected(client, who) == f"Basic {encoded(b'ann:p@ss')}"
 
 
+def test_a_space_before_the_server_does_not_make_us_anonymous(api, client):
+    api.use({"token": "one"}, server=f" {api.url}")
+    assert "its server starts with a space" in refusal(client)
+
+
+def test_a_number_in_place_of_a_string_needs_quotes(api):
+    api.use({"token": 12345})
+    assert "token: it must be a string; put it in quotes" in refusal(Cluster)
+
+
+def test_a_plugin_with_windows_line_endings_is_not_called_missing(api, tmp_path):
+    plugin = ExecPlugin(tmp_path)
+    plugin.path.write_bytes(plugin.path.read_bytes().replace(b"\n", b"\r\n"))
+    api.use(plugin.entry)
+    assert "its interpreter was not found" in refusal(Cluster)
+
+
 def test_an_unknown_field_is_named(api, caplog):
     api.use({"token": "one", "as-group": "ops"})
     assert connected(Cluster, who) == "one"

@@ -65,7 +65,15 @@ def test_the_variable_is_chosen_as_by_go(environ, chosen):
 
 
 @pytest.mark.parametrize(
-    "address", ["socks4://ann:Mz8Q@a.test", "http://ann:Mz8Q@a.test:80x", "ann:12/Mz8Q@a.test", "http://"]
+    "address",
+    [
+        "socks4://ann:Mz8Q@a.test",
+        "http://ann:Mz8Q@a.test:80x",
+        "ann:12/Mz8Q@a.test",
+        "http://",
+        '"http://a.test:3128"',
+        "'a.test'",
+    ],
 )
 def test_a_bad_address_is_refused_by_name_without_its_password(address):
     with pytest.raises(proxies.ProxyError, match="HTTPS_PROXY") as refusal:

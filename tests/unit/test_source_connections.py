@@ -93,6 +93,16 @@ def test_a_signed_redirect_is_followed_as_given(sources, origin, kind, is_absolu
     assert origin.targets[-1] == SIGNED
 
 
+def test_a_redirects_dot_segments_are_resolved_as_by_helm(sources, origin, tmp_path):
+    origin.serve("/a%2Fb//app.tgz", ARCHIVE)
+    location = f"{origin.url}/a%2Fb/./old/..//app.tgz?sig=/../%3D"
+    url = origin.serve("/moved", lambda request: reply(request, 302, Location=location))
+    registry.helm(tmp_path, "show", "chart", url)
+    helms, origin.targets = origin.targets, []
+    assert sources.succeeds(http(url))
+    assert origin.targets == helms
+
+
 def test_a_redirect_may_be_long(sources, origin):
     url = origin.serve("/moved", lambda request: reply(request, 302, Location="/app.tgz?token=" + "x" * 20_000))
     assert sources.succeeds(http(url))
@@ -147,6 +157,11 @@ def test_a_bearer_token(sources, origin, kind):
     origin.gate = demand('Bearer a#b;c"d\\e=')
     assert sources.succeeds(origin.source(kind, sources.secret({"bearerToken": b'a#b;c"d\\e=\n'})))
     assert "bearerToken" in sources.error(origin.source(kind, sources.secret({"bearerToken": b"another"})))
+
+
+def test_a_bearer_token_that_an_editor_saved_with_a_byte_order_mark(sources, origin):
+    origin.gate = demand("Bearer one")
+    assert sources.succeeds(origin.source("http", sources.secret({"bearerToken": "one\r\n".encode("utf-8-sig")})))
 
 
 @every_kind

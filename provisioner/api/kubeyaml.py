@@ -8,12 +8,13 @@ from contextlib import contextmanager, suppress
 from copy import copy
 from ctypes import c_float
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from provisioner.api import yaml_nodes
+from provisioner.api import courtesy, yaml_nodes
 from provisioner.api.decoding import decode
 from provisioner.api.yaml_limits import Budget
 
@@ -68,7 +69,11 @@ def convert(root: Node) -> Any:
 
 
 def _convert(root: Node, read: Callable[[ScalarNode], Any]) -> Any:
+    visits = count(1)
+
     def value(node: Node) -> Any:
+        if next(visits) % 1024 == 0:
+            courtesy.give_way()
         if isinstance(node, SequenceNode):
             return [value(item) for item in node.value]
         if not isinstance(node, MappingNode):

@@ -11,7 +11,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from yaml.composer import Composer, ComposerError
 from yaml.scanner import ScannerError
 
-from provisioner.api import yaml_limits
+from provisioner.api import courtesy, yaml_limits
 from provisioner.api.yaml_limits import Budget
 
 UNTAGGED = "?"  # The tag of every node that was written without one.
@@ -91,6 +91,8 @@ class _Pieces:
         self._position = 0
 
     def read(self, size: int = 1 << 14, /) -> str:
+        if self._position:
+            courtesy.give_way()
         self._position += size
         return self._text[self._position - size : self._position]
 

@@ -139,8 +139,17 @@ def archive_bomb(new_bundle):
     bundle.wait("Ready", "False", saying="MiB")
 
 
+@contextmanager
+def enormous_yaml(new_bundle):
+    bundle = new_bundle()
+    manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\nlist:\n" + "- {a: b}\n" * 400_000
+    yield lambda: bundle.apply(_anew({"manifests/a.yaml": manifest}), provisionerClassName="core-rukpak-io-plain")
+    bundle.wait("Ready", "False", saying="1,000,000", timeout=120)
+
+
 KINDS = (
     aliases,
+    enormous_yaml,
     slow_api_group,
     stuck_hooks,
     dead_conversion_webhook,

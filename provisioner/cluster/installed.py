@@ -23,7 +23,8 @@ def fingerprint(metadata: Object) -> int:
     """Changes with anything that a manifest can set, and where there is a generation, not with the status."""
     labels = frozenset((metadata.get("labels") or {}).items())
     annotations = frozenset(pair for pair in (metadata.get("annotations") or {}).items() if pair[0] != _ROLLOUT)
-    return hash((metadata["uid"], metadata.get("generation") or metadata["resourceVersion"], labels, annotations))
+    version = metadata.get("generation") or metadata["resourceVersion"]
+    return hash((metadata["uid"], version, labels, annotations, frozenset(metadata.get("finalizers") or ())))
 
 
 class Sighting(NamedTuple):
@@ -52,6 +53,7 @@ class Installed:
         self._wake = wake
         self._watched: dict[str, _Watched] = {}  # By path.
         self._sightings: dict[tuple[str, ...], Sighting] = {}
+        self._broken: set[tuple[str, str]] = set()
 
     def watch(self, resource: Resource) -> None:
         if "watch" in resource.verbs:
@@ -69,6 +71,18 @@ class Installed:
                 del self._watched[path]
         if ended := before - {watched.kind for watched in self._watched.values()}:
             self._sightings = {key: sighting for key, sighting in self._sightings.items() if key[:2] not in ended}
+
+    def wake_for_broken_kinds(self) -> None:
+        """Once for each failure. /readyz leaves out a custom kind, so only the status of its bundles can show it."""
+        broken = {
+            (resource.group, resource.kind)
+            for resource, health, _ in self._watched.values()
+            if health.failure and not health.is_not_served and is_custom(Ref(resource.api_version, "", "", ""))
+        }
+        new, self._broken = broken - self._broken, broken
+        if new:
+            for owner in {sighting.owner for key, sighting in self._sightings.items() if key[:2] in new}:
+                self._wake(owner)
 
     def problems(self) -> list[str]:
         """Of Kubernetes' own kinds. A broken custom one concerns only the bundles that have it."""

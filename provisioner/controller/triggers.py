@@ -98,6 +98,7 @@ class Triggers:
             await asyncio.sleep(SWEEP_SECONDS)
             inventories = filter(None, (tracked.inventory.inventory for tracked in self._tracked.values()))
             self.installed.keep_only({kind for inventory in inventories for kind in inventory.objects.kinds})
+            self.installed.wake_for_broken_kinds()
             if not self._queue.paused:
                 for name in self._seen.keys() - self._tracked.keys():  # A false 404 makes a pass forget its bundle.
                     self._queue.add_later(name)

@@ -106,3 +106,10 @@ def test_a_field_that_only_helm_3_lets_pass_does_not_block_repair(api, bundle, p
     eventually(lambda: bundle.greeting() == "hello")
     api.delete("ConfigMap", "settings", bundle.namespace)
     eventually(lambda: bundle.get("ConfigMap", "settings"))
+
+
+def test_a_removed_finalizer_returns_though_the_generation_stays(api, bundle, controller):
+    guarded = DEPLOYMENT.replace("{name: web}", "{name: web, finalizers: [example.com/guard]}", 1)
+    bundle.apply(chart(guarded), interval="1h").wait("Ready")
+    api.patch("Deployment", "web", bundle.namespace, {"metadata": {"finalizers": None}})
+    eventually(lambda: bundle.get("Deployment", "web")["metadata"].get("finalizers") == ["example.com/guard"])

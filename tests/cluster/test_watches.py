@@ -276,3 +276,13 @@ def test_readyz_names_a_login_plugin_that_begins_to_fail(controller, faulty, tmp
     broken.unlink()
     faulty.mend()
     ready(controller)
+
+
+def test_a_kind_that_breaks_after_the_install_shows_in_ready(api, bundle, faulty):
+    group = kinds.define(api, bundle)
+    bundle.apply(chart(kinds.toy(f"{group}/v1")), interval="1h").wait("Ready")
+    eventually(lambda: sum(group in url.path and "watch" in url.query for url in faulty.requests) >= 2)
+    faulty.spoil(status(500), lambda request: group in request.path)
+    bundle.wait("Ready", "False", saying="fault 500")
+    faulty.mend()
+    bundle.wait("Ready")

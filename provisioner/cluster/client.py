@@ -15,11 +15,10 @@ from yarl import URL
 from provisioner.access.connection import SILENCE, Connection, Request, RequestError, retry_after
 from provisioner.api import deep_json, kubeyaml, redaction
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.manifests import Ref
 from provisioner.api.names import GROUP, Object
 from provisioner.api.ownership import HELM_MANAGER
 from provisioner.api.text import keep_head
-from provisioner.cluster.health import is_custom
+from provisioner.cluster.health import is_custom_group
 from provisioner.cluster.login import Login
 from provisioner.cluster.request_share import PARALLEL_REQUESTS as PARALLEL_REQUESTS
 from provisioner.cluster.request_share import RequestShare
@@ -260,7 +259,7 @@ async def refusal_in(response: aiohttp.ClientResponse) -> ApiError:
 def _extension(url: URL) -> str:
     """The API group of the request, if a webhook or another server may stand behind it."""
     found = re.search(r"/apis/(([^/]+)/[^/]+)", url.path)
-    return f"the API {found[1]}" if found and found[2] != GROUP and is_custom(Ref(found[1], "", "", "")) else ""
+    return f"the API {found[1]}" if found and found[2] != GROUP and is_custom_group(found[2]) else ""
 
 
 def _message(body: bytes) -> str:

@@ -12,7 +12,7 @@ from provisioner import tasks
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.cluster.client import REQUEST_TIMEOUT, ApiError, Cluster, garbled_answer
-from provisioner.cluster.health import is_custom
+from provisioner.cluster.health import is_custom_group
 
 PATIENCE = 5.0  # After as long, Kubernetes itself calls an aggregated API unavailable.
 MOST_VERSIONS = 2000
@@ -159,7 +159,7 @@ async def unless_down(cluster: Cluster, api_version: str, read: Callable[[float]
 
     The failure of a built-in group, or of the whole server, is raised as it is, since it is worth waiting for.
     """
-    if not is_custom(Ref(api_version, "", "", "")):
+    if not is_custom_group(api_version.rpartition("/")[0]):
         return await read(REQUEST_TIMEOUT)
     has_failed = False
     while True:

@@ -46,7 +46,11 @@ def has_health(ref: Ref) -> bool:
 
 
 def is_custom(ref: Ref) -> bool:
-    return "." in ref.group and ref.group.removesuffix(".k8s.io") not in _BUILT_IN_GROUPS
+    return is_custom_group(ref.group)
+
+
+def is_custom_group(group: str) -> bool:
+    return "." in group and group.removesuffix(".k8s.io") not in _BUILT_IN_GROUPS
 
 
 def judge(ref: Ref, live: Object | None) -> Verdict:

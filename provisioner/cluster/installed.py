@@ -10,7 +10,7 @@ from provisioner.api.names import KIND, OWNER_KIND, OWNER_NAME, Object
 from provisioner.api.ownership import HELM_MANAGER
 from provisioner.api.text import shared
 from provisioner.cluster.discovery import Resource
-from provisioner.cluster.health import is_custom
+from provisioner.cluster.health import is_custom_group
 from provisioner.cluster.watch import Watches
 from provisioner.cluster.watch_health import WatchHealth
 
@@ -77,7 +77,7 @@ class Installed:
         broken = {
             (resource.group, resource.kind)
             for resource, health, _ in self._watched.values()
-            if health.failure and not health.is_not_served and is_custom(Ref(resource.api_version, "", "", ""))
+            if health.failure and not health.is_not_served and is_custom_group(resource.group)
         }
         new, self._broken = broken - self._broken, broken
         if new:
@@ -89,8 +89,7 @@ class Installed:
         return [
             failure
             for resource, health, _ in self._watched.values()
-            if (failure := health.failure)
-            and not (health.is_not_served or is_custom(Ref(resource.api_version, resource.kind, "", "")))
+            if (failure := health.failure) and not (health.is_not_served or is_custom_group(resource.group))
         ]
 
     def is_failing(self, resource: Resource) -> bool:

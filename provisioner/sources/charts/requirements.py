@@ -1,4 +1,4 @@
-"""Reads which dependencies a chart declares but does not hold, and where dependency comes from."""
+"""Reads which dependencies a chart declares but does not hold, and where each comes from."""
 
 import posixpath
 import re

@@ -59,10 +59,8 @@ def parse(text: str, *, has_host: bool = False) -> Reference:
 
 
 def _is_host(text: str) -> bool:
-    with suppress(ValueError):
-        return bool(
-            _HOST.fullmatch(text) and urlsplit(f"//{text}").port != 0
-        )  # It checks the port, and an IPv6 address.
+    with suppress(ValueError):  # urlsplit checks the port, and an IPv6 address.
+        return bool(_HOST.fullmatch(text) and urlsplit(f"//{text}").port != 0)
     return False
 
 

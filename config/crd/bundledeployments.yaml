@@ -406,6 +406,26 @@ spec:
                     - Auto
                     - Always
                     - Never
+                  recreate:
+                    description: Objects to delete and create again when an immutable field changes.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: object
+                      required:
+                      - kind
+                      properties:
+                        kind:
+                          type: string
+                          minLength: 1
+                          maxLength: 63
+                          x-kubernetes-validations:
+                          - rule: '!(self in [''PersistentVolumeClaim'', ''PersistentVolume'', ''Namespace'', ''CustomResourceDefinition''])'
+                            message: this kind holds data, and is never recreated; remove the entry
+                        name:
+                          description: Without it, every object of the kind.
+                          type: string
+                          maxLength: 253
               drift:
                 description: What to do when an installed object is deleted or edited.
                 type: object
@@ -439,6 +459,69 @@ spec:
                             x-kubernetes-validations:
                             - rule: self.startsWith('/')
                               message: write a JSON pointer, such as /spec/replicas
+              health:
+                description: How the bundle's health is judged.
+                type: object
+                properties:
+                  warnings:
+                    description: Report (the default) lists them in the condition Warning, Fail also makes the bundle Unhealthy, and Ignore does not look for them.
+                    type: string
+                    enum:
+                    - Report
+                    - Fail
+                    - Ignore
+                  checks:
+                    description: Your own rules for objects of this bundle, in place of ours.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: object
+                      required:
+                      - apiVersion
+                      - kind
+                      x-kubernetes-validations:
+                      - rule: self.?healthy.orValue('') != '' || self.?failed.orValue('') != ''
+                        message: set healthy, failed or both
+                      properties:
+                        apiVersion:
+                          type: string
+                          maxLength: 320
+                          pattern: ^([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*$
+                        kind:
+                          type: string
+                          minLength: 1
+                          maxLength: 63
+                        name:
+                          description: Without it, every object of the kind in this bundle.
+                          type: string
+                          maxLength: 253
+                        healthy:
+                          description: CEL over `object`. While it is true, the object is healthy.
+                          type: string
+                          maxLength: 4096
+                        failed:
+                          description: CEL over `object`. While it is true, the object has failed.
+                          type: string
+                          maxLength: 4096
+              notify:
+                description: Whom to tell when the bundle fails, and when it recovers.
+                type: array
+                maxItems: 16
+                items:
+                  type: object
+                  required:
+                  - secret
+                  properties:
+                    secret:
+                      description: A Secret in the system namespace. Its key `urls` has Apprise URLs, one to a line.
+                      type: object
+                      required:
+                      - name
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          minLength: 1
               prune:
                 description: What to do with objects that an upgrade or a rollback drops.
                 type: object

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
+from provisioner.api import warnings
 from provisioner.api.bundle_status import BundleStatus, DeployedRevision, HistoryEntry, StoredCondition
 from provisioner.api.release import Versions
 from provisioner.api.status import (
@@ -20,9 +21,10 @@ from provisioner.api.status import (
     STALLED,
     TRUTH,
     UNPACKED,
+    WARNING,
     Condition,
 )
-from provisioner.api.text import keep_head, one_line, timestamp
+from provisioner.api.text import first_line, keep_head, one_line, timestamp
 
 _ORDER = (
     READY,
@@ -32,6 +34,7 @@ _ORDER = (
     HAS_VALID_BUNDLE,
     INSTALLED,
     HEALTHY,
+    WARNING,
     DRIFTED,
     HELM_LOG,
     RELEASE_NOTES,
@@ -50,6 +53,16 @@ def readiness(
     conditions: Mapping[str, Condition], generation: int, hold: Condition | None, release: DeployedRevision | None
 ) -> Condition:
     """`Ready`. A `hold` comes before any other cause, and without a `release` the bundle cannot be ready yet."""
+    ready = _without_warnings(conditions, generation, hold, release)
+    warning = conditions.get(WARNING)
+    ending = f"; {warnings.summary(warning.message)}" if warning and warning.generation == generation else ""
+    cause = ready.message.removesuffix(ending)  # With `health.warnings: Fail` it ends so already.
+    return replace(ready, message=keep_head(cause, LINE_LIMIT - len(ending.encode())) + ending)
+
+
+def _without_warnings(
+    conditions: Mapping[str, Condition], generation: int, hold: Condition | None, release: DeployedRevision | None
+) -> Condition:
     current = {kind: condition for kind, condition in conditions.items() if condition.generation == generation}
     installed = current.get(INSTALLED)
     if installed and installed.reason.startswith("Uninstall"):
@@ -60,7 +73,7 @@ def readiness(
         deciding = (UNPACKED, HAS_VALID_BUNDLE, INSTALLED)
     failing = [current[kind] for kind in deciding if kind in current and not current[kind].status]
     if cause := hold or next(iter(failing), None):
-        return replace(cause, message=keep_head(cause.message.partition("\n")[0], LINE_LIMIT))
+        return replace(cause, message=first_line(cause.message))
     if release and installed and installed.status and HEALTHY in current:
         return Condition(True, "Ready", f"{release.chart} {release.chart_version} is installed and healthy", generation)
     return Condition(None, "Progressing", "The controller is working on this generation", generation)

@@ -97,6 +97,16 @@ class Preflight(Model):
     ] = Switch()
 
 
+_HOLDS_DATA = "['PersistentVolumeClaim', 'PersistentVolume', 'Namespace', 'CustomResourceDefinition']"
+
+
+class Recreated(Model):
+    kind: Annotated[
+        _Kind, Rule(f"!(self in {_HOLDS_DATA})", "this kind holds data, and is never recreated; remove the entry")
+    ]
+    name: Annotated[str, Schema("Without it, every object of the kind.", max_length=253)] = ""
+
+
 class HelmOptions(Model):
     wait: Annotated[
         bool,
@@ -114,6 +124,10 @@ class HelmOptions(Model):
             "release on the server and keeps an existing release's method, and Helm 3 applies on the client."
         ),
     ] = "Auto"
+    recreate: Annotated[
+        tuple[Recreated, ...],
+        Schema("Objects to delete and create again when an immutable field changes.", max_items=64),
+    ] = ()
 
 
 class Prune(Model):
@@ -167,6 +181,39 @@ class Gate(Model):
         Schema("How long it must have been true without a break. The default is 0s."),
         Rule(_IS_DURATION, "write a duration with its unit, such as 30s or 2m"),
     ] = 0.0
+
+
+class HealthCheck(Model):
+    api_version: _ApiVersion
+    kind: _Kind
+    name: Annotated[str, Schema("Without it, every object of the kind in this bundle.", max_length=253)] = ""
+    healthy: Annotated[str, Schema("CEL over `object`. While it is true, the object is healthy.", max_length=4096)] = ""
+    failed: Annotated[str, Schema("CEL over `object`. While it is true, the object has failed.", max_length=4096)] = ""
+
+    crd_rules: ClassVar = [
+        Rule("self.?healthy.orValue('') != '' || self.?failed.orValue('') != ''", "set healthy, failed or both")
+    ]
+
+
+class Health(Model):
+    warnings: Annotated[
+        Literal["Report", "Fail", "Ignore"],
+        Schema(
+            "Report (the default) lists them in the condition Warning, Fail also makes the bundle Unhealthy, and "
+            "Ignore does not look for them."
+        ),
+    ] = "Report"
+    checks: Annotated[
+        tuple[HealthCheck, ...], Schema("Your own rules for objects of this bundle, in place of ours.", max_items=64)
+    ] = ()
+
+
+class Receiver(Model):
+    secret: Annotated[
+        Named,
+        Schema("A Secret in the system namespace. Its key `urls` has Apprise URLs, one to a line."),
+        with_name(min_length=1),
+    ]
 
 
 class Replaced(Model):
@@ -249,6 +296,10 @@ class Spec(Model):
     hide_notes: Annotated[bool, Schema("Keep the chart's NOTES.txt out of the status.")] = False
     helm: Annotated[HelmOptions, Schema("Options for Helm. They apply from the next action on.")] = HelmOptions()
     drift: Annotated[Drift, Schema("What to do when an installed object is deleted or edited.")] = Drift()
+    health: Annotated[Health, Schema("How the bundle's health is judged.")] = Health()
+    notify: Annotated[
+        tuple[Receiver, ...], Schema("Whom to tell when the bundle fails, and when it recovers.", max_items=16)
+    ] = ()
     prune: Annotated[Prune, Schema("What to do with objects that an upgrade or a rollback drops.")] = Prune()
     depends_on: Annotated[
         tuple[_Dependency, ...],

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from provisioner.api import warnings
 from provisioner.api.bundle_status import BundleStatus, DeployedRevision, Rollback
 from provisioner.api.readiness import as_stored, conditions_in, history_entry, readiness
 from provisioner.api.redaction import MASK, Redactor
@@ -18,6 +19,7 @@ from provisioner.api.status import (
     READY,
     RELEASE_NOTES,
     UNPACKED,
+    WARNING,
     Condition,
     fitted,
 )
@@ -66,6 +68,10 @@ def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
     drift, old_drift = new.get(DRIFTED), old.get(DRIFTED)
     if drift and not (old_drift and (old_drift.reason, old_drift.message) == (drift.reason, drift.message)):
         changes.append(Notice(drift.reason, drift.message, warning=True))
+    if warning := new.get(WARNING):
+        known = old[WARNING].message.splitlines() if WARNING in old else []
+        if news := [line for line in warning.message.splitlines() if line not in known]:
+            changes.append(Notice(warning.reason, warnings.summary("\n".join(news)), warning=True))
     ready, old_ready = new[READY], old.get(READY)
     if not (old_ready and (old_ready.status, old_ready.reason) == (ready.status, ready.reason)):
         has_failed = not ready.status and ready.reason not in (*IN_PROGRESS, "Suspended")
@@ -112,6 +118,7 @@ class _Draft:
         self._holds: list[found.Held] = []
         self._health: found.Healthy | found.Unhealthy | None = None
         self._is_complete = self._has_acted = False
+        self._heeds_warnings = True
 
     def take(self, result: Result) -> None:
         match result:
@@ -145,6 +152,11 @@ class _Draft:
                 self._observed(result)
             case found.DriftChecked():
                 self._drift(result.problems)
+            case found.Warned():
+                self._warned(result)
+            case found.WarningsOff():
+                self._heeds_warnings = False
+                self._conditions.pop(WARNING, None)
             case found.Healthy() | found.Unhealthy():
                 self._examined(result)
             case found.AdoptionNoted():
@@ -300,6 +312,16 @@ class _Draft:
             self._set(DRIFTED, True, problems[0].reason, "\n".join(problem.text for problem in problems))
         else:
             self._conditions.pop(DRIFTED, None)
+
+    def _warned(self, warned: found.Warned) -> None:
+        before = self._conditions.pop(WARNING, None)
+        lines = [self._subject.redact(line) for line in warned.lines]
+        if warned.about == "values":  # A Secret may happen to repeat a part of the prefix.
+            prefix = warnings.VALUES_PREFIX
+            lines = [prefix + self._subject.redact(line.removeprefix(prefix)) for line in warned.lines]
+        message = warnings.replaced(before.message if before else "", warned.about, lines)
+        if message and self._heeds_warnings:
+            self._conditions[WARNING] = Condition(True, "ProbablyWrong", message, self._subject.generation)
 
     def _examined(self, health: found.Healthy | found.Unhealthy) -> None:
         self._health = health

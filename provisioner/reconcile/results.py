@@ -8,6 +8,7 @@ from provisioner.api.adoption import Progress
 from provisioner.api.bundle_status import Leftovers, Rollback
 from provisioner.api.names import Object
 from provisioner.api.release import Revision, Versions
+from provisioner.api.warnings import Topic
 
 Verb = Literal["Install", "Upgrade", "Rollback", "Uninstall", "Test"]
 
@@ -151,6 +152,19 @@ class Problem:
 @dataclass(frozen=True)
 class DriftChecked(Result):
     problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Warned(Result):
+    """All that is probably wrong on one topic. A topic that a pass does not speak of keeps its lines."""
+
+    about: Topic
+    lines: tuple[str, ...] = ()  # One about values begins with `spec.config`.
+
+
+@dataclass(frozen=True)
+class WarningsOff(Result):
+    """The spec ignores them, or the bundle is being deleted."""
 
 
 @dataclass(frozen=True)

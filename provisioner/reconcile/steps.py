@@ -10,7 +10,7 @@ from provisioner.reconcile.policy import Policy
 from provisioner.reconcile.release import removal
 from provisioner.reconcile.release.adoption.advance import advance
 from provisioner.reconcile.release.converge import Converger
-from provisioner.reconcile.results import Held, Performed, Result, Verb
+from provisioner.reconcile.results import Held, Performed, Result, Verb, WarningsOff
 from provisioner.reconcile.state import BundleState
 from provisioner.reconcile.target import Target
 
@@ -23,6 +23,8 @@ async def reconcile(bundle: Bundle, target: Target, state: BundleState, journal:
         bundle = await state.finalizer.as_deleted(bundle, target)
     converger = Converger(bundle, target, journal, state.executor, policy.shard.name)
     state.order.notice(bundle)
+    if bundle.deleting or bundle.body["spec"].get("health", {}).get("warnings") == "Ignore":
+        journal.add(WarningsOff())
     journal.add(state.retry.heed(bundle, journal.status))
     if refusal := await policy.refusal(bundle, journal.status, target):
         state.stop_watching()

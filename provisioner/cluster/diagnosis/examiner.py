@@ -60,8 +60,13 @@ class Examiner:
         ref = resource.place(ref, default_namespace)
         return await self.follow(ref, await self._cluster.get(resource.path(ref.namespace, ref.name)), deep=deep)
 
-    async def follow(self, ref: Ref, live: Object | None, *, deep: bool) -> Finding:
-        verdict = health.judge(ref, live)
+    async def follow(
+        self, ref: Ref, live: Object | None, *, deep: bool, verdict: health.Verdict | None = None
+    ) -> Finding:
+        """`verdict` is that of one of spec.health.checks. If it is healthy, nothing below overrules it."""
+        if verdict and not verdict.state:
+            return Finding(ref, verdict.state, one_line(verdict.detail))
+        verdict = verdict or health.judge(ref, live)
         finding = Finding(ref, verdict.state, one_line(verdict.detail))
         if live is None or verdict is health.UNSEEN or not (verdict.state or deep) or not health.has_health(ref):
             return finding
@@ -98,7 +103,7 @@ class Examiner:
             each["uid"] for each in meta.get("ownerReferences", [])
         ):
             return False
-        if kind == "Deployment":  # The older ReplicaSets are on their way out.
+        if kind == "Deployment" and not owner["spec"].get("paused"):  # The older ReplicaSets are on their way out.
             return bool(
                 meta.get("annotations", {}).get(_REVISION) == owner["metadata"].get("annotations", {}).get(_REVISION)
             )

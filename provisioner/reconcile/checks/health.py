@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
-from provisioner.api import planner
+from provisioner.api import planner, warnings
 from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.release import Record
 from provisioner.api.spec import Spec, format_duration
-from provisioner.api.status import HEALTHY, INSTALLED
+from provisioner.api.status import HEALTHY, INSTALLED, WARNING
 from provisioner.api.text import epoch
 from provisioner.cluster.diagnosis import report
 from provisioner.cluster.diagnosis.clues import Clues
@@ -63,6 +63,9 @@ class HealthState:
         next_look = report.next_look(findings, examiner.now)
 
         lines = report.lines(findings, examiner.now)
+        again_in = next_look if is_overdue else min(remaining, next_look or remaining)
+        if not lines and spec.health.warnings == "Fail" and WARNING in rows:
+            return Unhealthy(warnings.as_failure(rows[WARNING].message), True, is_overdue, again_in=again_in)
         if not lines:
             awaits_tests = planner.has_tests(spec, record) and not planner.passed_tests(status, revision)
             return Healthy(revision, len(verdicts), awaits_tests, again_in=next_look)
@@ -72,7 +75,6 @@ class HealthState:
             first += f" after {format_duration(spec.timeout)} (spec.timeout)"
         if examiner.refusals:
             first += f"; cannot look deeper: {examiner.refusals[0]}"
-        again_in = next_look if is_overdue else min(remaining, next_look or remaining)
         return Unhealthy(first + newline + rest, is_certain, is_overdue, again_in=again_in)
 
     def _verdicts(self, record: Record, round: int, target: Target) -> Verdicts:

@@ -506,7 +506,7 @@ spec:
               notify:
                 description: Whom to tell when the bundle fails, and when it recovers.
                 type: array
-                maxItems: 16
+                maxItems: 8
                 items:
                   type: object
                   required:
@@ -804,7 +804,7 @@ spec:
                   cause:
                     type: string
               history:
-                description: The last ten actions, newest first.
+                description: The last ten actions, newest first. Failed retries fold into one.
                 type: array
                 items:
                   type: object
@@ -830,4 +830,27 @@ spec:
                       - Succeeded
                       - Failed
                     message:
+                      type: string
+                    generation:
+                      type: integer
+                      format: int64
+                    trigger:
+                      type: string
+                    source:
+                      type: string
+                    sourceDigest:
+                      type: string
+                    attempts:
+                      type: integer
+                    firstTime:
+                      type: string
+                      format: date-time
+                    health:
+                      type: string
+                      enum:
+                      - Progressing
+                      - Healthy
+                      - NeverHealthy
+                      - Degraded
+                    healthMessage:
                       type: string

@@ -12,6 +12,7 @@ from provisioner.api.schema import Column, Schema
 
 _Generation = Annotated[int, Schema(format="int64")]
 _Time = Annotated[str, Schema(format="date-time")]
+RevisionHealth = Literal["Progressing", "Healthy", "NeverHealthy", "Degraded"]
 
 
 class _Model(BaseModel):
@@ -41,6 +42,14 @@ class HistoryEntry(DeployedRevision):
     action: str = ""
     result: Literal["Succeeded", "Failed"] | None = None
     message: str = ""
+    generation: _Generation = 0
+    trigger: str = ""
+    source: str = ""
+    source_digest: str = ""
+    attempts: int = 1
+    first_time: _Time = ""
+    health: RevisionHealth | None = None
+    health_message: str = ""
 
 
 class Leftovers(_Model):
@@ -94,7 +103,9 @@ class BundleStatus(_Model):
     rollback: Annotated[
         Rollback | None, Schema("The spec that failed and was rolled back. It is not tried again by itself.")
     ] = None
-    history: Annotated[tuple[HistoryEntry, ...], Schema("The last ten actions, newest first.")] = ()
+    history: Annotated[
+        tuple[HistoryEntry, ...], Schema("The last ten actions, newest first. Failed retries fold into one.")
+    ] = ()
 
     @classmethod
     def of(cls, body: Object) -> "BundleStatus":

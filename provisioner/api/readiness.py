@@ -75,7 +75,9 @@ def _without_warnings(
     if cause := hold or next(iter(failing), None):
         return replace(cause, message=first_line(cause.message))
     if release and installed and installed.status and HEALTHY in current:
-        return Condition(True, "Ready", f"{release.chart} {release.chart_version} is installed and healthy", generation)
+        notes = current[HEALTHY].message.split("\n")[1:2]
+        message = "; ".join([f"{release.chart} {release.chart_version} is installed and healthy", *notes])
+        return Condition(True, "Ready", message, generation)
     return Condition(None, "Progressing", "The controller is working on this generation", generation)
 
 

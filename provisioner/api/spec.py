@@ -298,7 +298,7 @@ class Spec(Model):
     drift: Annotated[Drift, Schema("What to do when an installed object is deleted or edited.")] = Drift()
     health: Annotated[Health, Schema("How the bundle's health is judged.")] = Health()
     notify: Annotated[
-        tuple[Receiver, ...], Schema("Whom to tell when the bundle fails, and when it recovers.", max_items=16)
+        tuple[Receiver, ...], Schema("Whom to tell when the bundle fails, and when it recovers.", max_items=8)
     ] = ()
     prune: Annotated[Prune, Schema("What to do with objects that an upgrade or a rollback drops.")] = Prune()
     depends_on: Annotated[

@@ -61,6 +61,9 @@ class Journal:
         """For this generation."""
         return is_true(self.status, kind, self._subject.generation)
 
+    def has(self, *kinds: type[Result]) -> bool:
+        return any(isinstance(result, kinds) for result in self._results)
+
     def add(self, *results: Result) -> None:
         self._results += results
         if any(type(result) is not Result for result in results):  # A bare one only asks for another pass.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from provisioner.api import warnings
+from provisioner.api import history, warnings
 from provisioner.api.bundle_status import BundleStatus, DeployedRevision, Rollback
 from provisioner.api.readiness import as_stored, conditions_in, history_entry, readiness
 from provisioner.api.redaction import MASK, Redactor
@@ -13,9 +13,9 @@ from provisioner.api.status import (
     HAS_VALID_BUNDLE,
     HEALTHY,
     HELM_LOG,
-    HISTORY_LENGTH,
     IN_PROGRESS,
     INSTALLED,
+    MESSAGE_LIMIT,
     READY,
     RELEASE_NOTES,
     UNPACKED,
@@ -23,7 +23,7 @@ from provisioner.api.status import (
     Condition,
     fitted,
 )
-from provisioner.api.text import first_line, plural, timestamp
+from provisioner.api.text import first_line, keep_head, plural, timestamp
 from provisioner.reconcile import results as found
 from provisioner.reconcile.results import Result
 
@@ -110,6 +110,12 @@ def _installed_message(name: str, versions: Versions) -> str:
     return f"Instantiated bundle {name} successfully: {versions}"
 
 
+def _message(kind: str, text: str, public: str, details: str) -> str:
+    """The details come on further lines, and are the first to be cut."""
+    first = fitted(kind, text, public)
+    return keep_head(f"{first}\n{details}", MESSAGE_LIMIT) if details else first
+
+
 class _Draft:
     def __init__(self, previous: BundleStatus, subject: Subject) -> None:
         self._status = previous
@@ -117,8 +123,10 @@ class _Draft:
         self._conditions = conditions_in(previous)
         self._holds: list[found.Held] = []
         self._health: found.Healthy | found.Unhealthy | None = None
+        self._trigger = found.Triggered("")
         self._is_complete = self._has_acted = False
         self._heeds_warnings = True
+        self._revision = previous.release.revision if previous.release else 0  # The one whose health is examined.
 
     def take(self, result: Result) -> None:
         match result:
@@ -130,6 +138,8 @@ class _Draft:
                 self._set(HAS_VALID_BUNDLE, True, "BundleLoaded", public=f"Loaded {result.versions}")
             case found.LoadFailed():
                 self._set(HAS_VALID_BUNDLE, False, "BundleLoadFailed", result.cause)
+            case found.Triggered():
+                self._trigger = result
             case found.Running():
                 self._running(result)
             case found.Performed():
@@ -216,8 +226,7 @@ class _Draft:
     def _performed(self, action: found.Performed) -> None:
         status, cause = self._status, action.cause and self._subject.redact(action.cause)
         self._has_acted = self._has_acted or action.verb != "Test"
-        entry = history_entry(action.verb, action.versions, cause, action.ended_at)
-        self._update(history=(entry, *status.history)[:HISTORY_LENGTH])
+        self._add_to_history(action, cause)
         self._set(HELM_LOG, cause is None, action.verb, action.log or action.cause or "Helm logged nothing")
         if action.verb == "Install" and action.versions.revision == 1:  # The numbers of an earlier release are void.
             self._update(last_healthy_revision=0)
@@ -236,14 +245,38 @@ class _Draft:
         elif action.verb in ("Install", "Upgrade"):  # What was said of the last revision's health no longer holds.
             self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
 
+    def _add_to_history(self, action: found.Performed, cause: str | None) -> None:
+        earlier, generation = self._status.history, self._subject.generation
+        entry = history_entry(action.verb, action.versions, cause, action.ended_at)
+        if action.verb in ("Install", "Upgrade"):
+            resolved, is_retry = self._status.resolved_source or {}, self._trigger.is_retry
+            origin = self._trigger.why, history.source_name(resolved), resolved.get("digest", "")
+        else:
+            is_retry = any(last.generation == generation for last in earlier[:1])
+            rollback = self._status.rollback or Rollback()
+            why = {"Rollback": f"revision {rollback.failed_revision} failed", "Test": "spec.helm.test"}
+            number = rollback.to_revision if action.verb == "Rollback" else action.versions.revision
+            content = history.of_revision(earlier, number) or entry
+            origin = why.get(action.verb, "deletion"), content.source, content.source_digest
+        fields = dict(zip(("trigger", "source", "source_digest"), origin, strict=True), generation=generation)
+        self._update(history=history.added(earlier, entry.model_copy(update=fields), is_retry=is_retry))
+
+    def _note_health(self, problem: str | None) -> None:
+        """`problem` is not yet redacted."""
+        if self._revision:
+            redacted = problem and self._subject.redact(problem)
+            self._update(history=history.with_health(self._status.history, self._revision, redacted))
+
     def _failed(self, failure: found.Failed) -> None:
         if failure.verb == "Test":
             self._set(HEALTHY, False, "Unhealthy", failure.cause)
+            self._note_health(failure.cause)
         elif failure.verb == "Rollback":
             self._rollback("The rollback to revision {} failed: ", failure.cause)
         elif failure.versions:
-            suffix = f" ({failure.versions})"
-            self._set(INSTALLED, False, f"{failure.verb}Failed", failure.cause.rstrip("."), public=suffix)
+            cause, _, details = self._subject.redact(failure.cause).partition("\n")  # A secret may have line breaks.
+            message = _message(INSTALLED, cause.rstrip("."), f" ({failure.versions})", details)
+            self._conditions[INSTALLED] = Condition(False, f"{failure.verb}Failed", message, self._subject.generation)
         else:
             self._set(INSTALLED, False, f"{failure.verb}Failed", failure.cause)
 
@@ -255,6 +288,7 @@ class _Draft:
         self._set(INSTALLED, None, _DOING[lock.verb], public=message)
 
     def _deployed(self, versions: Versions) -> None:
+        self._revision = versions.revision
         self._set(INSTALLED, True, "InstallationSucceeded", public=_installed_message(self._subject.name, versions))
         log = self._conditions.get(HELM_LOG)
         if log is None or log.status is None:  # The controller ended between Helm's success and the next write.
@@ -328,12 +362,16 @@ class _Draft:
         if isinstance(health, found.Unhealthy):
             reason = "Unhealthy" if health.is_certain or health.is_overdue else "Progressing"
             self._set(HEALTHY, False, reason, health.diagnosis)
+            if reason == "Unhealthy":
+                self._note_health(health.diagnosis)
         elif health.awaits_tests:
             self._set(HEALTHY, False, "Progressing", public="Waiting for the chart's tests")
         else:
             count = f"{plural(health.workloads, 'workload')} healthy"
-            self._set(HEALTHY, True, "Healthy", public=count if health.workloads else "There are no workloads to check")
+            count = count if health.workloads else "There are no workloads to check"
+            self._set(HEALTHY, True, "Healthy", public=count, details="\n".join(health.notes))
             self._update(last_healthy_revision=health.revision)
+            self._note_health(None)
 
     def _aborted(self, error: found.Aborted) -> None:
         installed = self._current(INSTALLED)
@@ -347,9 +385,11 @@ class _Draft:
         condition = self._conditions.get(kind)
         return condition if condition and condition.generation == self._subject.generation else None
 
-    def _set(self, kind: str, status: bool | None, reason: str, text: str = "", *, public: str = "") -> None:
+    def _set(
+        self, kind: str, status: bool | None, reason: str, text: str = "", *, public: str = "", details: str = ""
+    ) -> None:
         """`public` follows the text unredacted. It is for names and versions, which a Secret may happen to repeat."""
-        message = fitted(kind, self._subject.redact(text), public)
+        message = _message(kind, self._subject.redact(text), public, self._subject.redact(details))
         self._conditions[kind] = Condition(status, reason, message, self._subject.generation)
 
     def _update(self, **fields: object) -> None:

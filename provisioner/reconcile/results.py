@@ -64,6 +64,14 @@ class LoadFailed(Result):
 
 
 @dataclass(frozen=True)
+class Triggered(Result):
+    """Why an install or an upgrade runs, if one does in this pass."""
+
+    why: str
+    is_retry: bool = False  # Nothing has changed since the last one failed.
+
+
+@dataclass(frozen=True)
 class Running(Result):
     """An action is queued or under way."""
 
@@ -172,6 +180,7 @@ class Healthy(Result):
     revision: int
     workloads: int
     awaits_tests: bool = False
+    notes: tuple[str, ...] = ()  # What waits as designed, such as a paused Deployment. These are no warnings.
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from provisioner.reconcile.release.desired import Resolver
 from provisioner.reconcile.release.execute import Executor
 from provisioner.reconcile.release.leftovers import LeftoverState
 from provisioner.reconcile.retry import RetryState
+from provisioner.reconcile.trigger import TriggerState
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class BundleState:
     drift: DriftState
     health: HealthState
     gates: GateState
+    trigger: TriggerState = field(default_factory=TriggerState)
     rounds: Rounds = field(default_factory=Rounds)
     finalizer: FinalizerState = field(default_factory=FinalizerState)
     recovery: RecoveryState = field(default_factory=RecoveryState)

@@ -77,7 +77,8 @@ async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
     async def obstacle(verb: Verb) -> Result | None:
         return state.rukpak.obstacle or await state.order.unready_dependency(bundle, verb)
 
-    return await converger.deploy(resolution, obstacle)
+    with state.trigger.explaining(bundle, resolution.desired, await converger.target.release(), journal):
+        return await converger.deploy(resolution, obstacle)
 
 
 async def _remove(converger: Converger, state: BundleState) -> bool:

@@ -118,7 +118,7 @@ def test_values_that_cannot_be_installed(bundle, values, cause):
 def test_a_release_over_1_mib_names_the_limit_and_backs_off(bundle, controller):
     bundle.apply(chart(CONFIG, files={"blob": random.Random(1).randbytes(900 << 10)}))
     bundle.wait("Installed", "False", "InstallFailed", "over the limit of 1 MiB")
-    eventually(lambda: len(bundle.status()["history"]) >= 3)
+    eventually(lambda: bundle.status()["history"][0].get("attempts", 1) >= 3)
     stamps = [each["timestamp"] for each in controller.log(bundle.name) if each["event"].startswith("Install ")]
     _, failed, second, failed_again, third = (datetime.fromisoformat(each) for each in stamps[:5])
     assert (second - failed).total_seconds() >= 2

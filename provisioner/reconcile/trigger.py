@@ -1,0 +1,114 @@
+"""Why an install or an upgrade is due, for the history.
+
+It compares the inputs with those of the last action. They are kept in memory, because even a hash of a Secret's
+values must not be stored. After a restart the status and Helm's record give a coarser answer.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from provisioner.api import history
+from provisioner.api.bundle_status import BundleStatus, HistoryEntry
+from provisioner.api.names import RETRY
+from provisioner.api.readiness import is_true
+from provisioner.api.release import DIGEST, Release
+from provisioner.api.spec import Bundle
+from provisioner.api.status import INSTALLED
+from provisioner.api.text import some_of
+from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.release.desired import Desired
+from provisioner.reconcile.results import Deployed, Performed, Triggered
+
+_NEW_CONTENT = {"git": "new commit", "helm": "new chart version", "image": "new image"}
+_SPEC_CHANGED = "the spec changed"
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    generation: int
+    files: str
+    parts: dict[str, int]  # Hashes, by the name that the history gives them.
+
+
+class TriggerState:
+    def __init__(self) -> None:
+        self._last: _Inputs | None = None
+
+    @contextmanager
+    def explaining(
+        self, bundle: Bundle, desired: Desired | None, release: Release | None, journal: Journal
+    ) -> Iterator[None]:
+        """Around the block in which Helm may install or upgrade."""
+        inputs = desired and _inputs(bundle, desired, journal.status)
+        if desired and inputs:
+            journal.add(self._explain(bundle, desired, inputs, release, journal))
+        try:
+            yield
+        finally:
+            if inputs and journal.has(Deployed, Performed):
+                self._last = inputs
+
+    def _explain(
+        self, bundle: Bundle, desired: Desired, inputs: _Inputs, release: Release | None, journal: Journal
+    ) -> Triggered:
+        status = journal.status
+        last = history.last_deployment(status.history)
+        if not (last or self._last or status.history or status.release):
+            return Triggered("adoption" if release or bundle.spec.adopt.enabled else "first install")
+        new_content = _NEW_CONTENT.get(bundle.spec.source.type, "new files in the source")
+        if self._last:
+            changes = _changes(self._last, inputs, new_content)
+            is_new_spec = self._last.generation != inputs.generation
+        else:
+            is_new_spec = not (is_true(journal.stored, INSTALLED, inputs.generation) or _is_of(last, inputs.generation))
+            changes = (
+                [_SPEC_CHANGED] if is_new_spec else _changes_while_away(desired, inputs, last, release, new_content)
+            )
+        if changes:
+            return Triggered(some_of(changes, 3))
+        if last and (last.result == "Failed" or journal.stored.rollback):
+            is_requested = bundle.annotations.get(RETRY, "") not in ("", status.last_retry)
+            why = _SPEC_CHANGED if is_new_spec else "requested retry" if is_requested else "retry"
+            return Triggered(why, is_retry=not is_new_spec)
+        if release is None:
+            return Triggered("Helm's record was gone")
+        return Triggered("an interrupted action" if release.latest.made_by_us else "someone else ran Helm")
+
+
+def _inputs(bundle: Bundle, desired: Desired, status: BundleStatus) -> _Inputs:
+    config = desired.spec.config
+    parts = {
+        "spec.source": hash(desired.spec.source.model_dump_json()),
+        "spec.config.valuesFrom": hash(tuple(entry.model_dump_json() for entry in config.values_from)),
+        "spec.config.values": hash(tuple(desired.values[len(config.values_from) :])),
+    }
+    for entry, layer in zip(config.values_from, desired.values, strict=False):
+        name = " ".join(entry.reference)
+        parts[name] = hash((parts.get(name), layer.text))
+    return _Inputs(bundle.generation, (status.resolved_source or {}).get("digest", ""), parts)
+
+
+def _changes(before: _Inputs, after: _Inputs, new_content: str) -> list[str]:
+    names = [name for name, content in after.parts.items() if before.parts.get(name, content) != content]
+    has_moved = before.files != after.files and "spec.source" not in names
+    return [new_content] * has_moved + [f"{name} changed" for name in names]
+
+
+def _changes_while_away(
+    desired: Desired, inputs: _Inputs, last: HistoryEntry | None, release: Release | None, new_content: str
+) -> list[str]:
+    if last and last.source_digest not in ("", inputs.files):
+        return [new_content]
+    # A failure may have left no revision, and then the latest one says nothing of the values that were tried.
+    if not (release and release.latest.made_by_us and last and last.revision == release.latest.number):
+        return []
+    if release.latest.labels.get(DIGEST) == desired.digest:
+        return []
+    names = [" ".join(entry.reference) for entry in desired.spec.config.values_from]
+    candidates = list(dict.fromkeys(names + ["the source"] * (not last.source_digest)))
+    return [f"{' or '.join(candidates)} changed"] if candidates else [_SPEC_CHANGED]
+
+
+def _is_of(entry: HistoryEntry | None, generation: int) -> bool:
+    return entry is not None and entry.generation == generation

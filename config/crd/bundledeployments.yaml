@@ -854,3 +854,20 @@ spec:
                       - Degraded
                     healthMessage:
                       type: string
+              notified:
+                description: The last notification for each receiver.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    receiver:
+                      type: string
+                    state:
+                      type: string
+                    time:
+                      type: string
+                      format: date-time
+                    delivered:
+                      type: boolean
+                    relapses:
+                      type: integer

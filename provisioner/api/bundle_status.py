@@ -72,6 +72,16 @@ class Rollback(_Model):
     cause: str = ""
 
 
+class Told(_Model):
+    """The last message for one receiver of notifications."""
+
+    receiver: str = ""  # A short, slow hash of its URL.
+    state: str = ""
+    time: _Time = ""
+    delivered: bool = False
+    relapses: int = 0
+
+
 class BundleStatus(_Model):
     observed_generation: _Generation = 0
     conditions: Annotated[
@@ -106,6 +116,7 @@ class BundleStatus(_Model):
     history: Annotated[
         tuple[HistoryEntry, ...], Schema("The last ten actions, newest first. Failed retries fold into one.")
     ] = ()
+    notified: Annotated[tuple[Told, ...], Schema("The last notification for each receiver.")] = ()
 
     @classmethod
     def of(cls, body: Object) -> "BundleStatus":

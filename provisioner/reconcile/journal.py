@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import structlog
 
@@ -20,11 +21,20 @@ from provisioner.reconcile.results import Performed, Result, Running
 log = structlog.get_logger()
 
 Announce = Callable[[Notice], Awaitable[None]]
+Store = Callable[[BundleStatus], Awaitable[None]]
 
 
 class Journal:
-    def __init__(self, cluster: Cluster, bundle: Bundle, redactor: Redactor, unsent: BundleStatus | None) -> None:
-        """`unsent` is what the last pass found and could not store."""
+    def __init__(
+        self,
+        cluster: Cluster,
+        bundle: Bundle,
+        redactor: Redactor,
+        unsent: BundleStatus | None,
+        store: Store | None = None,
+    ) -> None:
+        """`unsent` is what the last pass found and could not store. `store` writes a status."""
+        self._store = store or partial(bundles.replace_status, cluster, bundle)
         self.stored = BundleStatus.of(bundle.body)
         self._cluster = cluster
         self._bundle = bundle
@@ -84,7 +94,7 @@ class Journal:
             status = report.report(self._previous, results, self._subject, time.time(), self.stored)
             if status == self.stored:
                 return
-            await bundles.replace_status(self._cluster, self._bundle, status)
+            await self._store(status)
             before, self.stored = self.stored, status
             for notice in report.notices(before, status):
                 await self.announce(notice)

@@ -696,6 +696,24 @@ spec:
               lastHealthyRevision:
                 description: The latest revision that was seen healthy. A rollback goes there.
                 type: integer
+              failures:
+                description: The failures that stay in view until there is evidence that they are over.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    object:
+                      type: string
+                    version:
+                      description: 'What it applies to: a digest of the pod template, or a Job''s revision.'
+                      type: string
+                    stage:
+                      type: string
+                    cause:
+                      type: string
+                    proofSeconds:
+                      description: How long the pods must run well before it counts as over.
+                      type: integer
               adoption:
                 description: What was there before, and how far its takeover has come.
                 type: object

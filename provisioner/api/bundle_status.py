@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from provisioner.api.adoption import Progress
+from provisioner.api.failures import Failure
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.schema import Column, Schema
@@ -103,6 +104,9 @@ class BundleStatus(_Model):
     last_healthy_revision: Annotated[
         int, Schema("The latest revision that was seen healthy. A rollback goes there.")
     ] = 0
+    failures: Annotated[
+        tuple[Failure, ...], Schema("The failures that stay in view until there is evidence that they are over.")
+    ] = ()
     adoption: Annotated[Progress | None, Schema("What was there before, and how far its takeover has come.")] = None
     leftovers: Annotated[
         Leftovers | None,

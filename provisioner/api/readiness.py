@@ -15,6 +15,7 @@ from provisioner.api.status import (
     IN_PROGRESS,
     INSTALLED,
     LINE_LIMIT,
+    NOT_INSTALLED,
     READY,
     RECONCILING,
     RELEASE_NOTES,
@@ -73,12 +74,19 @@ def _without_warnings(
         deciding = (UNPACKED, HAS_VALID_BUNDLE, INSTALLED)
     failing = [current[kind] for kind in deciding if kind in current and not current[kind].status]
     if cause := hold or next(iter(failing), None):
-        return replace(cause, message=first_line(cause.message))
+        return replace(cause, message=_with_what_runs(first_line(cause.message), current.get(HEALTHY)))
     if release and installed and installed.status and HEALTHY in current:
         notes = current[HEALTHY].message.split("\n")[1:2]
         message = "; ".join([f"{release.chart} {release.chart_version} is installed and healthy", *notes])
         return Condition(True, "Ready", message, generation)
     return Condition(None, "Progressing", "The controller is working on this generation", generation)
+
+
+def _with_what_runs(cause: str, health: Condition | None) -> str:
+    if not (health and health.message.startswith(f"{NOT_INSTALLED}. ")):
+        return cause
+    what_runs = keep_head(first_line(health.message).removeprefix(NOT_INSTALLED), LINE_LIMIT // 2)
+    return keep_head(cause.rstrip("."), LINE_LIMIT - len(what_runs.encode())) + what_runs
 
 
 def as_stored(

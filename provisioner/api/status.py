@@ -23,6 +23,8 @@ READY = "Ready"
 RECONCILING = "Reconciling"
 STALLED = "Stalled"
 
+NOT_INSTALLED = "This spec is not installed; see Ready"  # How the workloads fare may follow, after a full stop.
+
 IN_PROGRESS = frozenset(
     {"UnpackPending", "Unpacking", "Installing", "Upgrading", "Uninstalling", "Progressing"}
     | {"DependencyNotReady", "DependentsRemain", "GateNotMet"}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from provisioner.api import history, warnings
 from provisioner.api.bundle_status import BundleStatus, DeployedRevision, Rollback
+from provisioner.api.failures import Failure
 from provisioner.api.readiness import as_stored, conditions_in, history_entry, readiness
 from provisioner.api.redaction import MASK, Redactor
 from provisioner.api.release import Versions
@@ -16,6 +17,7 @@ from provisioner.api.status import (
     IN_PROGRESS,
     INSTALLED,
     MESSAGE_LIMIT,
+    NOT_INSTALLED,
     READY,
     RELEASE_NOTES,
     UNPACKED,
@@ -124,6 +126,7 @@ class _Draft:
         self._holds: list[found.Held] = []
         self._health: found.Healthy | found.Unhealthy | None = None
         self._trigger = found.Triggered("")
+        self._serving = ""
         self._is_complete = self._has_acted = False
         self._heeds_warnings = True
         self._revision = previous.release.revision if previous.release else 0  # The one whose health is examined.
@@ -169,6 +172,8 @@ class _Draft:
                 self._conditions.pop(WARNING, None)
             case found.Healthy() | found.Unhealthy():
                 self._examined(result)
+            case found.Serving():
+                self._still_serving(result)
             case found.AdoptionNoted():
                 self._update(adoption=result.progress)
             case found.RollbackNoted():
@@ -232,6 +237,7 @@ class _Draft:
             self._update(last_healthy_revision=0)
         if cause is not None:
             return
+        self._revision = action.versions.revision
         if (
             action.verb == "Rollback"
             and status.rollback
@@ -339,7 +345,10 @@ class _Draft:
         if installed is None or installed.status is None:
             self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
         elif not (installed.status and self._health):
-            self._set(HEALTHY, False, "InstallationStatusFalse", public="This spec is not installed; see Ready")
+            message = ". ".join(filter(None, [NOT_INSTALLED, self._subject.redact(self._serving)]))
+            self._conditions[HEALTHY] = Condition(
+                False, "InstallationStatusFalse", fitted(HEALTHY, message, ""), self._subject.generation
+            )
 
     def _drift(self, problems: Sequence[found.Problem]) -> None:
         if problems:
@@ -359,6 +368,7 @@ class _Draft:
 
     def _examined(self, health: found.Healthy | found.Unhealthy) -> None:
         self._health = health
+        self._note_failures(health.failures if isinstance(health, found.Unhealthy) else ())
         if isinstance(health, found.Unhealthy):
             reason = "Unhealthy" if health.is_certain or health.is_overdue else "Progressing"
             self._set(HEALTHY, False, reason, health.diagnosis)
@@ -372,6 +382,17 @@ class _Draft:
             self._set(HEALTHY, True, "Healthy", public=count, details="\n".join(health.notes))
             self._update(last_healthy_revision=health.revision)
             self._note_health(None)
+
+    def _still_serving(self, serving: found.Serving) -> None:
+        self._serving = serving.summary
+        self._note_failures(serving.failures)
+        entry = history.of_revision(self._status.history, self._revision)
+        if entry and entry.action == "Rollback":  # Otherwise a later, failed upgrade may be to blame.
+            self._note_health(None if serving.is_healthy else serving.summary)
+
+    def _note_failures(self, failures: Sequence[Failure]) -> None:
+        redacted = (failure.model_copy(update={"cause": self._subject.redact(failure.cause)}) for failure in failures)
+        self._update(failures=tuple(redacted))
 
     def _aborted(self, error: found.Aborted) -> None:
         installed = self._current(INSTALLED)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from provisioner.api.adoption import Progress
 from provisioner.api.bundle_status import Leftovers, Rollback
+from provisioner.api.failures import Failure
 from provisioner.api.names import Object
 from provisioner.api.release import Revision, Versions
 from provisioner.api.warnings import Topic
@@ -188,6 +189,16 @@ class Unhealthy(Result):
     diagnosis: str
     is_certain: bool  # Otherwise it may be ordinary start-up.
     is_overdue: bool
+    failures: tuple[Failure, ...] = ()
+
+
+@dataclass(frozen=True)
+class Serving(Result):
+    """How the workloads fare while this spec is not installed. No revision is accepted or rolled back on it."""
+
+    is_healthy: bool
+    summary: str  # A sentence, and perhaps further lines. Empty if there are no workloads.
+    failures: tuple[Failure, ...] = ()
 
 
 # What a later pass must know, even after a crash.

@@ -10,7 +10,7 @@ from provisioner.reconcile.policy import Policy
 from provisioner.reconcile.release import removal
 from provisioner.reconcile.release.adoption.advance import advance
 from provisioner.reconcile.release.converge import Converger
-from provisioner.reconcile.results import Held, Performed, Result, Verb, WarningsOff
+from provisioner.reconcile.results import Held, Performed, Result, Serving, Verb, WarningsOff
 from provisioner.reconcile.state import BundleState
 from provisioner.reconcile.target import Target
 
@@ -55,7 +55,7 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
     journal.add(drift)
     if health := await state.health.examine(spec, journal.status, target, live, round):
         journal.add(health)
-        if journal.is_true(INSTALLED):
+        if journal.is_true(INSTALLED) and not isinstance(health, Serving):
             await converger.verify(health)
     journal.add(await observe(spec, target))
     journal.add(await advance(spec, target, journal))

@@ -1,51 +1,99 @@
 """What `status` prints, for people and as JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from provisioner.api.names import Object
-from provisioner.api.status import DRIFTED, HELM_LOG, READY, RECONCILING, RELEASE_NOTES, STALLED
+from provisioner.api.status import (
+    DRIFTED,
+    HELM_LOG,
+    NOT_INSTALLED,
+    READY,
+    RECONCILING,
+    RELEASE_NOTES,
+    STALLED,
+    UNPACKED,
+    WARNING,
+)
+from provisioner.api.text import plural
+from provisioner.api.warnings import count
+from provisioner.cli.bundle import next_step, objects
 from provisioner.cli.bundle.screen import Part, Screen
-from provisioner.cli.bundle.tree import Tree, fold
-from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, judge, kept_by
+from provisioner.cli.bundle.tree import Tree
+from provisioner.cli.bundle.verdict import Phase, Verdict, cause_of, conditions_of, judge, kept_by, warnings_of
 from provisioner.cluster.diagnosis.finding import Finding
-from provisioner.cluster.health import State
 
 LOG_TAIL = 10
-_MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: ("…", "yellow")}
-_TRUTH = {State.HEALTHY: True, State.UNHEALTHY: False, State.PROGRESSING: None}
-_SHOWN_ELSEWHERE = (READY, RECONCILING, STALLED, HELM_LOG, RELEASE_NOTES)
+_MOST_CAUSES, _MOST_WARNINGS, _MOST_NOTES = 15, 8, 5  # Lines.
+_SHOWN_ELSEWHERE = (READY, RECONCILING, STALLED, WARNING, HELM_LOG, RELEASE_NOTES)
 
 
-def show(screen: Screen, body: Object, tree: Tree) -> None:
-    verdict, conditions, namespace = judge(body), conditions_of(body), body["spec"]["installNamespace"]
+def show(screen: Screen, body: Object, tree: Tree, *, in_full: bool = False) -> None:
+    """The cause and the next step come first, and the rest is kept short enough not to push them off the screen."""
+    verdict, conditions, warned = judge(body), conditions_of(body), warnings_of(body)
+    name, namespace = body["metadata"]["name"], body["spec"]["installNamespace"]
     state = verdict.phase.value + (f" ({verdict.reason})" if verdict.reason != verdict.phase.value else "")
-    screen.line((body["metadata"]["name"], "bold"), ": ", (state, f"bold {verdict.phase.style}"), f" in {namespace}")
-    screen.block(verdict.message, indent="  ")
+    warning_count = count("\n".join(warned))
+    tally = (f", with {plural(warning_count, 'warning')}", "yellow") if warned else ""
+    screen.prose("", (name, "bold"), ": ", (state, f"bold {verdict.phase.style}"), f" in {namespace}", tally)
 
     def section(title: str) -> None:
         screen.line()
-        screen.line((title, "bold"))
+        screen.prose("", (title, "bold"))
 
+    def some(lines: list[str], most: int) -> Iterator[str]:
+        if in_full or len(lines) <= most + 1:
+            yield from lines
+        else:
+            yield from lines[:most]
+            screen.line((f"  ... and {len(lines) - most} more lines (--all)", "dim"))
+
+    for line in some(cause_of(body, verdict), _MOST_CAUSES):
+        if line.startswith(" "):  # A container's log.
+            screen.prose(
+                "  " + " " * (len(line) - len(line.lstrip())), (line.lstrip(), "dim"), most_lines=None if in_full else 1
+            )
+        else:
+            screen.prose("  ", line, hanging="    ")
+    if step := next_step.for_status(body, verdict, tree):
+        screen.prose(("  Next: ", "bold"), step.words)
+        if step.command:
+            screen.line("    ", (step.command, "cyan"))  # Never wrapped, so that it can be copied.
+    if warned:
+        section("Warnings")
+        for line in some(warned, _MOST_WARNINGS):
+            screen.prose(("  ! ", "yellow"), line)
     if rows := list(_condition_rows(body, verdict)):
         section("Conditions")
         screen.table(rows, indent="  ")
+    for kind in (UNPACKED, DRIFTED):  # Neither makes a bundle unready, and the table may have cut them.
+        if (
+            screen.width
+            and (aside := conditions.get(kind))
+            and aside.status is (kind == DRIFTED)
+            and aside.reason != verdict.reason
+        ):
+            section(aside.reason)
+            for line in some(aside.message.split("\n"), _MOST_WARNINGS):
+                screen.prose("  ", line, hanging="    ")
     if tree.findings or tree.left_out:
-        section(f"Objects of revision {tree.revision}" if tree.revision else "Objects")
-        for parts in _branches(tree.findings, namespace):
-            screen.line("  ", *parts)
-        for each in tree.left_out:
-            screen.line(("  Left out: ", "yellow"), each)
+        section(objects.title(body, tree))
+        objects.show(screen, body, tree, in_full=in_full)
     if kept := kept_by(body):
         section("Kept, although the release no longer has them")
-        screen.block("\n".join(kept), indent="  ", style="yellow")
+        for line in some(kept, _MOST_WARNINGS):
+            screen.prose("  ", (line, "yellow"))
     log = conditions.get(HELM_LOG)
     if log and log.status is False and verdict.phase is Phase.FAILED:
         lines = log.message.split("\n")
-        section(f"Helm's log ({log.reason}{f', last {LOG_TAIL} lines' if lines[LOG_TAIL:] else ''})")
-        screen.block("\n".join(lines[-LOG_TAIL:]), indent="  ", style="dim")
+        tail = lines if in_full else lines[-LOG_TAIL:]
+        section(f"Helm's log ({log.reason}{f', last {LOG_TAIL} lines' if tail != lines else ''})")
+        for line in tail:
+            screen.prose("  ", (line, "dim"), most_lines=None if in_full else 1)
     if (notes := conditions.get(RELEASE_NOTES)) and notes.status:
         section("Notes")
-        screen.block(notes.message, indent="  ")
+        lines = notes.message.replace("\r\n", "\n").strip("\n").split("\n")
+        for line in some(lines, len(lines) if verdict.phase is Phase.READY and not warned else _MOST_NOTES):
+            screen.block(line, indent="  ")  # They hold commands to copy.
 
 
 def as_json(body: Object, tree: Tree) -> Object:
@@ -62,36 +110,23 @@ def as_json(body: Object, tree: Tree) -> Object:
         "objects": [_finding_json(each) for each in tree.findings],
         "leftOut": tree.left_out,
         "kept": kept_by(body),
+        "warnings": warnings_of(body),
+        "nextStep": str(step) if (step := next_step.for_status(body, verdict, tree)) else None,
         "notes": notes.message if notes and notes.status else None,
     }
 
 
 def _condition_rows(body: Object, verdict: Verdict) -> Iterator[list[Part]]:
-    for kind, each in conditions_of(body).items():
+    for kind, condition in conditions_of(body).items():
         if kind in _SHOWN_ELSEWHERE:
             continue
-        good = not each.status if kind == DRIFTED else each.status
-        mark, style = _MARKS[None if each.reason == "Progressing" else good]
-        message = "see above" if each.message == verdict.message else each.message.partition("\n")[0]
-        if each.generation != body["metadata"]["generation"]:
-            message = f"(of generation {each.generation}) {message}"
-        yield [(f"{mark} {kind}", style), each.reason, (message, "dim" if good else "")]
-
-
-def _branches(findings: Sequence[Finding], namespace: str, guide: str | None = None) -> Iterator[list[Part]]:
-    groups = fold(findings)
-    for group in groups:
-        first, last = group[0], group is groups[-1]
-        mark, style = _MARKS[_TRUTH[first.state]]
-        ref = first.ref
-        label = f"{ref.kind} {ref.name}" if ref.namespace == namespace else str(ref)
-        if group[1:]:
-            label += f" and {len(group) - 1} more"
-        branch = "" if guide is None else guide + ("└─ " if last else "├─ ")
-        detail = first.detail.partition("\n")[0]
-        yield [(branch, "dim"), (f"{mark} {label}", style), f": {detail}" if detail else ""]
-        below = "" if guide is None else guide + ("   " if last else "│  ")
-        yield from _branches(first.children, namespace, below)
+        good = not condition.status if kind == DRIFTED else condition.status
+        mark, style = objects.MARKS[None if condition.reason == "Progressing" else good]
+        is_above = condition.message == verdict.message or condition.message.startswith(NOT_INSTALLED)
+        message = "see above" if is_above else condition.message.partition("\n")[0]
+        if condition.generation != body["metadata"]["generation"]:
+            message = f"(of generation {condition.generation}) {message}"
+        yield [(f"{mark} {kind}", style), condition.reason, (message, "dim" if good else "")]
 
 
 def _finding_json(finding: Finding) -> Object:

@@ -5,19 +5,23 @@ from typing import TYPE_CHECKING
 
 import click
 
+from provisioner.api import warnings
+from provisioner.api.names import Object
 from provisioner.api.status import RELEASE_NOTES
 from provisioner.api.text import epoch
 from provisioner.cli.bundle.options import command
-from provisioner.cli.bundle.verdict import conditions_of, judge
+from provisioner.cli.bundle.verdict import Phase, Verdict, cause_of, conditions_of, judge, warnings_of
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.screen import Part
     from provisioner.cli.bundle.session import Session
 
+_VERSIONS = {"CHART": "chart", "VERSION": "chartVersion", "APP": "appVersion", "HELM": "helmVersion"}
+
 
 @command("list")
 async def list_bundles(session: "Session") -> None:
-    """List the bundles, each with its state and the cause."""
+    """List the bundles, failed ones first, each with its state, the cause and its warnings."""
     bundles = [(body, judge(body), body.get("status", {}).get("release", {})) for body in await session.bundles()]
     if session.as_json:
         session.out.json(
@@ -29,6 +33,7 @@ async def list_bundles(session: "Session") -> None:
                     "reason": verdict.reason,
                     "message": verdict.summary,
                     "release": release or None,
+                    "warnings": warnings_of(body),
                 }
                 for body, verdict, release in bundles
             ]
@@ -37,19 +42,36 @@ async def list_bundles(session: "Session") -> None:
     if not bundles:
         session.note("There are no BundleDeployments.")
         return
-    rows = [_heading("NAME NAMESPACE STATE CHART VERSION REVISION AGE MESSAGE")]
-    for body, verdict, release in bundles:
-        rows.append(
-            [
-                body["metadata"]["name"],
-                body["spec"]["installNamespace"],
-                (verdict.phase.value, verdict.phase.style),
-                *(str(release.get(key, "-")) for key in ("chart", "chartVersion", "revision")),
-                age(time.time() - epoch(body["metadata"]["creationTimestamp"])),
-                verdict.summary,
-            ]
-        )
-    session.out.table(rows)
+    from provisioner.cli.bundle.listing import Entry, show
+
+    entries = []
+    for body, verdict, release in sorted(bundles, key=lambda bundle: _urgency(*bundle[:2])):
+        name, warned = body["metadata"]["name"], warnings_of(body)
+        cells: dict[str, Part] = {
+            "NAME": name,
+            "NAMESPACE": body["spec"]["installNamespace"],
+            "STATE": (verdict.phase.value, verdict.phase.style),
+            "CHART": release.get("chart", "-"),
+            "VERSION": release.get("chartVersion", "-"),
+            "REVISION": str(release.get("revision", "-")),
+            "AGE": age(time.time() - epoch(body["metadata"]["creationTimestamp"])),
+        }
+        remarks: list[tuple[Part, str]] = [] if verdict.phase is Phase.READY else [("", cause_of(body, verdict)[0])]
+        if warned:
+            remarks.append((("! ", "yellow"), warnings.summary("\n".join(warned))))
+        if verdict.phase is Phase.FAILED:
+            remarks.append((("Next: ", "bold"), f"kubectl bundle status {name}"))
+        entries.append(Entry(cells, _with_warnings(verdict.summary, warned), remarks))
+    show(session.out, entries, spare=("AGE", "REVISION", "CHART", "NAMESPACE", "VERSION"))
+
+
+def _urgency(body: Object, verdict: Verdict) -> int:
+    return {Phase.FAILED: 0, Phase.READY: 2 if warnings_of(body) else 3}.get(verdict.phase, 1)
+
+
+def _with_warnings(summary: str, warned: list[str]) -> str:
+    ending = "; " + warnings.summary("\n".join(warned)) if warned else ""
+    return summary.removesuffix(ending) + ending
 
 
 @command("notes")
@@ -69,7 +91,7 @@ async def notes(session: "Session", name: str) -> None:
 @command("history")
 @click.argument("name")
 async def history(session: "Session", name: str) -> None:
-    """List the last actions, newest first."""
+    """List the last actions, newest first, each with its trigger and whether it got healthy."""
     entries = (await session.bundle(name)).get("status", {}).get("history", [])
     if session.as_json:
         session.out.json(entries)
@@ -77,17 +99,24 @@ async def history(session: "Session", name: str) -> None:
     if not entries:
         session.note(f"{name}: No action has run yet; see `kubectl bundle status {name}`.")
         return
-    rows = [_heading("TIME REVISION ACTION RESULT CHART VERSION APP HELM MESSAGE")]
-    for each in entries:
-        rows.append(
-            [
-                *(str(each.get(key, "-")) for key in ("time", "revision", "action")),
-                (each.get("result", "-"), "green" if each.get("result") == "Succeeded" else "red"),
-                *(each.get(key, "-") for key in ("chart", "chartVersion", "appVersion", "helmVersion")),
-                each.get("message", ""),
-            ]
-        )
-    session.out.table(rows)
+    from provisioner.cli.bundle.listing import Entry, show
+
+    rows = []
+    for entry in entries:
+        result, health, attempts = entry.get("result", "-"), entry.get("health", "-"), entry.get("attempts", 1)
+        cells: dict[str, Part] = {
+            "TIME": entry.get("time", "-"),
+            "REVISION": str(entry.get("revision", "-")),
+            "ACTION": entry.get("action", "-"),
+            "RESULT": (result, "green" if result == "Succeeded" else "red"),
+            **{title: entry.get(key, "-") for title, key in _VERSIONS.items()},
+            "HEALTH": (health, {"Healthy": "green", "NeverHealthy": "red", "Degraded": "red"}.get(health, "")),
+        }
+        tries = f"{attempts} attempts since {entry.get('firstTime')}" if attempts > 1 else ""
+        origin = ", ".join(filter(None, [entry.get("trigger"), entry.get("source"), tries]))
+        lines = list(filter(None, [origin, entry.get("message") or entry.get("healthMessage")]))
+        rows.append(Entry(cells, ": ".join(lines), [("", line) for line in lines]))
+    show(session.out, rows, spare=("HELM", "APP", "CHART", "TIME", "VERSION", "ACTION"))
 
 
 def age(seconds: float) -> str:
@@ -95,7 +124,3 @@ def age(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{int(seconds // size)}{unit}"
     return f"{max(0, int(seconds))}s"
-
-
-def _heading(names: str) -> "list[Part]":
-    return [(each, "bold") for each in names.split()]

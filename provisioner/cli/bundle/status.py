@@ -34,8 +34,11 @@ def duration(text: str) -> float:
     metavar="DURATION",
     help="How long to wait: 10m unless set, 0 for ever. Implies --watch.",
 )
-async def status(session: "Session", name: str, watch: bool, through_failures: bool, timeout: float | None) -> int:
-    """Show the state and its cause, the objects and the notes.
+@click.option("-a", "--all", "in_full", is_flag=True, help="Fold no list, and cut no log and no notes.")
+async def status(
+    session: "Session", name: str, watch: bool, through_failures: bool, timeout: float | None, in_full: bool = False
+) -> int:
+    """Show the state, its cause and the next step, the warnings, the objects and the notes.
 
     Exits with 0 if the current spec is ready, 1 if it has failed, 2 on an error of this command, and 3 if it is
     still in progress or suspended.
@@ -50,7 +53,7 @@ async def status(session: "Session", name: str, watch: bool, through_failures: b
     if session.as_json:
         session.out.json(report.as_json(body, objects))
     else:
-        report.show(session.out, body, objects)
+        report.show(session.out, body, objects, in_full=in_full)
     return judge(body).phase.exit_code
 
 
@@ -113,4 +116,4 @@ def _show_change(session: "Session", verdict: Verdict) -> None:
     if session.as_json:  # Standard output is for the one report.
         session.note(clock + word + verdict.summary)
     else:
-        session.out.line((clock, "dim"), (word, verdict.phase.style), verdict.summary)
+        session.out.prose((clock, "dim"), (word, verdict.phase.style), verdict.summary)

@@ -9,10 +9,13 @@ from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Record
+from provisioner.api.status import HEALTHY
+from provisioner.cli.bundle.verdict import conditions_of
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.diagnosis.examiner import Examiner
 from provisioner.cluster.diagnosis.finding import Finding
 from provisioner.cluster.discovery import Discovery
+from provisioner.cluster.health import State
 from provisioner.helm.records import Records
 
 
@@ -42,7 +45,8 @@ async def examine(cluster: Cluster, body: Object) -> Tree:
             if error.code == 0:
                 raise
             unread[ref] = error
-    findings = sorted((_redacted(each, redactor) for each in found), key=lambda each: -each.state)
+    found = [_as_checked(finding, body) for finding in found]
+    findings = sorted((_redacted(finding, redactor) for finding in found), key=lambda finding: -finding.state)
     left_out = [*_left_out(unread), *dict.fromkeys(examiner.refusals)]
     return Tree(record.versions.revision, findings, [redactor(each) for each in left_out])
 
@@ -61,6 +65,24 @@ def _likeness(finding: Finding, pod: str) -> object:
     return finding.ref.kind, finding.state, own_name.sub("", finding.detail), children
 
 
+def _as_checked(finding: Finding, body: Object) -> Finding:
+    """Where `spec.health.checks` replaces our judgement, the controller's word stands."""
+    ref, health = finding.ref, conditions_of(body).get(HEALTHY)
+    checks = body["spec"].get("health", {}).get("checks", [])
+    if not health or not any(
+        (check["apiVersion"].rpartition("/")[0], check["kind"], check.get("name") or ref.name)
+        == (ref.group, ref.kind, ref.name)
+        for check in checks
+    ):
+        return finding
+    for line in health.message.split("\n"):
+        _, is_named, detail = line.partition(f"{ref}: ")
+        if is_named and not health.status:
+            state = State.PROGRESSING if health.reason == "Progressing" else State.UNHEALTHY
+            return replace(finding, state=state, summary=detail, cause=None)
+    return Finding(ref, State.HEALTHY)
+
+
 async def _record(records: Records, redactor: Redactor) -> Record | None:
     """The deployed revision, or else the latest. A failed upgrade's pods may print the secrets of either."""
     release = await records.release()
@@ -75,7 +97,8 @@ async def _record(records: Records, redactor: Redactor) -> Record | None:
 
 def _redacted(finding: Finding, redactor: Redactor) -> Finding:
     children = tuple(_redacted(each, redactor) for each in finding.children)
-    return replace(finding, summary=redactor(finding.detail), cause=None, children=children)
+    cause = finding.cause and replace(finding.cause, text=redactor(finding.cause.text))
+    return replace(finding, summary=redactor(finding.summary), cause=cause, children=children)
 
 
 def _left_out(unread: dict[Ref, ApiError]) -> list[str]:

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from provisioner.api import warnings
 from provisioner.api.names import CLASSES, RETRY, Object
 from provisioner.api.status import (
     HAS_VALID_BUNDLE,
     HEALTHY,
     INSTALLED,
+    NOT_INSTALLED,
     READY,
     STALLED,
     UNPACKED,
+    WARNING,
     Condition,
     read_conditions,
 )
@@ -73,6 +76,28 @@ def _in_full(summary: Condition, current: dict[str, Condition]) -> str:
         if not each.status and each.reason == summary.reason:
             return each.message
     return summary.message
+
+
+def warnings_of(body: Object) -> list[str]:
+    warning = conditions_of(body).get(WARNING)
+    return warning.message.split("\n") if warning else []
+
+
+def cause_of(body: Object, verdict: Verdict) -> list[str]:
+    """The verdict's lines for people, who see the warnings beside them, and also how the workloads fare."""
+    conditions = conditions_of(body)
+    first, *rest = verdict.message.split("\n")
+    if warning := conditions.get(WARNING):
+        first = first.removesuffix(f"; {warnings.summary(warning.message)}")
+        rest = [line for line in rest if line not in warnings_of(body)]
+    health = conditions.get(HEALTHY)
+    if health and health.generation == body["metadata"]["generation"] and verdict.reason != "RetryRequested":
+        if health.message.startswith(f"{NOT_INSTALLED}. "):
+            what_runs = health.message.removeprefix(f"{NOT_INSTALLED}. ").split("\n")
+            return [first.partition(f". {what_runs[0][:40]}")[0], *rest, *what_runs]
+        if verdict.phase is Phase.READY:
+            rest += health.message.split("\n")[2:]  # Ready has the first of its notes.
+    return [first, *rest]
 
 
 def kept_by(body: Object) -> list[str]:

@@ -10,7 +10,8 @@ from provisioner.api.names import HELM_CLASS, PLAIN_CLASS, Object
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec
 from provisioner.api.values import Layer
-from provisioner.formats import chart, chart_files, packing, plain, registry
+from provisioner.formats import chart, chart_files, packing, plain, registry, subcharts
+from provisioner.formats.keys import unknown
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,17 @@ def _load(root: Path, kind: str, packaged: bool) -> Versions:
         plain.read(root)
         return Versions(chart_version=f"0.0.0+{root.name[-12:]}")
     return registry.convert(root, "default")[0]
+
+
+def unknown_values(root: Path, spec: Spec, values: Sequence[Layer]) -> list[str]:
+    """Warnings about values that have no effect. Call `load` first."""
+    if spec.provisioner_class_name == HELM_CLASS:
+        return unknown.warnings(chart.find(root), packing.is_packaged(spec.source), values)
+    return [
+        f"{layer.name}: values have no effect in the class {spec.provisioner_class_name}; remove them."
+        for layer in values
+        if subcharts.merged([layer.text.encode()])
+    ]
 
 
 @packing.naming_a_full_disk(ProvisionerError)

@@ -1,9 +1,9 @@
-"""What we need from inside a chart and its subcharts: their CRDs, and their values schemas."""
+"""What we need from inside a chart and its subcharts: their CRDs, their values schemas and their templates."""
 
 import io
 import json
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
@@ -60,6 +60,11 @@ def definitions(folder: Path, values: Sequence[Layer], packaged: bool = False) -
     return list(found.values())
 
 
+def with_templates(folder: Path, packaged: bool) -> Chart:
+    """The chart with every file that may be a template."""
+    return _load(folder, packaged, lambda name: not name.startswith("crds/"))
+
+
 def _objects(folder: Path, name: str, content: bytes, budget: Budget) -> list[Object]:
     try:
         return objects_in(name, content, budget)
@@ -85,6 +90,10 @@ def _links(value: Any) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=2)  # Enough for many installs of one chart. An entry holds all of a chart's CRDs.
 def _read(folder: Path, packaged: bool) -> Chart:
+    return _load(folder, packaged, _matters)
+
+
+def _load(folder: Path, packaged: bool, matters: Callable[[str], bool]) -> Chart:
     budget, yaml_budget = _MOST_BYTES, Budget()
 
     def check_size(size: int) -> None:
@@ -107,7 +116,7 @@ def _read(folder: Path, packaged: bool) -> Chart:
                             f"{path} holds the link {name!r}, which Helm would read as an empty file; "
                             "pack it with `helm package`."
                         )
-                    if member.isreg() and _matters(name) and (file := archive.extractfile(member)):
+                    if member.isreg() and matters(name) and (file := archive.extractfile(member)):
                         files[name] = b"".join(iter(partial(file.read, 1 << 20), b""))
         except tar.Damaged as error:
             raise ContentError(f"{path} is damaged or incomplete: {error}; {way_out}.") from error
@@ -126,7 +135,7 @@ def _read(folder: Path, packaged: bool) -> Chart:
         built = [build(f"{path}charts/{name}/", inner) for name, inner in below.items()]
         return Chart.of(path, files, built, yaml_budget)
 
-    return build("", {name: (folder / name).read_bytes() for name in packing.names(folder, packaged) if _matters(name)})
+    return build("", {name: (folder / name).read_bytes() for name in packing.names(folder, packaged) if matters(name)})
 
 
 def _matters(name: str) -> bool:

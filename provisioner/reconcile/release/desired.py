@@ -15,7 +15,7 @@ from provisioner.api.values import Layer, check_limits, weight
 from provisioner.cluster.client import refusal_of
 from provisioner.formats import bundle
 from provisioner.reconcile.known_secrets import KnownSecrets
-from provisioner.reconcile.results import Fetched, FetchFailed, Fetching, Loaded, LoadFailed, Result
+from provisioner.reconcile.results import Fetched, FetchFailed, Fetching, Loaded, LoadFailed, Result, Warned
 from provisioner.sources import values
 from provisioner.sources.fetcher import Fetcher
 from provisioner.sources.follower import PATIENCE, Follower
@@ -59,6 +59,7 @@ class Resolver:
         self._secrets = secrets
         self._loaded: tuple[str, Versions] | None = None  # By the digest of the files.
         self._checked: int | None = None  # The hash of the values that are known to be within the limits.
+        self._warned: tuple[int, Warned] | None = None  # By the hash of the files and the values.
 
     async def read_values(self, spec: Spec) -> list[Layer] | ProvisionerError:
         """The redactor then knows the secret ones, whatever happens next."""
@@ -91,7 +92,17 @@ class Resolver:
         if isinstance(layers, ProvisionerError):
             return Resolution(results, problem=layers, versions=versions)
         desired = Desired(name, spec, versions, layers, wanted_digest(digest, layers), files)
-        return Resolution(results, desired, versions=versions)
+        return Resolution((*results, await self._unknown_values(desired)), desired, versions=versions)
+
+    async def _unknown_values(self, desired: Desired) -> Warned:
+        if not desired.values or desired.spec.health.warnings == "Ignore":
+            return Warned("values")
+        key = hash((desired.digest, *desired.values))
+        if not self._warned or self._warned[0] != key:
+            async with desired.files() as root:
+                lines = await threads.run(partial(bundle.unknown_values, root, desired.spec, desired.values))
+            self._warned = key, Warned("values", tuple(lines))
+        return self._warned[1]
 
     async def _fetch(self, spec: Spec, generation: int) -> tuple[Result, str | None]:
         """Also returns the digest of the files to use. The last good ones outlive an outage of the source."""

@@ -35,6 +35,7 @@ class Sighting(NamedTuple):
     fingerprint: int
     owner: str
     is_only_helms: bool
+    is_deleting: bool = False
 
 
 class _Watched(NamedTuple):
@@ -118,7 +119,12 @@ class Installed:
             entries = metadata.get("managedFields", [])
             managers = {entry.get("manager") for entry in entries if entry.get("subresource") != "status"}
             self._sightings[identity] = Sighting(
-                metadata["uid"], metadata["resourceVersion"], fingerprint(metadata), owner, managers == {HELM_MANAGER}
+                metadata["uid"],
+                metadata["resourceVersion"],
+                fingerprint(metadata),
+                owner,
+                managers == {HELM_MANAGER},
+                "deletionTimestamp" in metadata,
             )
         if before and before.owner != owner:
             self._wake(before.owner)

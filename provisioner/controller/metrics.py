@@ -40,3 +40,19 @@ class Sources(Collector):
             if follower.error or follower.snapshot:
                 family.add_metric([name], not follower.error)
         yield family
+
+
+class Troubles(Collector):
+    def __init__(self, tracked: Mapping[str, Tracked]) -> None:
+        self._tracked = tracked
+
+    def collect(self) -> Iterator[Metric]:
+        warning = GaugeMetricFamily("provisioner_bundle_warning", "Whether a bundle has warnings", labels=["name"])
+        problems = GaugeMetricFamily(
+            "provisioner_notification_problems", "What keeps a bundle's notifications from arriving", labels=["name"]
+        )
+        for name, bundle in list(self._tracked.items()):
+            if bundle.notifications:
+                warning.add_metric([name], bundle.notifications.has_warnings)
+                problems.add_metric([name], bundle.notifications.problems)
+        yield from (warning, problems)

@@ -5,19 +5,23 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
 from provisioner import logs
 from provisioner.api.backoff import Backoff
+from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import COLLECTION
+from provisioner.api.names import COLLECTION, FINALIZER, Object
 from provisioner.api.spec import Bundle
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.own_state import OwnState
 from provisioner.controller import metrics
+from provisioner.controller.notifications import BundleNotifications
 from provisioner.controller.tracked import Tracked
+from provisioner.notify.notifier import Notifier
 from provisioner.reconcile import steps
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.policy import Policy
@@ -39,7 +43,9 @@ class Reconciler:
         policy: Policy,
         tracked: dict[str, Tracked],
         track: Callable[[Bundle], Tracked],
+        notifier: Notifier | None = None,
     ) -> None:
+        self._notifier = notifier or Notifier(cluster, policy.system_namespace)
         self._cluster = cluster
         self._discovery = discovery
         self._policy = policy
@@ -69,16 +75,22 @@ class Reconciler:
     async def _reconcile(self, name: str) -> float | None:
         # If the bundle itself cannot be read, the whole API server is away. That is no fault of this bundle.
         failing_since = self._failing_since.pop(name, None)
-        if not (bundle := await self._read(name)):
-            self._forget(name)
+        body = await self._cluster.get(f"{COLLECTION}/{name}")
+        if not (body and (bundle := self._if_ours(body))):
+            self._forget(name, is_gone=not (body and FINALIZER in body["metadata"].get("finalizers", [])))
             return None
         if name not in self._tracked or self._tracked[name].uid != bundle.uid:
-            self._forget(name)
+            self._forget(name, is_gone=True)
             self._tracked[name] = self._track(bundle)
         tracked = self._tracked[name]
+        notifications = tracked.notifications = tracked.notifications or BundleNotifications(
+            self._notifier, self._cluster, bundle, BundleStatus.of(bundle.body)
+        )
         tracked.secrets.redactor.memory.sweep()
         logs.redactor.set(tracked.secrets.redactor)
-        journal = Journal(self._cluster, bundle, tracked.secrets.redactor, tracked.unsent)
+        store = partial(notifications.store_status, bundle)
+        journal = Journal(self._cluster, bundle, tracked.secrets.redactor, tracked.unsent, store)
+        notifications.observe(bundle, journal.stored)
         own_state = OwnState(self._cluster.for_a_bundle(), self._policy.system_namespace, bundle)
         target = Target(own_state, self._discovery, tracked.releases, tracked.inventory, tracked.secrets)
         try:
@@ -104,14 +116,14 @@ class Reconciler:
         tracked.unsent = None
         return journal.next_wake
 
-    async def _read(self, name: str) -> Bundle | None:
-        """None if it is gone, or is not for this controller."""
-        body = await self._cluster.get(f"{COLLECTION}/{name}")
-        if not (body and self._policy.shard.serves(body["metadata"].get("labels", {}))):
+    def _if_ours(self, body: Object) -> Bundle | None:
+        if not self._policy.shard.serves(body["metadata"].get("labels", {})):
             return None
         body["metadata"].pop("managedFields", None)  # A third of the object, and a thousand may wait for a slot.
         return bundle if (bundle := Bundle(body)).is_ours else None
 
-    def _forget(self, name: str) -> None:
+    def _forget(self, name: str, *, is_gone: bool = False) -> None:
         if tracked := self._tracked.pop(name, None):
             tracked.state.stop_watching()
+            if tracked.notifications:
+                tracked.notifications.end(is_gone=is_gone)

@@ -57,6 +57,7 @@ class Triggers:
         self.clues = Clues(self._watches)
         self.installed = Installed(self._watches, self._wake_known)
         self.neighbours = Neighbours(self._wake)
+        self.secret_changed: Callable[[str], None] = lambda name: None  # For what reads a Secret outside any pass.
 
     async def start(self, reclaim_signals: Callable[[], None] = lambda: None) -> list[asyncio.Task[Any]]:
         """Return tasks that are never to end. `reclaim_signals` is called whenever kopf has taken them over."""
@@ -130,6 +131,8 @@ class Triggers:
     def _reference_changed(self, kind: str, metadata: Object, _gone: bool) -> None:
         name = metadata["name"]
         self._fetcher.forget((kind, name))
+        if kind == "Secret":
+            self.secret_changed(name)
         for bundle, tracked in self._tracked.items():
             source = tracked.state.source
             if source.follower.reads((kind, name)):

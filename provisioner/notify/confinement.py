@@ -20,7 +20,7 @@ _PACKAGES = {
     *("apprise", "certifi", "charset_normalizer", "click", "idna", "markdown", "oauthlib", "requests"),
     *("requests_oauthlib", "socks", "urllib3", "yaml"),
 }
-_LOCAL_MODULES = {"dbm", "_dbm", "_gdbm", "readline", "syslog", "tkinter", "_tkinter"}
+_LOCAL_MODULES = {"dbm", "_dbm", "_gdbm", "multiprocessing", "readline", "syslog", "tkinter", "_tkinter"}
 # The sources of audit events that touch nothing but memory and the network. Every other source is refused.
 _HARMLESS = {
     *("array", "builtins", "code", "compile", "cpython", "exec", "function", "gc", "import", "marshal", "object"),

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 import structlog
 
 from provisioner import tasks
+from provisioner.api.errors import ProvisionerError
 from provisioner.notify import urls
+from provisioner.notify.secret_name import NAME_A_SECRET, is_secret_name
 from provisioner.notify.sender import Sender
 
 log = structlog.get_logger()
@@ -53,9 +55,17 @@ class Receivers:
         await tasks.end(*self._listings.values())
 
     async def _load(self, secret: str) -> Listing:
-        listing = await self._listing(f'the Secret "{secret}"', await self._read(secret))
+        if is_secret_name(secret):
+            try:
+                data = await self._read(secret)
+            except ProvisionerError as error:
+                log.warning("Cannot read whom to notify", error=str(error))
+                raise
+            listing = await self._listing(f'the Secret "{secret}"', data)
+        else:  # It is not quoted, since it may be the URL itself.
+            listing = Listing(problems=(f"Cannot notify: a name under spec.notify is not valid; {NAME_A_SECRET}",))
         for problem in listing.problems:
-            log.warning(problem, secret=secret)
+            log.warning(problem)
         return listing
 
     async def _listing(self, secret: str, data: dict[str, bytes] | None) -> Listing:

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from typing import Any
@@ -59,8 +60,9 @@ class Subject:
         self._announced: set[str] = set()
         self._sending: set[str] = set()
         self._timer: asyncio.TimerHandle | None = None
-        self._is_stale = self._is_reading = self._is_storing_later = self._is_stopped = False
+        self._is_stale = self._is_reading = self._is_stopped = False
         self._may_retry = True
+        self._postponed: set[Callable[[], None]] = set()
 
     @property
     def told(self) -> tuple[Told, ...]:
@@ -73,7 +75,7 @@ class Subject:
 
     @property
     def is_idle(self) -> bool:
-        return not (self.tasks or self._timer)
+        return not (self.tasks or self._timer or self._postponed)
 
     def update(self, audience: Audience, situation: Situation | None) -> None:
         has_work = any((audience.secrets, audience.shared, self._told, self._receivers, self._problems))
@@ -107,17 +109,17 @@ class Subject:
         try:
             while self._is_stale:
                 self._is_stale, audience = False, self.audience
-                try:
-                    names = (*audience.secrets, *audience.shared)
-                    listings = {name: await self._directory.named_by(name) for name in names}
-                except ProvisionerError as error:
-                    log.warning("Cannot read whom to notify", error=str(error))
-                    self._is_stale, self._problems = True, {"unread"}
-                    await asyncio.sleep(_OUTAGE_PAUSE)
-                else:
-                    self._adopt(audience, listings)
+                names = (*audience.secrets, *audience.shared)
+                self._adopt(audience, {name: await self._listing(name) for name in names})
         finally:
             self._is_reading = False
+
+    async def _listing(self, secret: str) -> Listing:
+        try:
+            return await self._directory.named_by(secret)
+        except ProvisionerError as error:
+            self._after_outage(self._refresh)
+            return Listing(problems=(f'Cannot notify: the Secret "{secret}" cannot be read: {error}',))
 
     def _adopt(self, audience: Audience, listings: dict[str, Listing]) -> None:
         self._receivers = {}
@@ -136,13 +138,13 @@ class Subject:
         # A Secret that is missing or empty may only be in the middle of being replaced.
         if all(listing.receivers for listing in listings.values()) and self._told.keys() - self._receivers.keys():
             self._told = {key: told for key, told in self._told.items() if key in self._receivers}
-            self._start(self._store())
+            self._store_soon()
         self._plan()
 
     async def _announce(self, problems: list[str]) -> None:
         for problem in problems:
             metrics.FAILED.inc()
-            await self.owner.warn(problem)
+            await self._warn(problem)
 
     def _plan(self) -> None:
         if self._timer:
@@ -191,23 +193,33 @@ class Subject:
         metrics.FAILED.inc()
         log.warning(problem, retry_in=delay)
         if delay is None:
-            await self.owner.warn(f"{problem}. It is not tried again until the Secret changes")
+            await self._warn(f"{problem}. It is not tried again until the Secret changes")
         elif tries == 1:
-            await self.owner.warn(f"{problem}. It is tried again")
+            await self._warn(f"{problem}. It is tried again")
 
     async def _store(self) -> None:
         try:
             await self.owner.store()
         except ProvisionerError as error:
             log.warning("Cannot store what was notified", error=str(error))
-            if not self._is_storing_later:
-                self._is_storing_later = True
-                self._start(self._store_later())
+            self._after_outage(self._store_soon)
 
-    async def _store_later(self) -> None:
-        await asyncio.sleep(_OUTAGE_PAUSE)
-        self._is_storing_later = False
-        await self._store()
+    def _store_soon(self) -> None:
+        self._start(self._store())
+
+    async def _warn(self, problem: str) -> None:
+        with suppress(ProvisionerError):  # The log and the metrics have it too.
+            await self.owner.warn(problem)
+
+    def _after_outage(self, again: Callable[[], None]) -> None:
+        def run() -> None:
+            self._postponed.remove(again)
+            if not self._is_stopped:
+                again()
+
+        if again not in self._postponed:
+            self._postponed.add(again)
+            asyncio.get_running_loop().call_later(_OUTAGE_PAUSE, run)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         context = contextvars.Context()  # Not that of the pass which happened to lead here.

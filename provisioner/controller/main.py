@@ -34,6 +34,7 @@ from provisioner.helm.limits import MEMORY_MIB, MOST_HOOK_WAITS
 from provisioner.helm.pool import HelmPool
 from provisioner.helm.slots import Slots
 from provisioner.helm.waiting_room import WaitingRoom
+from provisioner.notify.notifier import Notifier
 from provisioner.processes import TimedGuard
 from provisioner.reconcile.checks.drift import DriftState
 from provisioner.reconcile.checks.gates import GateState
@@ -68,6 +69,7 @@ class Options:
     policy: Policy
     max_waiting: int = MOST_HOOK_WAITS
     max_helm_memory_mib: int = MEMORY_MIB
+    notify_secret: str | None = None
 
 
 async def run(options: Options) -> None:
@@ -134,13 +136,16 @@ class _Parts:
         tracked: dict[str, Tracked] = {}
         self._cluster, self._pool, self._cel, self._shard = cluster, pool, Cel(), options.policy.shard.name
         self._fetcher = Fetcher(Context(cluster, options.system_namespace, options.limits, cache))
-        self._reconciler = Reconciler(cluster, Discovery(cluster), options.policy, tracked, self._track)
+        self._notifier = Notifier(cluster, options.system_namespace, options.notify_secret)
+        self._reconciler = Reconciler(cluster, Discovery(cluster), options.policy, tracked, self._track, self._notifier)
         self.queue = Queue(self._reconciler.reconcile)
         self.triggers = Triggers(cluster, self._fetcher, tracked, self.queue, options.policy.shard)
+        self.triggers.secret_changed = self._notifier.secret_changed
         rooms = pool.waiting_room, pool.hook_room
         metrics.QUEUE_DEPTH.set_function(lambda: 0 if self.queue.paused else len(self.queue) + sum(map(len, rooms)))
         metrics.HELM_WAITING.set_function(lambda: pool.hook_room.in_line)
         REGISTRY.register(metrics.Sources(tracked))
+        REGISTRY.register(metrics.Troubles(tracked))
         metrics.LEADER.labels(self._shard).set_function(lambda: not self.queue.paused)
         REGISTRY.register(metrics.Readiness(lambda: [] if self.queue.paused else self.triggers.served()))
 
@@ -162,7 +167,7 @@ class _Parts:
     async def close(self) -> None:
         await self.queue.pause()
         self._reconciler.forget_all()
-        await asyncio.gather(self.triggers.close(), self._cel.close())
+        await asyncio.gather(self.triggers.close(), self._cel.close(), self._notifier.close())
 
     def _track(self, bundle: Bundle) -> Tracked:
         """Give each feature of a new bundle what it needs."""

@@ -106,7 +106,7 @@ class GateWatch:
         if resource.has_status and re.search(r"object\W+status\b", expression):
             if not body.get("status"):
                 return ref, "has no status yet"
-            if health.judge(ref, body) is health.UNSEEN:
+            if health.is_behind(ref, body):
                 return ref, "has a status that is older than its spec"
         result = await self._cel.evaluate(expression, body)
         if result is True:

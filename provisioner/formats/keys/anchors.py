@@ -11,7 +11,7 @@ from yaml import MappingNode, Node, SequenceNode
 from provisioner.api import yaml_nodes
 from provisioner.formats.keys.tree import Effort, KeyPath
 
-_CUSTOMARY_PREFIXES = ("x-", ".", "_")
+_CUSTOMARY_PREFIXES = ("x-", ".", "_", "$")
 _SHORTEST_COPY = 8  # Short values are equal by chance.
 
 

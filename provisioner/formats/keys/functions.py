@@ -126,7 +126,6 @@ def _keys(value: Value) -> Value:
 def _store(usage: Usage, places: Value, content: Value) -> None:
     """`set` and `merge` may change the values themselves, which another template reads later."""
     for place, source in product(usage.nodes(places), usage.nodes(_keys(content))):
-        usage.effort.spend(1 + len(source.shares) // 8)
         source.share(place)
     if places:
         usage.pass_on(content - _keys(content))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from provisioner.formats.keys.tree import COMPUTED, EVERY, Effort, Known
 
+_STEPS_PER_NAME = 4  # The caller compares each with a key.
+
 
 @dataclass(frozen=True)
 class Place:
@@ -30,7 +32,7 @@ class Place:
     def names(self, only_read: bool = False) -> list[str]:
         """Those that values.yaml or the schema has come first."""
         found = [(node.children[name], name) for node in self.nodes for name in node.names()]
-        self.effort.spend(len(found))
+        self.effort.spend(_STEPS_PER_NAME * len(found))
         ranked = sorted((not child.is_declared, name) for child, name in found if child.is_read or not only_read)
         return list(dict.fromkeys(name for _, name in ranked))
 

@@ -4,14 +4,14 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from provisioner.formats.keys.tree import EVERY, Effort, Known
+from provisioner.formats.keys.tree import EVERY, Known
 
 
-def declare(known: Known, schema: Any, effort: Effort) -> None:
+def declare(known: Known, schema: Any) -> None:
     definitions: dict[str, Known] = {}
 
     def visit(node: Known, part: Any) -> None:
-        effort.spend()
+        known.effort.spend()
         if isinstance(part, list):
             for alternative in part:
                 visit(node, alternative)
@@ -31,9 +31,8 @@ def declare(known: Known, schema: Any, effort: Effort) -> None:
         if isinstance(reference := part.get("$ref"), str):
             if reference not in definitions:  # Each is read once, since a schema may refer to itself.
                 target = _resolve(schema, reference)
-                definitions[reference] = Known(is_free=target is None)
+                definitions[reference] = Known(known.effort, is_free=target is None)
                 pending.append((definitions[reference], target))
-            effort.spend(len(node.shares))
             node.share(definitions[reference])
 
     pending = [(known, schema)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from provisioner.formats.keys.tree import COMPUTED, EVERY, Effort, KeyPath, Known
+from provisioner.formats.keys.tree import COMPUTED, EVERY, KeyPath, Known
 
 _LONGEST_PATH = 24
 _LARGEST = 2000  # Shapes inside one dict or list. Nesting could otherwise double them at each step.
@@ -64,9 +64,9 @@ def names(value: Value) -> list[str]:
 class Usage:
     """Notes in the tree of known keys what the templates do with values."""
 
-    def __init__(self, known: Known, effort: Effort, charts: dict[KeyPath, str]) -> None:
+    def __init__(self, known: Known, charts: dict[KeyPath, str]) -> None:
         self.known = known
-        self.effort = effort
+        self.effort = known.effort
         self.charts = charts  # Their names, by the paths of their values.
         self.chart: KeyPath = ()  # The one whose template is being read.
 

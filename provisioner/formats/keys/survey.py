@@ -20,16 +20,16 @@ _MENTION = re.compile(rb"\.Values\.(\w+(?:\.\w+){0,20})")
 _NOT_EMBEDDED = ("templates/", "crds/", "values.yaml", "values.schema.json", "README")
 
 
-def known_keys(top: Chart, given_templates: Iterable[str], effort: Effort) -> Known:
+def known_keys(top: Chart, given_templates: Iterable[str]) -> Known:
     """Raises Unreadable if a template is, and TooMuchWork."""
-    known = Known()
+    known = Known(effort := Effort())
     charts = list(_placed(top, (), effort))
     for path, chart in charts:
-        _declare_chart(known, path, chart, effort)
+        _declare_chart(known, path, chart)
     # People give one set of globals and tags to many charts.
     known.at("global").is_doubtful = known.at("tags").is_doubtful = True
 
-    tracer = Tracer(Usage(known, effort, {path: path[-1] if path else chart.name for path, chart in charts}))
+    tracer = Tracer(Usage(known, {path: path[-1] if path else chart.name for path, chart in charts}))
     templates: dict[bytes, syntax.Template] = {}  # Many subcharts carry the same library.
     embedded = dict.fromkeys(given_templates)
     for chart in top.walk():
@@ -72,18 +72,18 @@ def _placed(chart: Chart, path: KeyPath, effort: Effort) -> Iterator[tuple[KeyPa
             yield from _placed(subchart, (*path, name), effort)
 
 
-def _declare_chart(known: Known, path: KeyPath, chart: Chart, effort: Effort) -> None:
-    own = known.at(*path)
+def _declare_chart(known: Known, path: KeyPath, chart: Chart) -> None:
+    own, effort = known.at(*path), known.effort
     own.is_chart = True
-    _declare_defaults(own, chart.defaults, effort)
+    _declare_defaults(own, chart.defaults)
     with suppress(KeyError, ValueError):
         content = chart.files["values.schema.json"]
         effort.spend(len(content) // _BYTES_PER_STEP)
-        schema.declare(own, json.loads(content), effort)
+        schema.declare(own, json.loads(content))
     for name, content in chart.files.items():  # This also finds what a helper names that nothing calls.
         effort.spend(1 + len(content) // _BYTES_PER_STEP)
-        for mention in set(_MENTION.findall(content)) if name.startswith("templates/") else ():
-            own.at(*mention.decode().split("."))
+        for mention in _MENTION.finditer(content) if name.startswith("templates/") else ():
+            own.at(*mention[1].decode().split("."))
     if path:  # Globals flow down into every subchart.
         known.at("global").share(own.at("global"))
         own.at("global").share(known.at("global"))
@@ -99,17 +99,17 @@ def _declare_chart(known: Known, path: KeyPath, chart: Chart, effort: Effort) ->
         own.at(*source).share(own.at(*target))
 
 
-def _declare_defaults(node: Known, value: Any, effort: Effort) -> None:
-    effort.spend()
+def _declare_defaults(node: Known, value: Any) -> None:
+    node.effort.spend()
     if isinstance(value, dict):
         for name, inner in value.items():
             child = node.at(name)
             child.is_declared = True
             child.is_doubtful |= inner is None or inner == {}
-            _declare_defaults(child, inner, effort)
+            _declare_defaults(child, inner)
     elif isinstance(value, list):
         for item in value:
-            _declare_defaults(node.at(EVERY), item, effort)
+            _declare_defaults(node.at(EVERY), item)
 
 
 def _imports(chart: Chart, effort: Effort) -> Iterator[tuple[list[str], list[str]]]:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 _DEEPEST = 60
+_LONGEST_LITERAL = 1000
+_STEPS_PER_TOKEN = 3  # These stay in memory.
 _COMMENT = re.compile(r"(?:-\s+)?/\*")
 _TOKEN = re.compile(
     r"""\s*+(?:(?P<close>-?\}\})
@@ -111,7 +113,7 @@ def _action(text: str, position: int, spend: Callable[[int], None]) -> tuple[lis
         position += 1
     tokens: list[str] = []
     while found := _TOKEN.match(text, position):
-        spend(1)
+        spend(_STEPS_PER_TOKEN)
         position = found.end()
         if found["close"]:
             return tokens, position
@@ -151,7 +153,7 @@ def _take_pipeline(stack: list[str], depth: int) -> Pipeline:
 
 def _operand(token: str) -> Literal | Chain:
     if token[0] in "\"`'":
-        return Literal(token[1:-1])
+        return Literal(token[1:-1][:_LONGEST_LITERAL])
     if token[0] in "+-0123456789":
         return Literal(token)
     start, *fields = token.split(".")

@@ -152,6 +152,7 @@ class Tracer:
             case "include", [name, context]:
                 return either(self._include(helper, context) for helper in self._helpers_named(name, context))
             case "tpl", [text, context]:
+                self._usage.effort.spend(len(self._tpl_contexts) // 8)
                 self._tpl_contexts |= context or OTHER
                 return text | self._inline(text, context)
         return functions.call(self._usage, function, arguments)
@@ -172,8 +173,8 @@ class Tracer:
         for text in words(name):
             if text in self._helpers:
                 found.append(text)
-            elif text.strip(GAP) and text.count(GAP) < 5:
-                self._usage.effort.spend(len(self._helpers) // 4)
+            elif text.strip(GAP):
+                self._usage.effort.spend(len(self._helpers))
                 pattern = text.replace(GAP, "*")
                 found += [helper for helper in self._helpers if fnmatchcase(helper, pattern)]
             else:

@@ -9,6 +9,7 @@ KeyPath = tuple[str, ...]
 EVERY = "\0every"  # Stands for the items of a list, or for the keys of a map that is ranged over.
 COMPUTED = "\0computed"  # Stands for a key whose name a template works out.
 MOST_STEPS = 2_000_000
+_STEPS_PER_KEY = 20  # These stay in memory.
 
 
 class TooMuchWork(Exception):
@@ -31,6 +32,7 @@ class Effort:
 
 @dataclass(eq=False, slots=True)
 class Known:
+    effort: Effort
     children: dict[str, "Known"] = field(default_factory=dict)
     is_free: bool = False  # It is passed on whole, so any key below it has an effect.
     is_doubtful: bool = False  # The chart may read more keys below it than we have found.
@@ -43,10 +45,14 @@ class Known:
         """Adds the path if it is new."""
         node = self
         for name in path:
-            node = node.children.get(name) or node.children.setdefault(name, Known())
+            if name not in node.children:
+                self.effort.spend(_STEPS_PER_KEY)
+                node.children[name] = Known(self.effort)
+            node = node.children[name]
         return node
 
     def share(self, other: "Known") -> None:
+        self.effort.spend(1 + len(self.shares) // 8)
         if other is not self and other not in self.shares:
             self.shares += (other,)
 

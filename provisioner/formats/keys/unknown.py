@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from provisioner.api import kubeyaml
@@ -20,6 +21,7 @@ from provisioner.formats.keys.tree import Effort, KeyPath, Known, TooMuchWork
 
 MOST_LINES = 10
 _LONGEST_PATH = 160
+_STEPS_PER_COMPARISON = 20
 _GIVING_UP = (TooMuchWork, Unreadable, RecursionError, ContentError)
 
 
@@ -34,14 +36,18 @@ class _Stray:
 def warnings(folder: Path, packaged: bool, layers: Sequence[Layer]) -> list[str]:
     """They name keys, and never a value. `folder` must be named after its content."""
     given = [(layer, values) for layer in layers if (values := subcharts.merged([layer.text.encode()]))]
-    if not given or not (known := _known_keys(folder, packaged)):
+    if not given:
+        return []
+    with _turn(folder):
+        known = _known_keys(folder, packaged)
+    if not known:
         return []
     effort = Effort()
     with suppress(*_GIVING_UP):
         strays = _strays(given, known, effort)
         if strays and (templates := [text for _, values in given for text in survey.templates_in(values)]):
             # These may read more keys. They can be secret, so that survey is not kept.
-            known = survey.known_keys(chart_files.with_templates(folder, packaged), templates, Effort())
+            known = survey.known_keys(chart_files.with_templates(folder, packaged), templates)
             strays = _strays(given, known, effort)
         lines = [_line(stray, known) for stray in strays[:MOST_LINES]]
         if rest := strays[MOST_LINES:]:
@@ -50,10 +56,16 @@ def warnings(folder: Path, packaged: bool, layers: Sequence[Layer]) -> list[str]
     return []
 
 
-@lru_cache(maxsize=4)  # Many bundles install one chart.
+@lru_cache(maxsize=64)
+def _turn(folder: Path) -> Lock:
+    """Many bundles may install one chart at once, and only the first is to survey it."""
+    return Lock()
+
+
+@lru_cache(maxsize=4)
 def _known_keys(folder: Path, packaged: bool) -> Known | None:
     with suppress(*_GIVING_UP):
-        return survey.known_keys(chart_files.with_templates(folder, packaged), (), Effort())
+        return survey.known_keys(chart_files.with_templates(folder, packaged), ())
     return None
 
 
@@ -132,7 +144,7 @@ def _meant(stray: _Stray, known: Known) -> str | None:
         return f"did you mean {_spelt((*parents, sibling))}?"
     if others := nearest.elsewhere(stray.path, stray.value, known, place):
         return f"did you mean {' or '.join(map(_spelt, others))}?"
-    place.effort.spend(10 * len(names))
+    place.effort.spend(_STEPS_PER_COMPARISON * len(names))
     if sibling := nearest.similar(name, names):
         return f"did you mean {_spelt((*parents, sibling))}?"
     inner = list(stray.value) if isinstance(stray.value, dict) else []

@@ -7,6 +7,7 @@ from provisioner import assets
 from provisioner.api import kubeyaml
 from provisioner.api.names import Object
 from provisioner.api.shard import Shard
+from provisioner.cli.run import secret_name
 
 _INSTANCE = "app.kubernetes.io/instance"
 
@@ -18,7 +19,14 @@ _INSTANCE = "app.kubernetes.io/instance"
     "--shard-selector", metavar="SELECTOR", default="", help="Name the Deployment after this shard, and serve only it."
 )
 @click.option("--require-service-account", is_flag=True, help="Pass this flag to the controller.")
-def manifests(crds_only: bool, image: str | None, shard_selector: str, require_service_account: bool) -> None:
+@click.option("--notify-secret", type=secret_name, metavar="NAME", help="Pass this flag to the controller.")
+def manifests(
+    crds_only: bool,
+    image: str | None,
+    shard_selector: str,
+    require_service_account: bool,
+    notify_secret: str | None = None,
+) -> None:
     """Print the YAML that installs the controller, for `kubectl apply -f -`."""
     try:
         shard = Shard.parse(shard_selector)
@@ -30,6 +38,7 @@ def manifests(crds_only: bool, image: str | None, shard_selector: str, require_s
         )
     flags = [f"--shard-selector={shard_selector}"] if shard.terms else []
     flags += ["--require-service-account"] if require_service_account else []
+    flags += [f"--notify-secret={notify_secret}"] if notify_secret else []
     listed = yaml.safe_load((assets.CONFIG / "kustomization.yaml").read_text())["resources"]
     for path in [assets.CRD] if crds_only else [assets.CONFIG / each for each in listed]:
         for body in kubeyaml.load_all(path.read_bytes()):

@@ -11,6 +11,7 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import SYSTEM_NAMESPACE
 from provisioner.api.shard import Shard
 from provisioner.helm.limits import MEMORY_MIB, MOST_HOOK_WAITS
+from provisioner.notify.secret_name import NAME_A_SECRET, is_secret_name
 from provisioner.sources.limits import MIB, Limits
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -32,6 +33,12 @@ def duration(text: str) -> float:
 
 def shard(text: str) -> Shard:
     return Shard.parse(text)
+
+
+def secret_name(text: str) -> str:
+    if text and not is_secret_name(text):
+        raise click.BadParameter(NAME_A_SECRET)  # For a ValueError click would quote the text, which may be a URL.
+    return text
 
 
 def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
@@ -61,6 +68,7 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
 @option("--leader-elect/--no-leader-elect", default=True, help="Work only while holding a Lease.")
 @option("--shard-selector", type=shard, metavar="SELECTOR", default="", help="Serve only bundles with these labels.")
 @option("--require-service-account", is_flag=True, help="Refuse bundles without spec.serviceAccountName.")
+@option("--notify-secret", type=secret_name, metavar="NAME", help="Notify the URLs in this Secret for every bundle.")
 @option("--shutdown-grace", type=duration, metavar="DURATION", default="45s", help="For running actions, on SIGTERM.")
 @option("--max-download-mib", type=_POSITIVE, default=Limits.download_bytes // MIB, help="For one source.")
 @option("--max-unpacked-mib", type=_POSITIVE, default=Limits.unpacked_bytes // MIB, help="For one source.")

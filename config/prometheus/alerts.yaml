@@ -8,6 +8,18 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.name }} is not ready; run `kubectl bundle status {{ $labels.name }}`"
+  - alert: BundleHasWarnings
+    expr: max by (name) (provisioner_bundle_warning) == 1
+    for: 1h
+    labels: {severity: info}
+    annotations:
+      summary: "Something is probably wrong with {{ $labels.name }}; run `kubectl bundle status {{ $labels.name }}`"
+  - alert: BundleNotificationsFail
+    expr: max by (name) (provisioner_notification_problems) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "Notifications of {{ $labels.name }} do not arrive; the controller's log and the Events NotificationFailed say why"
   - alert: BundleSourceIsDown
     expr: max by (name) (provisioner_source_up) == 0
     for: 30m

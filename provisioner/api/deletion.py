@@ -17,6 +17,7 @@ class Occasion(Enum):
     PRUNED = auto()  # The same, and the user has asked that data goes too.
     HOOK = auto()  # A hook's deletion policy, or a hook that cannot start.
     REPLACED = auto()  # An adoption has put a successor in its place.
+    RECREATED = auto()  # An immutable field is to change, and `helm.recreate` names the object.
     UNINSTALLED = auto()
 
 
@@ -67,7 +68,8 @@ def judge(live: Object, case: Case) -> Verdict:
         return Verdict(Decision.KEEP, "it was there before the bundle, whose chart does not have it")
     if case.is_spared and occasion is Occasion.DROPPED and not ref.holds_data:
         return Verdict(Decision.KEEP, "only the upgrade that rebuilt the release's record has dropped it")
-    if ref.holds_data and (occasion is Occasion.DROPPED or (occasion is Occasion.HOOK and not _is_scratch(live))):
+    spares_data = occasion in (Occasion.DROPPED, Occasion.RECREATED)
+    if ref.holds_data and (spares_data or (occasion is Occasion.HOOK and not _is_scratch(live))):
         return HOLDS_DATA
     return Verdict(Decision.DELETE_IF_VACANT if ref.holds_objects else Decision.DELETE)
 

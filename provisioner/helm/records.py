@@ -83,6 +83,10 @@ class Records:
     async def label(self, revision: Revision, labels: Mapping[str, str | None]) -> None:
         await self._cluster.patch(self._path(revision.number), {"metadata": {"labels": dict(labels)}})
 
+    async def annotate(self, revision: Revision, annotations: Mapping[str, str]) -> None:
+        metadata = {"uid": revision.uid, "annotations": dict(annotations)}
+        await self._cluster.patch(self._path(revision.number), {"metadata": metadata})
+
     async def delete(self, revision: Revision) -> None:
         """Delete the record alone, and none of the objects that it lists."""
         path = self._path(revision.number)

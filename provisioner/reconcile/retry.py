@@ -16,6 +16,8 @@ class RetryState:
 
     def heed(self, bundle: Bundle, status: BundleStatus) -> Result:
         """For a new request, drop whatever would make the bundle wait."""
+        if self._executor.take_recovery() and status.rollback:  # The spec was not to blame.
+            return RollbackNoted(None)
         asked = bundle.annotations.get(RETRY)
         if not asked or asked in (status.last_retry, self._heeded):
             return Result()

@@ -15,6 +15,7 @@ from provisioner.cluster.client import METADATA, ApiError
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.occupants import Occupants, Unsearchable
 from provisioner.helm.gateway.guard import Guard
+from provisioner.reconcile.release.terminating import Terminating
 from provisioner.reconcile.target import Target
 
 _MOST_TRIES = 10
@@ -25,8 +26,10 @@ class Deleter:
 
     def __init__(self, target: Target, wanted: Listing = NOTHING) -> None:
         self.verdicts: dict[Ref, Verdict] = {}  # Of the objects that were found.
+        self.held: dict[Ref, Terminating] = {}  # Those that are going, but had a finalizer when we last looked.
         self._target = target
         self._wanted = wanted
+        self._held_paths: set[str] = set()
         self._resources: dict[tuple[str, str], Resource | None] = {}
 
     async def locate(self, ref: Ref) -> tuple[Ref, str | None]:
@@ -40,13 +43,27 @@ class Deleter:
 
     async def delete(self, ref: Ref, occasion: Occasion, *, foreground: bool = False) -> Verdict:
         _, path = await self.locate(ref)
-        return await self._delete(path, lambda live: self._case(live, occasion), foreground) if path else ABSENT
+        return await self._delete(path, partial(self._case, occasion=occasion), _policy(foreground)) if path else ABSENT
+
+    async def make_room(self, ref: Ref, *, keep_dependents: bool) -> Verdict:
+        """For an object that is to be created again."""
+        _, path = await self.locate(ref)
+        case = partial(self._case, occasion=Occasion.RECREATED)
+        return await self._delete(path, case, "Orphan" if keep_dependents else "Background") if path else ABSENT
+
+    async def still_held(self) -> list[Terminating]:
+        """Read them again, since most finalizers take only a moment."""
+        paths = {ref: path for ref in self.held if (path := (await self.locate(ref))[1])}
+        held = {ref: await self._target.own.get(path, accept=METADATA) for ref, path in paths.items()}
+        found = (Terminating.of(ref, live) for ref, live in sorted(held.items(), key=lambda pair: pair[0]))
+        self.held = {item.ref: item for item in found if item and item.finalizers}
+        return list(self.held.values())
 
     async def preview(self, ref: Ref, occasion: Occasion) -> Verdict:
         """What `delete` would decide, short of looking inside the object."""
         _, path = await self.locate(ref)
         live = await self._read(path) if path else None
-        return deletion.judge(live, self._case(live, occasion)) if live else ABSENT
+        return deletion.judge(live, self._case(live, occasion)) if live and not _is_going(live) else ABSENT
 
     async def retire(self, entry: Entry, is_recorded: Callable[[Object], bool], *, foreground: bool) -> Verdict:
         """For an object that an adoption replaces."""
@@ -55,13 +72,13 @@ class Deleter:
         def case(live: Object) -> Case:
             return Case(self._target.name, self._target.namespace, Occasion.REPLACED, is_recorded(live))
 
-        return await self._delete(path, case, foreground) if path else ABSENT
+        return await self._delete(path, case, _policy(foreground)) if path else ABSENT
 
-    def guard(self, occasion: Occasion) -> Guard:
-        """What stands between Helm and the objects during one action."""
-        return Guard(self._target.name, self._target.namespace, partial(self._for_helm, occasion))
+    def guard(self, occasion: Occasion, *, hides_held: bool = False) -> Guard:
+        """What stands between Helm and the objects during one action. `hides_held` leaves their waiting to us."""
+        return Guard(self._target.name, self._target.namespace, partial(self._for_helm, occasion, hides_held))
 
-    async def _for_helm(self, occasion: Occasion, path: str, propagation: str) -> bool:
+    async def _for_helm(self, occasion: Occasion, hides_held: bool, path: str, propagation: str) -> bool:
         """Helm's request does not say whether it is about a hook."""
         target = self._target
         if path == f"/api/v1/namespaces/{target.namespace}":  # Helm still needs its records, so that one comes last.
@@ -72,7 +89,9 @@ class Deleter:
             is_object = ref in inventory.objects and ownership.in_release(live, target.name, target.namespace)
             return self._case(live, Occasion.HOOK if ref in inventory.hooks and not is_object else occasion)
 
-        verdict = await self._delete(path, case, propagation == "Foreground", is_for_helm=True)
+        verdict = await self._delete(path, case, _policy(propagation == "Foreground"), is_for_helm=True)
+        if hides_held and path in self._held_paths:
+            return False
         return verdict.decision in (Decision.DELETE, Decision.ABSENT)
 
     def _case(self, live: Object, occasion: Occasion) -> Case:
@@ -90,25 +109,28 @@ class Deleter:
         )
 
     async def _delete(
-        self, path: str, case_of: Callable[[Object], Case], foreground: bool, *, is_for_helm: bool = False
+        self, path: str, case_of: Callable[[Object], Case], propagation: str, *, is_for_helm: bool = False
     ) -> Verdict:
         for _ in range(_MOST_TRIES):
             if not (live := await self._read(path)):
                 return ABSENT
             ref, case = Ref.of(live), case_of(live)
             verdict = deletion.judge(live, case)
+            if _is_going(live):
+                if verdict.decision in (Decision.DELETE, Decision.DELETE_IF_VACANT):  # What is to stay is not awaited.
+                    self._note_held(ref, path, live, case.occasion)
+                return ABSENT
             if verdict.decision is Decision.DELETE_IF_VACANT:
                 verdict = await self._unless_occupied(live, case.occasion)
             if is_for_helm and case.occasion is Occasion.HOOK and verdict.decision is Decision.LET_GO:
                 # Helm would go on to write its hook over the object.
                 raise ProvisionerError(f"{ref} has the name of one of the chart's hooks, and {verdict.because}")
-            if verdict.decision is not Decision.DELETE or await self._send(path, live, foreground):
+            if verdict.decision is not Decision.DELETE or await self._send(path, live, propagation, case.occasion):
                 self.verdicts[ref] = verdict
                 return verdict
         raise ProvisionerError(f"Cannot delete {ref}: it changed each time after we had checked whose it is")
 
     async def _read(self, path: str) -> Object | None:
-        """None if it is gone, or on its way."""
         target = self._target
         try:
             live = await target.cluster.get(path)
@@ -119,16 +141,22 @@ class Deleter:
             live = await target.own.get(path, accept=METADATA)
             if live and "deletionTimestamp" not in live["metadata"]:
                 raise
-        return None if live is None or "deletionTimestamp" in live["metadata"] else live
+            return None
+        return live
 
-    async def _send(self, path: str, live: Object, foreground: bool) -> bool:
+    def _note_held(self, ref: Ref, path: str, live: Object, occasion: Occasion) -> None:
+        if occasion is not Occasion.HOOK and (held := Terminating.of(ref, live)) and held.finalizers:
+            self.held[ref] = held
+            self._held_paths.add(path)
+
+    async def _send(self, path: str, live: Object, propagation: str, occasion: Occasion) -> bool:
         """Return False if it has changed since we read it, since it may have changed hands."""
         options = {
             "preconditions": {key: live["metadata"][key] for key in ("uid", "resourceVersion")},
-            "propagationPolicy": "Foreground" if foreground else "Background",
+            "propagationPolicy": propagation,
         }
         try:
-            await self._target.cluster.request("DELETE", path, options)
+            self._note_held(Ref.of(live), path, await self._target.cluster.request("DELETE", path, options), occasion)
         except ApiError as error:
             if error.code not in (404, 409):
                 raise ApiError(error.code, f"Cannot delete {Ref.of(live)}: {error}") from error
@@ -159,3 +187,11 @@ class Deleter:
         elif occasion in (Occasion.HOOK, Occasion.REPLACED) or ref in self._wanted:
             return False
         return deletion.judge(live, self._case(live, occasion)).decision is Decision.DELETE
+
+
+def _is_going(live: Object) -> bool:
+    return "deletionTimestamp" in live["metadata"]
+
+
+def _policy(foreground: bool) -> str:
+    return "Foreground" if foreground else "Background"

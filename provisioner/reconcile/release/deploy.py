@@ -18,7 +18,7 @@ from provisioner.helm.command import Deployment, Helm, HelmCommand, HelmError
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.traffic import Additions, NewRevision, Reads
 from provisioner.reconcile.journal import Journal
-from provisioner.reconcile.release import crds, rebuild
+from provisioner.reconcile.release import crds, rebuild, recreate, terminating
 from provisioner.reconcile.release.adoption import successors
 from provisioner.reconcile.release.adoption.admit import Admission
 from provisioner.reconcile.release.deleter import Deleter
@@ -65,15 +65,17 @@ class Deployer:
         async def any_obstacle() -> Result | None:
             return successors.obstacle(self._journal.status) or await obstacle(verb)
 
+        deleter = Deleter(self._target)
         return Job(
             verb,
             replace(desired.versions, revision=number, helm_version=self._helm.version),
             ("deploy", desired.digest),
             partial(self._run, release, labels),
-            Deleter(self._target).guard(Occasion.DROPPED),
+            deleter.guard(Occasion.DROPPED),
             NewRevision(number, partial(self._admit, previous)),
             any_obstacle,
             self._prepare,
+            deleter=deleter,
         )
 
     async def _prepare(self) -> None:
@@ -90,6 +92,7 @@ class Deployer:
         desired = self._desired
         if release and release.deployed:
             await self._forget_removed_apis(release)
+            await recreate.finish_interrupted(release, self._spec, self._target)
         chart = await desired.chart(helm.scratch)
         await self._definitions.prepare(chart, first=not self._is_upgrade)
         deployment = Deployment(
@@ -113,6 +116,7 @@ class Deployer:
 
     async def _admit(self, previous: Record | None, content: Content, reads: Reads) -> Additions:
         admission, target = self._admission(reads), self._target
+        await terminating.refuse_to_take(reads.values(), content.objects, target)
         if not self._is_upgrade and await rebuild.is_live(
             content, previous, self._journal.status, target, admission.survey
         ):

@@ -1,13 +1,12 @@
 """Performs every Helm action, under the same backoff, slots and checks."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
 
 import structlog
 
-from provisioner.api.backoff import Backoff
+from provisioner.api.order import Graph
 from provisioner.api.release import Release
 from provisioner.api.spec import Bundle
 from provisioner.cluster.diagnosis.clues import Clues
@@ -15,11 +14,14 @@ from provisioner.cluster.installed import Installed
 from provisioner.helm.pool import HelmPool
 from provisioner.reconcile import metrics
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.providers import Providers
 from provisioner.reconcile.release import queueing
 from provisioner.reconcile.release.job import Job
+from provisioner.reconcile.release.outages import Outages
 from provisioner.reconcile.release.queueing import NoRoomToWait, Postponed, Ticket
+from provisioner.reconcile.release.setbacks import Setbacks
 from provisioner.reconcile.release.supervise import Supervisor
-from provisioner.reconcile.results import Failed, Performed, Result, Running
+from provisioner.reconcile.results import Performed, Result, Running
 from provisioner.reconcile.target import Target
 
 log = structlog.get_logger()
@@ -38,6 +40,7 @@ class Executor:
         wake: Callable[[], None],
         is_superseded: Callable[[Bundle], bool],
         is_stopping: Callable[[], bool],
+        providers: Providers | None = None,
     ) -> None:
         self.helm = pool.helm
         self.is_superseded = is_superseded  # By a newer spec, a deletion or a move to another shard.
@@ -48,11 +51,14 @@ class Executor:
         self._is_stopping = is_stopping
         self._ticket = Ticket(pool, wake, is_superseded)
         self._waiting_attempt: object = None  # Helm has shown that it would wait in this one.
-        self._backoff = Backoff()
-        self._failure: Failed | None = None
+        self._setbacks = Setbacks(installed, Outages(providers or Providers(Graph(), lambda _: None)))
 
     def forget_failure(self) -> None:
-        self._backoff.reset()
+        self._setbacks.forget()
+
+    def take_recovery(self) -> bool:
+        """Whether the last upgrade failed for want of another bundle, which has just become ready."""
+        return self._setbacks.outages.take_recovery()
 
     def reconsider(self) -> None:
         """The bundle has changed, so an action that is still queued may have to leave the queue."""
@@ -63,12 +69,12 @@ class Executor:
     ) -> Performed | None:
         """`release` is what the job was planned on. None means that Helm did not start, and the journal has why."""
         attempt = (bundle.generation, job.attempt)
-        is_retry = self._backoff.has_failed(attempt)
-        if is_retry and self._failure:
-            remaining = self._backoff.remaining(time.monotonic(), attempt)
-            journal.add(replace(self._failure, again_in=remaining or None))
-            if remaining:
+        failure = await self._setbacks.standing(job, release, bundle, target)
+        if failure:
+            journal.add(failure)
+            if failure.again_in:
                 return None
+        is_retry = failure is not None
         if obstacle := await self._obstacle(job, bundle):
             journal.add(obstacle)
             return None
@@ -115,13 +121,19 @@ class Executor:
                 performed = await supervisor.run(slot, lambda: self.is_superseded(bundle))
             finally:
                 self.is_acting = False
+        self._setbacks.begin_anew(job, bundle)
         try:
             after = await target.release(fresh=True)
             await supervisor.hand_over_record(after)
             performed = _confirmed(performed, job, after)
+            if performed.cause:
+                evidence = await supervisor.evidence()
+                performed = await self._setbacks.examine(performed, evidence, job, bundle, target, journal)
+            await self._setbacks.store(performed, after, target)
         finally:  # Even if the API server has just gone, the history and the log must not be lost.
-            self._record(performed, job, (bundle.generation, job.attempt), journal)
-        await journal.announce_action(performed)
+            self._record(performed, job, bundle, journal)
+        if performed.cause or job.verb != "Uninstall":  # That has succeeded only once the objects are gone.
+            await journal.announce_action(performed)
         return performed
 
     def _must_give_way(self, bundle: Bundle) -> bool:
@@ -132,15 +144,12 @@ class Executor:
             return _GIVE_WAY
         return await job.obstacle() if job.obstacle else None
 
-    def _record(self, performed: Performed, job: Job, attempt: object, journal: Journal) -> None:
+    def _record(self, performed: Performed, job: Job, bundle: Bundle, journal: Journal) -> None:
         metrics.ACTION_SECONDS.labels(job.verb).observe(performed.seconds)
         metrics.ACTIONS.labels(job.verb, "Succeeded" if performed.cause is None else "Failed").inc()
         journal.add(performed)
-        if performed.cause is None:
-            self._backoff.reset()
-        else:
-            self._failure = Failed(job.verb, performed.cause + job.advice, performed.versions)
-            journal.add(replace(self._failure, again_in=self._backoff.failed(time.monotonic(), attempt)))
+        if failure := self._setbacks.note(performed, job, bundle):
+            journal.add(failure)
 
 
 def _confirmed(performed: Performed, job: Job, after: Release | None) -> Performed:

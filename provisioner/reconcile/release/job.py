@@ -7,6 +7,7 @@ from provisioner.api.release import Versions
 from provisioner.helm.command import HelmCommand
 from provisioner.helm.gateway.guard import Guard
 from provisioner.helm.gateway.traffic import NewRevision
+from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.results import Result, Verb
 
 
@@ -22,3 +23,4 @@ class Job:
     prepare: Callable[[], Awaitable[None]] | None = None  # It is called before the queue.
     advice: str = ""  # What to do if it fails.
     will_wait: bool = False  # For a hook or for workloads. Of a new revision we learn this only from its record.
+    deleter: Deleter | None = None  # The one behind the guard.

@@ -14,15 +14,17 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Inventory, Listing
 from provisioner.api.manifests import Ref
 from provisioner.api.names import PRUNE
+from provisioner.api.ownership import POLICY
 from provisioner.api.release import Release
-from provisioner.api.spec import Bundle
+from provisioner.api.spec import Bundle, Spec
 from provisioner.api.text import some_of
 from provisioner.cluster.client import METADATA, ApiError, refusal_of
 from provisioner.cluster.installed import Installed
 from provisioner.reconcile.journal import Announce
-from provisioner.reconcile.release import crds
+from provisioner.reconcile.release import crds, terminating
 from provisioner.reconcile.release.adoption.progress import unfinished
 from provisioner.reconcile.release.deleter import Deleter
+from provisioner.reconcile.release.terminating import Terminating
 from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import Held, LeftoversNoted, Result
 from provisioner.reconcile.target import Target
@@ -62,11 +64,23 @@ class LeftoverState:
         self._found_for: tuple[object, Inventory | None] = (None, None)
         self._judged_on: object = None  # All that the last verdicts rest on, short of what is inside the objects.
         self._judged_at = 0.0
+        self._held: list[Terminating] = []  # Those that are deleted, but wait for a finalizer.
+        self._held_words = ""
+
+    def hold(self, spec: Spec) -> Result:
+        """An upgrade is not done while an object that it dropped is still there."""
+        if not self._held:
+            return Result()
+        if terminating.is_overdue(self._held, spec):
+            message = f"An object that the release no longer has is still not gone: {self._held_words}"
+            return Held("ReconcileFailed", message, only_if_healthy=True)
+        message = f"Waiting until an object that the release no longer has is gone: {self._held_words}"
+        return Held("Progressing", message, only_if_healthy=True, again_in=terminating.next_look(self._held, spec))
 
     async def prune(
         self, bundle: Bundle, status: BundleStatus, target: Target, installed: Installed, announce: Announce, round: int
     ) -> Result:
-        release = await target.release()
+        release, held, self._held = await target.release(), self._held, []
         if bundle.spec.suspend or unfinished(status) or not (release and release.is_ours) or release.latest.locked:
             return Result()
         try:
@@ -77,9 +91,11 @@ class LeftoverState:
             facts = round, release, sightings, status.leftovers, status.last_healthy_revision, target.inventory.current
             may_stand = facts == self._judged_on and all(sightings) and PRUNE not in bundle.annotations
             if may_stand and (unchanged := self._unchanged(bundle, status, release)):
+                self._held = held
                 return unchanged
             self._judged_on = None
             if await target.release(fresh=True) != release:
+                self._held = held
                 return Result(again_in=0)
             for ref in self._strays:  # So that we hear when a person deletes what was kept.
                 if resource := await target.discovery.in_any_version(ref):
@@ -143,7 +159,10 @@ class LeftoverState:
                 await announce(Notice("Pruned", f"Deleted {ref}, which the release no longer has"))
             else:
                 verdicts[ref] = verdict
-        return verdicts
+        if held := await deleter.still_held():
+            advice = f"or annotate it with {POLICY}=keep to stop waiting"
+            self._held, self._held_words = held, f"{await terminating.describe(held, target)}; {advice}"
+        return verdicts | {item.ref: Verdict(Decision.DELETE) for item in held if item.ref in verdicts}
 
     async def _conclude(
         self, verdicts: dict[Ref, Verdict], bundle: Bundle, status: BundleStatus, target: Target, announce: Announce

@@ -10,7 +10,7 @@ from provisioner.api.inventory import Inventory, Listing
 from provisioner.api.manifests import Ref
 from provisioner.api.names import OWNER_NAME
 from provisioner.api.plan import Action
-from provisioner.api.release import Release
+from provisioner.api.release import Release, Versions
 from provisioner.api.spec import Spec
 from provisioner.cluster import leftovers as live_leftovers
 from provisioner.cluster import namespaces
@@ -18,13 +18,13 @@ from provisioner.cluster.client import ApiError
 from provisioner.cluster.installed import Installed
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.order import RECHECK
-from provisioner.reconcile.release import leftovers
+from provisioner.reconcile.release import leftovers, terminating
 from provisioner.reconcile.release.adoption.abandon import Next, abandon
 from provisioner.reconcile.release.adoption.progress import unfinished
 from provisioner.reconcile.release.converge import Converger
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.report import Notice
-from provisioner.reconcile.results import LeftoversNoted, RemovalNoted, Removing
+from provisioner.reconcile.results import Failed, LeftoversNoted, RemovalNoted, Removing, Result
 from provisioner.reconcile.target import Target
 
 
@@ -38,11 +38,14 @@ async def remove(converger: Converger, installed: Installed) -> bool:
         message = "Kept the release and its objects, because of spec.deletionPolicy: Orphan or --cascade=orphan"
         await journal.announce(Notice("Orphaned", message))
     elif step is Next.UNINSTALL:
-        if not await _uninstall(converger):
+        if not await _uninstall(converger, deleter := Deleter(target)):
             return False
-        if remaining := await _remaining(spec, journal, target, installed):
+        if remaining := await _held(spec, target, deleter, installed) or await _remaining(
+            spec, journal, target, installed
+        ):
             journal.add(remaining)
             return False
+        await _announce_success(journal)
     legacy = _legacy(target.inventory.current, journal.status, is_orphaned=spec.deletion_policy == "Orphan")
     await (target.inventory.discard() if legacy == Inventory(target.namespace) else target.inventory.store(legacy))
     return True
@@ -62,10 +65,10 @@ def _legacy(inventory: Inventory, status: BundleStatus, *, is_orphaned: bool) ->
     return replace(legacy, is_installed=False) if is_abandoned or was_abandoned else legacy
 
 
-async def _uninstall(converger: Converger) -> bool:
+async def _uninstall(converger: Converger, deleter: Deleter) -> bool:
     """Return whether nothing is left to delete."""
     spec, target, journal = converger.bundle.spec, converger.target, converger.journal
-    release, deleter = await target.release(fresh=True), Deleter(target)
+    release = await target.release(fresh=True)
     if release and not release.is_ours:
         message = "Left the Helm release of this name untouched: no BundleDeployment made it"
         await journal.announce(Notice("ReleaseKept", message))
@@ -125,8 +128,26 @@ async def _delete_the_rest(spec: Spec, target: Target, journal: Journal, deleter
     if kept:
         names = tuple(sorted(map(str, kept)))
         await journal.checkpoint(LeftoversNoted(Leftovers(kinds=leftovers.kinds_of(kept), kept=names)))
-    if spec.depends_on:  # There will be more passes, which have nothing left to do here.
-        await target.inventory.store(replace(target.inventory.current, objects=Listing(), is_installed=None))
+    held = Listing.of((item.ref for item in await deleter.still_held()), target.namespace)
+    if spec.depends_on or held:  # There will be more passes, which need look only at these.
+        await target.inventory.store(replace(target.inventory.current, objects=held, is_installed=None))
+
+
+async def _held(spec: Spec, target: Target, deleter: Deleter, installed: Installed) -> Result | None:
+    if not (held := list(deleter.held.values())):
+        return None
+    await terminating.watch(held, target, installed)
+    what = f"{await terminating.describe(held, target)}; or set spec.deletionPolicy: Orphan to stop waiting"
+    if terminating.is_overdue(held, spec):
+        return Failed("Uninstall", f"This is still not gone after spec.timeout: {what}", again_in=RECHECK)
+    return Removing(f"Waiting until this is gone: {what}", again_in=terminating.next_look(held, spec))
+
+
+async def _announce_success(journal: Journal) -> None:
+    for last in journal.status.history[:1]:
+        if (last.action, last.result) == ("Uninstall", "Succeeded"):
+            versions = Versions(last.chart, last.chart_version, last.app_version, last.helm_version, last.revision)
+            await journal.announce(Notice("UninstallSucceeded", f"Uninstalled {versions}"))
 
 
 async def _remaining(spec: Spec, journal: Journal, target: Target, installed: Installed) -> Removing | None:

@@ -33,7 +33,8 @@ async def job(
     # `helm rollback` copies the earlier revision's labels, and has no flag for others. So the gateway sets them.
     labels = own_labels(target.name, number, helm.version, shard)
     labels[DIGEST] = earlier.labels.get(DIGEST, "") if earlier.made_by_us else ""
-    guard = Deleter(target).guard(Occasion.DROPPED)
+    deleter = Deleter(target)
+    guard = deleter.guard(Occasion.DROPPED)
 
     async def run(command: HelmCommand) -> None:
         await command.roll_back(target.name, spec, earlier.number, server_side=server_side, trim_history=False)
@@ -47,7 +48,9 @@ async def job(
         return successors.obstacle(journal.status)
 
     versions = replace(record.versions, revision=number, helm_version=helm.version)
-    return Job("Rollback", versions, "rollback", run, guard, NewRevision(number, admit, labels), obstacle)
+    return Job(
+        "Rollback", versions, "rollback", run, guard, NewRevision(number, admit, labels), obstacle, deleter=deleter
+    )
 
 
 async def _instruct(guard: Guard, release: Release, content: Content, target: Target) -> None:

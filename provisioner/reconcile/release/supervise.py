@@ -20,6 +20,7 @@ from provisioner.cluster.client import REQUEST_TIMEOUT, ApiError
 from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.installed import Installed
 from provisioner.helm.content import Content, weight
+from provisioner.helm.gateway.ledger import Ledger
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.helm.gateway.traffic import Additions, Reads, Traffic
 from provisioner.helm.output import explain, is_waiting
@@ -27,8 +28,12 @@ from provisioner.helm.pool import HelmPool
 from provisioner.helm.slots import Slot
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.release import queueing
+from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.hooks import HookWatch, will_wait
 from provisioner.reconcile.release.job import Job
+from provisioner.reconcile.release.postmortem import Evidence
+from provisioner.reconcile.release.recreate import Recreator
+from provisioner.reconcile.release.terminating import StillTerminating, describe
 from provisioner.reconcile.results import Performed, Running
 from provisioner.reconcile.target import Target
 
@@ -62,10 +67,13 @@ class Supervisor:
         self._is_retry = is_retry
         revision = job.revision and replace(job.revision, admit=self._admit)
         self._traffic = Traffic(target.name, target.namespace, target.redactor, revision)
+        self._ledger, self._deleter = Ledger(), job.deleter or Deleter(target)
+        self._recreator = Recreator(spec, target, self._deleter, self._traffic.content, journal.announce)
         waits_for_objects = spec.helm.wait and job.revision is not None
         self._hooks = HookWatch(target, clues, installed, job.verb, waits_for_objects=waits_for_objects)
         self._lines: deque[str] = deque()
         self._size = 0
+        self._held = ""  # The finalizers that an uninstall waits for.
         self._news = asyncio.Event()  # Helm has started, or the action is over.
         self._has_started = self._is_over = False
         self._helm_waits = asyncio.Event()
@@ -102,7 +110,8 @@ class Supervisor:
         async def intercept(request: Request, forward: Forward) -> Answer:
             timer = asyncio.get_running_loop().call_later(STALLED_AFTER, slot.stall)
             try:
-                return await self._traffic(request, lambda marked: self._job.guard(marked, forward))
+                guarded = partial(self._traffic, forward=partial(self._job.guard, forward=forward))
+                return await self._ledger(request, partial(self._recreator, forward=guarded))
             finally:
                 timer.cancel()
 
@@ -127,6 +136,14 @@ class Supervisor:
         text, seconds = "\n".join(self._lines), time.monotonic() - began
         return Performed(verb, versions, cause, text, time.time(), seconds, self._traffic.applied)
 
+    async def evidence(self) -> Evidence | StillTerminating | None:
+        """What the gateway has seen of a failure. None if no revision was admitted."""
+        if isinstance(self._traffic.refusal, StillTerminating):
+            return self._traffic.refusal
+        if not (self._ledger.is_open and (content := await self._traffic.content())):
+            return None
+        return Evidence(content, self._ledger, self._deleter.verdicts, self._recreator.final_words)
+
     async def hand_over_record(self, release: Release | None) -> None:
         """The gateway has seen the latest record, so it need not be read and parsed again."""
         is_current = release and release.latest.resource_version == self._traffic.resource_version
@@ -138,7 +155,9 @@ class Supervisor:
         assert self._job.revision
         if not self._job.will_wait and will_wait(self._job.verb, self._spec, content.hooks):
             self._take_room_to_wait()
-        return await self._job.revision.admit(content, reads)
+        additions = await self._job.revision.admit(content, reads)
+        self._ledger.is_open = True
+        return additions
 
     def _take_room_to_wait(self) -> None:
         if self._pool.hook_room.is_full:
@@ -159,6 +178,8 @@ class Supervisor:
                 return await self._cause(helm.exception())
             if watch in done:
                 watch.result()
+                if not self._hooks.stuck:
+                    return "Stopped for a newer spec, since a finalizer holds the deletion"
                 await self._hooks.remove_stuck()
                 return "Stopped for a newer spec or a deletion, since the hook could not start"
             return f"Helm did not finish within {format_duration(self._spec.timeout)} (spec.timeout)"
@@ -181,11 +202,18 @@ class Supervisor:
         await asyncio.sleep(FIRST_LOOK)
         while True:
             await self._hooks.look(await self._traffic.content(), "Running")
-            if self._hooks.stuck and self._is_superseded():
+            if self._job.verb == "Uninstall":
+                with suppress(ApiError):
+                    held = await self._deleter.still_held()
+                    self._held = f"Waiting until this is gone: {await describe(held, self._target)}" if held else ""
+            if self._should_give_way():
                 return
             # Only a fresh look may give a hook up.
-            while not (await self._hooks.wait_for_news() or (self._hooks.stuck and self._is_superseded())):
+            while not (await self._hooks.wait_for_news() or self._should_give_way()):
                 pass
+
+    def _should_give_way(self) -> bool:
+        return bool(self._hooks.stuck or self._held) and self._is_superseded()
 
     def _keep(self, line: str) -> None:
         log.info(line, logger="helm")
@@ -211,5 +239,5 @@ class Supervisor:
 
     def _state(self) -> Running:
         job, text, is_queued = self._job, "\n".join(self._lines), not self._has_started
-        waiting_for = queueing.for_a_slot(self._pool) if is_queued else self._hooks.waiting_for
+        waiting_for = queueing.for_a_slot(self._pool) if is_queued else self._hooks.waiting_for or self._held
         return Running(job.verb, job.versions, self._is_retry, waiting_for, text, is_queued, self._is_superseded())

@@ -25,5 +25,8 @@ async def job(release: Release, spec: Spec, target: Target, deleter: Deleter, he
         await command.remove(target.name, spec)
 
     versions = replace(record.versions if record else Versions(), helm_version=helm.version)
-    guard, waits = deleter.guard(Occasion.UNINSTALLED), will_wait("Uninstall", spec, record.hooks if record else ())
-    return Job("Uninstall", versions, "uninstall", run, guard, advice=_ADVICE, will_wait=waits)
+    hooks = record.hooks if record and not spec.helm.disable_hooks else ()
+    # With `helm.wait`, Helm would wait for a finalizer in silence. Only a hook that comes afterwards needs that.
+    guard = deleter.guard(Occasion.UNINSTALLED, hides_held=not any("post-delete" in hook.events for hook in hooks))
+    waits = will_wait("Uninstall", spec, hooks)
+    return Job("Uninstall", versions, "uninstall", run, guard, advice=_ADVICE, will_wait=waits, deleter=deleter)

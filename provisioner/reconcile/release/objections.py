@@ -1,0 +1,106 @@
+"""What the API server has against one object of a revision, in plain words, and whether a retry could mend it."""
+
+from dataclasses import dataclass
+
+from provisioner.api import immutable, ownership
+from provisioner.api.immutable import Difference
+from provisioner.api.manifests import Ref
+from provisioner.api.names import Object
+from provisioner.api.refusal import Refusal, brief
+from provisioner.cluster.client import ApiError
+from provisioner.cluster.health import is_custom
+from provisioner.reconcile.release.comparison import Subject
+from provisioner.reconcile.target import Target
+
+CLAIMS_STAY = "existing claims keep their size and class, so resize them yourself"
+_LONGEST = 500
+_SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "generation")
+
+
+@dataclass(frozen=True)
+class Objection:
+    ref: Ref
+    text: str  # Redacted.
+    is_lasting: bool = False
+    is_immutable: bool = False
+    differences: tuple[Difference, ...] = ()
+
+    @property
+    def touches_claims(self) -> bool:
+        return any(found.path[:2] == ("spec", "volumeClaimTemplates") for found in self.differences)
+
+
+async def examine(refusal: Refusal, subject: Subject, live: Object | None, target: Target) -> Objection:
+    ref, redact = subject.ref, target.redactor
+    if live and subject.new and (objection := await _as_immutable(refusal, subject, live, target)):
+        return objection
+    # A custom kind's schema may be about to change, as when another bundle upgrades its CRD.
+    is_lasting = refusal.is_about_the_content and not is_custom(ref) and not (refusal.says_immutable and not live)
+    if refusal.is_about_the_content and refusal.complaints:
+        faults = (
+            f"{complaint.field}: {complaint.words if ref.kind == 'Secret' else complaint.message}"
+            for complaint in refusal.complaints
+        )
+        return Objection(ref, f"{ref} is invalid: {brief(redact('; '.join(faults)), _LONGEST)}", is_lasting)
+    return Objection(ref, f"{ref} was refused: {brief(redact(refusal.message), _LONGEST)}", is_lasting)
+
+
+def way_out(objection: Objection) -> str:
+    ref = objection.ref
+    if not objection.is_immutable:
+        return "correct the chart or its values, since the same is not tried again" if objection.is_lasting else ""
+    if ref.holds_data:
+        return "undo that change, or move to a new one under another name, since what holds data is never recreated"
+    advice = f"undo that change, or add {{kind: {ref.kind}, name: {ref.name}}} to spec.helm.recreate to replace it"
+    return advice + (f" ({CLAIMS_STAY})" if objection.touches_claims else "")
+
+
+async def refusal_of_new(body: Object, path: str, target: Target) -> ApiError | None:
+    """What the server would say to this object if the one at `path` were not there. It changes nothing."""
+    try:
+        await target.cluster.request("POST", path.rpartition("/")[0], body, query={"dryRun": "All"})
+    except ApiError as error:
+        # The name is checked last, after validation and admission.
+        return None if error.code == 409 and "already exists" in str(error) else error
+    return None
+
+
+async def _as_immutable(refusal: Refusal, subject: Subject, live: Object, target: Target) -> Objection | None:
+    assert subject.new
+    ref, redact, wanted = subject.ref, target.redactor, subject.new.wanted
+    if refusal.is_by_admission:  # Its words are free, so they count only if it would let a new object pass.
+        if not refusal.says_immutable or await refusal_of_new(_merged(subject, live, target), subject.path, target):
+            return None
+        return Objection(ref, f"{ref} cannot be changed: {brief(redact(refusal.message), _LONGEST)}", False, True)
+    complaints = [complaint for complaint in refusal.complaints if refusal.code == 422]
+    if not is_custom(ref):
+        complaints = [complaint for complaint in complaints if complaint.says_immutable]
+    elif complaints and (error := await refusal_of_new(_merged(subject, live, target), subject.path, target)):
+        # A rule on `oldSelf` may say anything, and is known by its having nothing against a new object.
+        complaints = [
+            complaint for complaint in complaints if complaint.says_immutable and complaint.words not in str(error)
+        ]
+    if not complaints:
+        return None
+    found = {
+        difference.path: difference
+        for complaint in complaints
+        for difference in immutable.differences(complaint, live, wanted, subject.deployed_body)
+    }
+    if found:
+        text = immutable.describe(ref, list(found.values()), redact)
+    else:
+        text = f"the change to {complaints[0].field or 'it'} touches an immutable field"
+    if is_custom(ref) or not found:
+        text += f" (the server says: {brief(redact(complaints[0].words), _LONGEST // 2)})"
+    return Objection(ref, f"{ref}: {text}", True, True, tuple(found.values()))
+
+
+def _merged(subject: Subject, live: Object, target: Target) -> Object:
+    """The object as the refused write would have left it, fit to be created."""
+    assert subject.new
+    body = ownership.taken_over(live, target.survey.as_applied(subject.new))
+    return {
+        **body,
+        "metadata": {key: value for key, value in body["metadata"].items() if key not in _SET_BY_THE_SERVER},
+    }

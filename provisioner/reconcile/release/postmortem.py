@@ -1,0 +1,80 @@
+"""After a failed action: what the server refused, and what has become of each object."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from provisioner import threads
+from provisioner.api import setback, yaml_nodes
+from provisioner.api.adoption import Progress
+from provisioner.api.deletion import Decision, Verdict
+from provisioner.api.manifests import Ref
+from provisioner.api.setback import CHANGED, CREATED, DELETED, NOT_CHANGED, REFUSED, Setback
+from provisioner.cluster.client import ApiError
+from provisioner.helm.content import Content
+from provisioner.helm.gateway.ledger import Ledger
+from provisioner.reconcile.release import comparison, objections
+from provisioner.reconcile.release.comparison import Subject
+from provisioner.reconcile.release.objections import Objection
+from provisioner.reconcile.target import Target
+
+
+@dataclass(frozen=True)
+class Evidence:
+    content: Content
+    ledger: Ledger
+    deletions: Mapping[Ref, Verdict]
+    final_words: Mapping[str, Objection] = field(default_factory=dict)  # By path, of what could not be recreated.
+
+
+@dataclass(frozen=True)
+class Postmortem:
+    target: Target
+    adoption: Progress | None
+    earlier: Mapping[str, str]  # What the failed attempts before this one had done.
+
+    async def examine(self, evidence: Evidence, attempt: str) -> Setback:
+        """Its cause is empty if Helm's words are the best that we have."""
+        subjects = await comparison.subjects(evidence.content, self.target)
+        weight = sum(yaml_nodes.weight(document.text) for document in evidence.content.documents)
+        account = await threads.compute(weight, lambda: self._account(subjects, evidence))
+        found, obstacles = [], {}
+        for path, refusal in sorted(evidence.ledger.refusals.items()):
+            if not (subject := subjects.get(path)):
+                continue
+            try:
+                live = await self.target.cluster.get(subject.path)
+            except ApiError:
+                continue
+            objection = evidence.final_words.get(path)
+            if objection is None:
+                objection = await objections.examine(refusal, subject, live, self.target)
+                advice = objections.way_out(objection)
+                objection = replace(objection, text=f"{objection.text}; {advice}") if advice else objection
+            found.append(objection)
+            if objection.is_lasting and live and not subject.is_hook:
+                obstacles[subject.ref] = setback.stamp(live)
+        found.sort(key=lambda objection: (not objection.is_lasting, not objection.is_immutable))
+        if not (found and (found[0].is_lasting or found[0].is_immutable)):
+            return Setback(account=account)
+        cause = "\nAlso: ".join(objection.text for objection in found)
+        return Setback(attempt if found[0].is_lasting else "", cause, obstacles, account)
+
+    def _account(self, subjects: Mapping[str, Subject], evidence: Evidence) -> dict[str, str]:
+        account, ledger = dict(self.earlier), evidence.ledger
+        deleted = {ref.identity for ref, verdict in evidence.deletions.items() if verdict.decision is Decision.DELETE}
+        for path, subject in subjects.items():
+            name = str(subject.ref)
+            if subject.is_hook:
+                account |= {name: REFUSED} if path in ledger.refused else {}
+            elif subject.new and path in ledger.reached:
+                account.pop(name, None)
+                if subject.differs:
+                    was_there = subject.deployed or (self.adoption and self.adoption.entry(subject.ref))
+                    account[name] = CHANGED if was_there else CREATED
+            elif subject.ref.identity in deleted:
+                account[name] = DELETED
+            elif path in ledger.refused:
+                account.setdefault(name, REFUSED)
+            elif subject.new and subject.differs:
+                account.setdefault(name, NOT_CHANGED)
+        return account

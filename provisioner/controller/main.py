@@ -174,7 +174,13 @@ class _Parts:
         triggers, wake, secrets = self.triggers, partial(self.queue.add, bundle.name), KnownSecrets(Redactor())
         source = Resolver(self._fetcher, secrets, wake)
         executor = Executor(
-            self._pool, triggers.clues, triggers.installed, wake, triggers.is_superseded, self._is_paused
+            self._pool,
+            triggers.clues,
+            triggers.installed,
+            wake,
+            triggers.is_superseded,
+            self._is_paused,
+            triggers.neighbours.providers,
         )
         state = BundleState(
             source=source,

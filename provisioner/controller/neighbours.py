@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 
 from provisioner.api.order import Graph, Node
+from provisioner.reconcile.providers import Providers
 
 # A new message at the bottom of a chain rewrites every status above it, which must not slow the chain down.
 REWORD_AFTER = 1.0
@@ -12,6 +13,7 @@ REWORD_AFTER = 1.0
 class Neighbours:
     def __init__(self, wake: Callable[[str], None]) -> None:
         self.graph = Graph()
+        self.providers = Providers(self.graph, wake)
         self._wake = wake
         self._to_reword: set[str] = set()
 
@@ -26,6 +28,7 @@ class Neighbours:
             graph.put(new)
         else:
             graph.remove(name)
+        self.providers.changed(name, old, new)
         concerned = {each for each in concerned if each in graph.nodes and not graph.nodes[each].ready}
         concerned |= set(graph.cycle(name) if relinked else ())
         waiting = {each for each in graph.above(name) if not graph.nodes[each].ready}

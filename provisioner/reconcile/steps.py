@@ -61,6 +61,7 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
     journal.add(await advance(spec, target, journal))
     installed = state.drift.installed
     journal.add(await state.leftovers.prune(bundle, journal.status, target, installed, journal.announce, round))
+    journal.add(state.leftovers.hold(spec))
     journal.add(*await state.gates.check(bundle, journal.status, journal.stored, target))
 
 

@@ -119,7 +119,9 @@ def _cause(condition: Object) -> Tone:
         return Tone.RESTING if reason is Tone.RESTING else Tone.BUSY
     if reason is Tone.RESTING or (reason is Tone.BUSY and not opens_with_failure(condition.get("message"))):
         return reason
-    return Tone.FAILED if complains(condition.get("message")) else reason
+    if complains(condition.get("message")):
+        return Tone.FAILED
+    return max(reason, Tone.LACKING) if vocabulary.misses(condition.get("message")) else reason
 
 
 def _of_fault(named: Tone, cause: Tone, condition: Object) -> Tone:

@@ -26,7 +26,7 @@ _NOTHING: tuple[list[str], ...] = (
     ["no", "error"],
     ["no", "errors"],
 )
-_FLAGS = frozenset({"ready", "healthy", "available", "synced", "valid"})
+_FLAGS = frozenset({"ready", "healthy", "available", "synced", "valid", "pass", "passed", "success", "succeeded"})
 _EXPLANATIONS = ("reason", "message", "description", "details", "error", "errorMessage")
 _SETTINGS = frozenset({"on", "ignore", "ignored", "allow", "allowed", "max"})  # As in onError.
 # Each count of what is ready, with the names for how many there should be.
@@ -59,6 +59,8 @@ def signals(status: Object, kind: str) -> Iterator[Signal]:
             yield _state(key, value, status, is_whole=core <= _STATES)
         elif value is True and len(core) == 1 and tone(key) in (Tone.FAILED, Tone.RESTING):
             yield Signal(tone(key), Rank.PART, quote(f"{key} is true", status, *_EXPLANATIONS))
+        elif value is True and words[0] not in _SETTINGS and tone(key) is Tone.LACKING:
+            yield Signal(Tone.LACKING, Rank.HINT, quote(f"{key} is true", status, *_EXPLANATIONS))
     if any(split(status.get(key)) == ["error"] for key in ("level", "severity")):
         text = quote("an error", {**status, **mapping(status.get("type"))}, "code", "name", "message")
         if text != "an error":  # A bare level is that of a log.
@@ -90,6 +92,8 @@ def _state(key: str, value: str, status: Object, *, is_whole: bool) -> Signal:
     text = quote(f"{key} is {value}", status, f"{key}Reason", f"{key}Message", *_EXPLANATIONS)
     if meaning in (Tone.DOWN, Tone.NEUTRAL) and complains(status.get("message")):
         meaning = Tone.FAILED
+    elif meaning is Tone.NEUTRAL and is_whole and "not" in split(value)[1:]:  # A sentence in place of a phase.
+        meaning = Tone.DOWN
     if not is_whole:
         if meaning in (Tone.FAILED, Tone.GOOD):
             return Signal(meaning, Rank.HINT, text)

@@ -102,6 +102,7 @@ _COMPLAINT = re.compile(
     r"(?![\w/-]|: 0\b)",
     re.IGNORECASE,
 )
+_ABSENCE = re.compile(r"\b(not found|does not exist|doesn't exist|no such)\b", re.IGNORECASE)
 
 
 def split(phrase: object) -> list[str]:
@@ -127,6 +128,13 @@ def complains(message: object) -> bool:
     if not isinstance(message, str) or split(message)[:1] in (["waiting"], ["awaiting"]):
         return False
     return bool(_COMPLAINT.search(message[:LONGEST_PHRASE]))
+
+
+def misses(message: object) -> bool:
+    """Whether a free text says that something is not there."""
+    if not isinstance(message, str) or {"waiting", "awaiting", "yet"}.intersection(split(message)):
+        return False
+    return bool(_ABSENCE.search(message[:LONGEST_PHRASE]))
 
 
 def opens_with_failure(message: object) -> bool:

@@ -31,7 +31,7 @@ groups:
     for: 5m
     labels: {severity: critical}
     annotations:
-      summary: No controller is working for {{ $labels.shard }}
+      summary: "No controller is working{{ with $labels.shard }} for {{ . }}{{ end }}; check its pods, and that they are scraped"
   - alert: BundleProvisionerIsBehind
     expr: provisioner_queue_depth > 100
     for: 30m

@@ -75,7 +75,8 @@ class Receivers:
         if data is None:
             return nobody(f"does not exist in the namespace {self._namespace}; create it there, with the key {KEY}")
         if KEY not in data:
-            return nobody(f"has no key {KEY}; add it, with one Apprise URL to a line")
+            instead = f", only {', '.join(sorted(data)[:5])}" if data else ""
+            return nobody(f"has no key {KEY}{instead}; put the Apprise URLs under {KEY}, one to a line")
         try:
             found = await asyncio.to_thread(urls.parse, data[KEY])
         except ValueError as error:
@@ -85,7 +86,7 @@ class Receivers:
         receivers, problems = [], []
         for line, url in found[:MOST_URLS]:
             place = f"line {line} of {secret}"
-            if problem := await self._sender.check(url):
+            if problem := urls.flaw(url) or await self._sender.check(url):
                 problems.append(f"Cannot notify {place}: {problem}")
             else:
                 receivers.append(Receiver(url, await asyncio.to_thread(_key, url), place))

@@ -81,7 +81,7 @@ def test_a_failure_and_its_recovery_are_told_once_through_restarts_and_flapping(
 def test_bad_receivers_are_reported_and_hold_up_nothing(api, web, bundle, controller):
     sound, dead, hanging = Inbox(web, "/sound"), Inbox(web, "/hunter2", 503), Inbox(web, "/hunter2-hanging", None)
     secret(api, SHARED, url=sound.url)
-    lines = [hanging.url, dead.url, "", "hunter2://x", sound.url]
+    lines = [hanging.url, dead.url, "", "hunter2://x", sound.url, f"{dead.url} our team"]
     notify = [secret(api, bundle.name, urls="\n".join(lines)), {"secret": {"name": f"{bundle.name}-missing"}}]
     bundle.apply(chart(FRAGILE), {"bad": "boom"}, notify=notify)
     sound.wait(1)
@@ -89,10 +89,11 @@ def test_bad_receivers_are_reported_and_hold_up_nothing(api, web, bundle, contro
         f'line 2 of the Secret "{bundle.name}": it answered 503',
         f'line 4 of the Secret "{bundle.name}": its scheme is unknown',
         f'"{bundle.name}-missing" does not exist in the namespace {SYSTEM_NAMESPACE}',
-        f'"{SHARED}" has no key urls',
+        f'"{SHARED}" has no key urls, only url;',
+        f'line 6 of the Secret "{bundle.name}": other text follows',
     ]
     eventually(lambda: all(cause in str(complaints(bundle)) for cause in causes))
-    assert problems(controller, bundle) >= 4
+    assert problems(controller, bundle) >= 5
     assert re.search(r'provisioner_notifications_total{result="Failed"} [1-9]', controller.metrics())
     assert "hunter2" not in bundle.everything_said(controller)
 

@@ -110,10 +110,42 @@ A, B = "json://a.example/#x", "slack://t/#ops?to=a,b"
         (f"{A}, {B}".encode(), [1, 1]),
         (f'"{A}" "{B}"'.encode(), [1, 1]),
         (f"{A}\\n{B}\\n".encode(), [1, 1]),
+        (f"{A};{B};".encode(), [1, 1]),
+        (f'["{A}", "{B}"]'.encode(), [1, 1]),
+        (f'[\n  "{A}",\n  "{B}"\n]'.encode(), [2, 3]),
+        (f"urls: [{A}, {B}]".encode(), [1, 1]),
+        (f"---\nurls:\n  - {A}\n  - {B}".encode(), [3, 4]),
+        (f'on-call, dev={A}\nexport URL="{B}"'.encode(), [1, 2]),
+        (f"* <{A}>\nops: \u201c{B}\u201d".encode(), [1, 2]),
     ],
 )
 def test_urls_are_read_as_people_save_them(content, lines):
     assert urls.parse(content) == list(zip(lines, [A, B], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("json://h/hunter2 our team", "other text"),
+        ('"json://h/a\njson://h/hunter2"', "stray quote"),
+        ("[json://h/a,\njson://h/hunter2]", "stray quote or bracket"),
+        ("urls:\n- json://h/hunter2:", "colon"),
+        ("json://h/hunter2\0", "invisible"),
+        ("json://hunter2/${TOKEN}", "variable"),
+        ("slack://$TOKEN/hunter2", "variable"),
+        ("anNvbjovL2gvaHVudGVyMg==", "base64"),
+    ],
+)
+def test_a_slip_that_apprise_would_accept_is_named(content, cause):
+    flaw = urls.flaw(urls.parse(content.encode())[-1][1])
+    assert cause in flaw and "hunter2" not in flaw
+
+
+@pytest.mark.parametrize(
+    "url", ["mailto://me:abcd ef$GH;@h?from=Our Team <a@h>", "json://[::1]", "matrix://u:p@h/!r:h", "json://h?:a='b'"]
+)
+def test_an_unusual_url_stays_as_it_is(url):
+    assert urls.parse(url.encode()) == [(1, url)] and not urls.flaw(url)
 
 
 @pytest.mark.parametrize("content", [b"json://hunter2\xff", b"json://hunter2" + b"x" * 5000])

@@ -7,7 +7,7 @@ a stale copy, and no Secret's content is held here.
 import asyncio
 import contextvars
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
 
 import structlog
@@ -53,6 +53,27 @@ async def changes(
     except ApiError as error:
         if error.code != 410:
             raise
+
+
+async def keep_watching(
+    cluster: Cluster,
+    path: str,
+    query: Mapping[str, str],
+    accept: str,
+    health: WatchHealth,
+    catch_up: Callable[[], Awaitable[str]],
+    hear: Callable[[Object, bool], None],
+) -> None:
+    """For ever. `catch_up` runs at the start and after each gap, and returns the version to go on from."""
+    while True:
+        try:
+            async with aclosing(changes(cluster, path, query, await catch_up(), accept, health)) as stream:
+                async for body, gone in stream:
+                    hear(body, gone)
+            pause = health.failed(watch_health.expired())
+        except Exception as error:  # Whatever went wrong, a watch must not end in silence.
+            pause = health.failed(error)
+        await asyncio.sleep(pause)
 
 
 async def _lines(
@@ -153,16 +174,10 @@ class _Watch:
         self.task = asyncio.create_task(self._run(), context=contextvars.Context())
 
     async def _run(self) -> None:
-        while True:
-            try:
-                stream = changes(self._cluster, self._path, self._query, await self._list(), METADATA, self.health)
-                async with aclosing(stream):
-                    async for body, gone in stream:
-                        self._report(body["metadata"], gone=gone)
-                pause = self.health.failed(watch_health.expired())
-            except Exception as error:  # Whatever went wrong, a watch must not end in silence.
-                pause = self.health.failed(error)
-            await asyncio.sleep(pause)
+        def hear(body: Object, gone: bool) -> None:
+            self._report(body["metadata"], gone=gone)
+
+        await keep_watching(self._cluster, self._path, self._query, METADATA, self.health, self._list, hear)
 
     async def _list(self) -> str:
         try:

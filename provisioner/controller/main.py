@@ -39,6 +39,7 @@ from provisioner.processes import TimedGuard
 from provisioner.reconcile.checks.drift import DriftState
 from provisioner.reconcile.checks.gates import GateState
 from provisioner.reconcile.checks.health import HealthState
+from provisioner.reconcile.checks.warnings import WarningState
 from provisioner.reconcile.known_secrets import KnownSecrets
 from provisioner.reconcile.order import OrderState
 from provisioner.reconcile.policy import Policy
@@ -189,6 +190,7 @@ class _Parts:
             retry=RetryState(source.follower, executor),
             drift=DriftState(triggers.installed),
             health=HealthState(bundle.name, triggers.clues, triggers.installed, wake),
+            warnings=WarningState(bundle.name, triggers.news, triggers.clues, triggers.installed, wake),
             gates=GateState(self._cel.for_a_bundle(), wake),
         )
         return Tracked(bundle.uid, bundle.body["spec"]["installNamespace"], secrets, state)

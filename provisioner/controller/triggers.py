@@ -14,6 +14,7 @@ from provisioner.cluster.client import Cluster
 from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.installed import Installed
 from provisioner.cluster.own_state import INVENTORY_PREFIX
+from provisioner.cluster.references.news import News
 from provisioner.cluster.watch import Watches
 from provisioner.cluster.watch_health import WatchHealth
 from provisioner.controller.bundle_watch import BundleWatch
@@ -55,6 +56,7 @@ class Triggers:
         self._seen: dict[str, _Essence] = {}  # The bundles of this shard.
         self._reported: set[str] = set()  # Those of them that have had a status.
         self.clues = Clues(self._watches)
+        self.news = News(cluster)
         self.installed = Installed(self._watches, self._wake_known)
         self.neighbours = Neighbours(self._wake)
         self.secret_changed: Callable[[str], None] = lambda name: None  # For what reads a Secret outside any pass.
@@ -80,7 +82,7 @@ class Triggers:
         return [health.problem for health in self._essential if health.problem] + self.installed.problems()
 
     async def close(self) -> None:
-        await asyncio.gather(tasks.end(*self._tasks), self._watches.close())
+        await asyncio.gather(tasks.end(*self._tasks), self._watches.close(), self.news.close())
 
     def is_superseded(self, bundle: Bundle) -> bool:
         """Whether the watch has since seen a newer spec, a deletion, or a move to another shard."""

@@ -6,6 +6,7 @@ from provisioner.reconcile.checks.drift import DriftState
 from provisioner.reconcile.checks.gates import GateState
 from provisioner.reconcile.checks.health import HealthState
 from provisioner.reconcile.checks.rounds import Rounds
+from provisioner.reconcile.checks.warnings import WarningState
 from provisioner.reconcile.finalizer import FinalizerState
 from provisioner.reconcile.order import OrderState
 from provisioner.reconcile.recovery import RecoveryState
@@ -26,6 +27,7 @@ class BundleState:
     drift: DriftState
     health: HealthState
     gates: GateState
+    warnings: WarningState
     trigger: TriggerState = field(default_factory=TriggerState)
     rounds: Rounds = field(default_factory=Rounds)
     finalizer: FinalizerState = field(default_factory=FinalizerState)
@@ -36,3 +38,4 @@ class BundleState:
     def stop_watching(self) -> None:
         self.health.stop()
         self.gates.stop()
+        self.warnings.stop()

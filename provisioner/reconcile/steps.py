@@ -53,7 +53,9 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
     journal.add(await converger.idle())
     drift, live = await state.drift.repair(bundle, journal.status, target, action, journal.announce, round)
     journal.add(drift)
+    journal.add(await state.warnings.check(bundle, journal.stored, target, live, journal.announce, round))
     if health := await state.health.examine(spec, journal.status, target, live, round):
+        health = state.warnings.qualify(health, spec, journal.status)
         journal.add(health)
         if journal.is_true(INSTALLED) and not isinstance(health, Serving):
             await converger.verify(health)

@@ -14,6 +14,7 @@ class Stage(StrEnum):
 
     REPORTED = "Reported"  # Only an Event tells of it, and not a pod's.
     SCHEDULING = "Scheduling"
+    PREPARING = "Preparing"  # A pod's volumes and network.
     STARTING = "Starting"
     RUNNING = "Running"
     SERVING = "Serving"

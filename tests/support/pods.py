@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import time
 import uuid
 
 from driver import cpuset
+from provisioner.api.text import timestamp
 from tests.support.waiting import eventually
 
 EVERY_CPU = frozenset(os.sched_getaffinity(0))
@@ -133,3 +135,30 @@ def claims_table(api, *flags, **environment):
     result = subprocess.run(argv, capture_output=True, text=True, env={**os.environ, **environment})
     assert (result.returncode, result.stderr) == (0, "")
     return {each["pod"]: each for each in json.loads(result.stdout)}
+
+
+def play_kubelet(bundle, pod, *, started=0, crashed_after=None, restarts=1, ready=True, waiting=None):
+    """Report on a pod's one container, on a cluster without a node. `started` is in seconds ago."""
+    now, name = time.time(), pod["spec"]["containers"][0]["name"]
+    state = {"waiting": waiting} if waiting else {"running": {"startedAt": timestamp(now - started)}}
+    ready = ready and not waiting
+    status = {"name": name, "image": "", "imageID": "", "ready": ready, "restartCount": 0, "state": state}
+    if crashed_after is not None:
+        times = {"startedAt": timestamp(now - started - crashed_after), "finishedAt": timestamp(now - started)}
+        status |= {"restartCount": restarts, "lastState": {"terminated": {"exitCode": 3, "reason": "Error", **times}}}
+    conditions = [{"type": "Ready", "status": str(ready), "lastTransitionTime": timestamp(now - started)}]
+    body = {"phase": "Pending" if waiting else "Running", "conditions": conditions, "containerStatuses": [status]}
+    bundle.api.patch("Pod", pod["metadata"]["name"], bundle.namespace, {"status": body}, "status")
+
+
+def pods_of(bundle, count=1, other_than=(), **query):
+    """Wait for that many pods, apart from those given."""
+    known = {pod["metadata"]["uid"] for pod in other_than}
+
+    def check():
+        found = [
+            pod for pod in bundle.api.list("Pod", bundle.namespace, **query) if pod["metadata"]["uid"] not in known
+        ]
+        return len(found) == count and found
+
+    return eventually(check)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from provisioner.api.names import Object
 from provisioner.cluster.diagnosis.finding import Finding
+from provisioner.cluster.discovery import Resource
 from provisioner.cluster.health import is_custom
 from provisioner.cluster.watch import Watches
 
@@ -21,13 +22,23 @@ _OPERATORS_OWN = (
     "/apis/apps/v1{}/statefulsets",
     "/apis/apps/v1{}/daemonsets",
     "/apis/batch/v1{}/jobs",
+    "/api/v1{}/persistentvolumeclaims",
+    "/api/v1{}/services",
 )
 
 
 class _Key(NamedTuple):
     collection: str
-    namespace: str
+    namespace: str  # Empty for any.
     subject: str  # For Events the name of their object, and otherwise the UID of an object or of its owner.
+
+
+class Unlabelled(NamedTuple):
+    """An installed object that the usual watches miss, since a run of Helm by hand has taken our labels off it."""
+
+    resource: Resource
+    namespace: str
+    uid: str
 
 
 class Clues:
@@ -39,10 +50,17 @@ class Clues:
         self._keys: defaultdict[str, dict[str, set[_Key]]] = defaultdict(dict)  # By collection and namespace.
         self._watched: defaultdict[str, set[str]] = defaultdict(set)  # By collection. "" is the whole cluster.
         self._due: set[str] = set()
+        self._routine: dict[_Key, frozenset[str]] = {}  # The names of the Events that tell nothing by recurring.
 
-    def follow(self, name: str, findings: Iterable[Finding], wake: Callable[[], None]) -> None:
+    def follow(
+        self, name: str, findings: Iterable[Finding], wake: Callable[[], None], unlabelled: Iterable[Unlabelled] = ()
+    ) -> None:
         """Replaces what `name` followed before."""
-        keys = {key for finding in findings for key in _keys(finding)}
+        findings = list(findings)
+        keys = {key for finding in findings for key in _keys(finding)} | set(map(_own_key, unlabelled))
+        for part in (part for finding in findings for part in finding.walk()):
+            if (key := _events_key(part)) in keys:
+                self._routine[key] = part.routine_events or frozenset()
         before = self._followers.pop(name)[0] if name in self._followers else set()
         for key in before - keys:
             self._remove(key, name)
@@ -71,6 +89,7 @@ class Clues:
         self._by_key[key].discard(name)
         if not self._by_key[key]:
             del self._by_key[key], self._stirred_at[key]
+            self._routine.pop(key, None)
             by_namespace = self._keys[key.collection]
             by_namespace[key.namespace].discard(key)
             if not by_namespace[key.namespace]:
@@ -79,7 +98,7 @@ class Clues:
     def _watch(self, collection: str) -> None:
         namespaces, watched = self._keys[collection], self._watched[collection]
         most = MOST_NAMESPACES // 2 if "" in watched else MOST_NAMESPACES  # A number on the edge restarts nothing.
-        wanted = self._watched[collection] = {""} if len(namespaces) > most else set(namespaces)
+        wanted = self._watched[collection] = {""} if len(namespaces) > most or "" in namespaces else set(namespaces)
         for namespace in watched - wanted:
             self._watches.unfollow(_path(collection, namespace))
         for namespace in wanted - watched:
@@ -88,10 +107,12 @@ class Clues:
 
     def _changed(self, collection: str, metadata: Object, _gone: bool) -> None:
         if collection == _EVENTS:  # An Event is named after its object, and a suffix.
-            subjects = [metadata["name"].rpartition(".")[0]]
+            key = _Key(collection, metadata["namespace"], metadata["name"].rpartition(".")[0])
+            self._stir([] if metadata["name"] in self._routine.get(key, ()) else [key])
         else:
-            subjects = [subject["uid"] for subject in (metadata, *metadata.get("ownerReferences", ()))]
-        self._stir(_Key(collection, metadata["namespace"], subject) for subject in subjects)
+            uids = [subject["uid"] for subject in (metadata, *metadata.get("ownerReferences", ()))]
+            places = (metadata.get("namespace", ""), "")
+            self._stir(_Key(collection, namespace, uid) for uid in uids for namespace in places)
 
     def _missed(self, collection: str, watched: str) -> None:
         for namespace, keys in self._keys[collection].items():
@@ -120,12 +141,23 @@ def _path(collection: str, namespace: str) -> str:
 
 
 def _keys(finding: Finding) -> set[_Key]:
+    if not finding.state:
+        return set() if finding.routine_events is None else {_events_key(finding)}
     keys = set()
-    for part in finding.walk() if finding.state else ():
+    for part in finding.walk():
         if part.uid:
             namespace = part.ref.namespace
-            keys.add(_Key(_EVENTS, namespace or "default", part.ref.name))
+            keys.add(_events_key(part))
             # A custom resource's workloads may be yet to come, and no other watch shows them.
-            owned = (_PODS, *_OPERATORS_OWN) if is_custom(part.ref) else (_PODS,)
-            keys |= {_Key(collection, namespace, part.uid) for collection in owned if namespace}
+            owned = [*([_PODS] if namespace else ()), *(_OPERATORS_OWN if is_custom(part.ref) else ())]
+            keys |= {_Key(collection, namespace, part.uid) for collection in owned}
     return keys
+
+
+def _own_key(subject: Unlabelled) -> _Key:
+    root, _, plural = subject.resource.path().rpartition("/")
+    return _Key(f"{root}{{}}/{plural}", subject.namespace, subject.uid)
+
+
+def _events_key(finding: Finding) -> _Key:
+    return _Key(_EVENTS, finding.ref.namespace or "default", finding.ref.name)

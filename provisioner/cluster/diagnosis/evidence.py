@@ -3,15 +3,23 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from provisioner.api.failures import Stage
 from provisioner.api.names import Object
 from provisioner.api.text import epoch, one_line
-from provisioner.cluster.diagnosis.finding import Cause, LogSource
-from provisioner.cluster.health import condition, conditions, words
+from provisioner.cluster.diagnosis import waits
+from provisioner.cluster.diagnosis.finding import Cause, Finding, LogSource, Progress
+from provisioner.cluster.health import State, condition, conditions, words
 
 PATIENCE = 5.0  # Helm creates objects together, so one may complain of another that is about to exist.
 PROBE_PATIENCE = 15.0  # Or the probe's own allowance, if that is longer.
-STEADY = (10.0, 60.0)  # A restarted container has recovered after twice its last run, within these bounds.
+STEADY = (10.0, 60.0)  # How long a container must run after a crash: at least, and after one that stands alone.
+FIRST_CYCLE, LONGEST_CYCLE = 120.0, 1800.0  # After a longer run than these, a first or a later crash stands alone.
+LONGEST_MARGIN = 300.0  # By which the next run must outlast the last.
+PROBE_PROOF = 30.0  # How long a pod must stay ready after it has dropped out.
+FAILED_POD_MATTERS_FOR = 60.0  # An evicted pod stays for ever, long after it was replaced.
+SLOW_PULL = 10.0  # A quicker one is not worth a mention.
 
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 _NOT_STARTED = ("StartError", "ContainerCannotRun", "CreateContainerError")
@@ -28,11 +36,28 @@ def of_object(live: Object, events: Sequence[Object]) -> Cause | None:
     for each in conditions(live.get("status") or {}):
         if each.get("status") == "True" and re.search("Fail|Error|Degraded", str(each.get("type"))) and words(each):
             return Cause(one_line(words(each)), _time(each.get("lastTransitionTime")) + PATIENCE)
-    if cause := _standing_complaint(events):
+    if cause := standing_complaint(events):
         return cause
     if live.get("kind") == "PersistentVolumeClaim" and events:  # It tells what the claim waits for.
         return Cause(_event_text(events[-1]), math.inf)
     return None
+
+
+def of_custom(finding: Finding, events: Sequence[Object], *, is_unseen: bool) -> Cause | None:
+    """The complaint about a custom resource that is not healthy, after what its status says."""
+    if not (cause := standing_complaint(events)):
+        return None
+    is_repeated = cause.text.partition(": ")[2] in finding.summary
+    cause = replace(cause, text=finding.summary if is_repeated else f"{finding.summary}; {cause.text}")
+    if finding.state is State.UNHEALTHY:
+        return replace(cause, certain_at=0, stage=None)
+    return replace(cause, certain_at=math.inf) if is_unseen else cause  # It may be about the spec before.
+
+
+def of_removed_job(events: Sequence[Object], awaited_until: float, now: float) -> Cause | None:
+    if cause := standing_complaint(events):
+        return Cause(cause.text, stage=Stage.FINISHED)
+    return Cause("it was removed before its result was seen", math.inf, awaited_until) if now < awaited_until else None
 
 
 def of_pod(pod: Object, events: Sequence[Object], now: float) -> Cause | None:
@@ -40,7 +65,8 @@ def of_pod(pod: Object, events: Sequence[Object], now: float) -> Cause | None:
     if status.get("phase") == "Succeeded":
         return None
     if status.get("phase") == "Failed" and status.get("reason"):  # Evicted, rejected by its node, out of time.
-        return Cause(one_line(words(status)))
+        ran = ended_at(pod) - _time(status.get("startTime") or pod["metadata"]["creationTimestamp"])
+        return Cause(one_line(words(status)), stage=Stage.RUNNING, proof=_proof_after_crash(ran, 1))
     found = [
         cause
         for kind in ("initContainer", "container")
@@ -53,18 +79,93 @@ def of_pod(pod: Object, events: Sequence[Object], now: float) -> Cause | None:
         return None
     scheduled = condition(status, "PodScheduled")
     if scheduled.get("status") == "False" and scheduled.get("message"):
-        # The second half says only that evicting other pods would not help.
-        text = re.sub(
-            r",? (?:no new claims to deallocate, |still not schedulable, )?preemption: .*", "", words(scheduled)
-        )
-        return Cause(one_line(text).rstrip("."), _time(scheduled.get("lastTransitionTime")) + PATIENCE)
+        return _of_unscheduled(pod, scheduled, events)
     if not has_running_container(pod):
-        node = pod["spec"].get("nodeName")
-        return _standing_complaint([each for each in events if not node or "scheduler" not in _source(each)])
+        if not pod["spec"].get("nodeName"):
+            return standing_complaint(events, Stage.SCHEDULING)
+        on_node = [event for event in events if _is_from_the_node(event)]
+        return standing_complaint(on_node, Stage.PREPARING) or _slow_pull(on_node, now)
     ready = condition(status, "Ready")
     if condition(status, "ContainersReady").get("status") == "True" and words(ready):  # A readiness gate.
         return Cause(one_line(words(ready)), math.inf)
-    return _standing_complaint([each for each in events if each["reason"] == "NodeNotReady"])
+    return standing_complaint([each for each in events if each["reason"] == "NodeNotReady"], Stage.SERVING)
+
+
+def progress(pod: Object, events: Sequence[Object], cause: Cause | None) -> Progress | None:
+    """None if it has ended."""
+    status = pod["status"]
+    if status.get("phase") in ("Succeeded", "Failed"):
+        return None
+    ready, containers = condition(status, "Ready"), status.get("containerStatuses") or []
+    starts = [container["state"].get("running", {}).get("startedAt") for container in containers]
+    ready_since = _time(ready.get("lastTransitionTime")) if ready.get("status") == "True" else math.inf
+    running_since = max(map(_time, starts)) if starts and all(starts) else ready_since
+    if ready_since < math.inf:
+        stage = Stage.SERVING
+    elif has_running_container(pod):
+        stage = Stage.RUNNING
+    elif any(event["involvedObject"].get("fieldPath") for event in events):
+        stage = Stage.STARTING
+    else:
+        has_a_node = pod["spec"].get("nodeName") or (cause and cause.certain_at == math.inf)  # Or one is coming.
+        stage = Stage.PREPARING if has_a_node else Stage.SCHEDULING
+    return Progress(stage, running_since, ready_since)
+
+
+def ended_at(pod: Object) -> float:
+    """For a pod that has failed."""
+    stamps = (found.get("lastTransitionTime") for found in conditions(pod["status"]))
+    return max(map(_time, (pod["metadata"]["creationTimestamp"], *stamps)))
+
+
+def proof_after(quiet: float) -> float:
+    """How long it must go well, if it went well for this long before it failed again."""
+    return max(STEADY[0], quiet + min(quiet, LONGEST_MARGIN))
+
+
+def has_moved_on(events: Sequence[Object]) -> bool:
+    return bool(events) and not standing_complaint(events)
+
+
+def _proof_after_crash(ran: float, crashes: int) -> float:
+    return STEADY[1] if ran > (LONGEST_CYCLE if crashes > 1 else FIRST_CYCLE) else proof_after(ran)
+
+
+def _of_unscheduled(pod: Object, scheduled: Object, events: Sequence[Object]) -> Cause:
+    if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates") or []]:
+        return Cause(f"it waits for its scheduling gates to be lifted: {', '.join(gates)}", math.inf)
+    # The second half says only that evicting other pods would not help.
+    text = re.sub(r",? (?:no new claims to deallocate, |still not schedulable, )?preemption: .*", "", words(scheduled))
+    text = one_line(text).rstrip(".")
+    if node := pod["status"].get("nominatedNodeName"):
+        return Cause(f"it waits for room on the node {node}; {text}", math.inf)
+    autoscalers = {_source(event) for event in events if event["reason"] in waits.NODE_IS_COMING}
+    answers = [
+        event
+        for event in events
+        if event["reason"] in (*waits.NODE_IS_COMING, *waits.NO_NODE_IS_COMING)
+        or (_complains(event) and _source(event) in autoscalers - {"None"})
+    ]
+    if answers and answers[-1]["reason"] in waits.NODE_IS_COMING:
+        return Cause(f"it waits for a node ({_event_text(answers[-1])}); {text}", math.inf)
+    text += f"; {_event_text(answers[-1])}" if answers else ""
+    return _complaint(text, _time(scheduled.get("lastTransitionTime")) + PATIENCE, Stage.SCHEDULING)
+
+
+def _is_from_the_node(event: Object) -> bool:
+    """Whatever was said while it waited for a node is over once it has one."""
+    is_about_placing = event["reason"] in ("FailedScheduling", *waits.NO_NODE_IS_COMING)
+    return not is_about_placing and "scheduler" not in _source(event)
+
+
+def _slow_pull(events: Sequence[Object], now: float) -> Cause | None:
+    if events and events[-1]["reason"] == "Pulling" and now > event_time(events[-1]) + SLOW_PULL:
+        return Cause(_message(events[-1]), math.inf)
+    return None
+
+
+def _complaint(text: str, certain_at: float, stage: Stage) -> Cause:
+    return Cause(text, math.inf if waits.passes_by_itself(text) else certain_at, stage=stage)
 
 
 def has_running_container(pod: Object) -> bool:
@@ -82,34 +183,45 @@ def _of_container(pod: Object, kind: str, status: Object, events: Sequence[Objec
 
     waiting = state.get("waiting", {})
     if waiting.get("reason", "") not in (*_STARTING, "CrashLoopBackOff", "RunContainerError"):
-        return Cause(
-            f"{subject}: {_why_it_waits(waiting, events)}",
-            _time(pod["metadata"]["creationTimestamp"]) + _grace(waiting),
-        )
+        certain_at = _time(pod["metadata"]["creationTimestamp"]) + _grace(waiting)
+        return _complaint(f"{subject}: {_why_it_waits(waiting, events)}", certain_at, Stage.STARTING)
 
     ended = state.get("terminated") or status.get("lastState", {}).get("terminated")
     policy = spec.get("restartPolicy") or (pod["spec"].get("restartPolicy") if kind == "container" else "")
     started = _time(state.get("running", {}).get("startedAt"))
     if ended and (ended["exitCode"] or policy == "Always"):
         ran = _time(ended.get("finishedAt")) - _time(ended.get("startedAt")) if _time(ended.get("startedAt")) else 0
-        expires = started and started + min(max(2 * ran, STEADY[0]), STEADY[1])
+        proof = _proof_after_crash(ran, status.get("restartCount", 0) + (not started))
+        expires = started and started + proof
         if not expires or now < expires:
             log = LogSource(*place, previous="terminated" not in state, fallback=ended.get("message", ""))
             text, never_started = f"{subject} {_how_it_ended(ended, spec, events)}", ended.get("reason") in _NOT_STARTED
-            return Cause(text, 0, expires, crashed=True, log=log, never_started=never_started)
+            return Cause(text, 0, expires, True, log, never_started, Stage.RUNNING, proof)
     if waiting.get("reason", "") not in _STARTING:
-        return Cause(f"{subject}: {one_line(words(waiting))}")
+        return Cause(f"{subject}: {one_line(words(waiting))}", stage=Stage.STARTING)
 
     complaints = [each for each in events if _complains(each) and event_time(each) >= started]
     complaints = [each for each in complaints if each["reason"] != "BackOff"]
-    if started and not status.get("ready") and complaints:
-        probe = spec.get("readinessProbe" if status.get("started") else "startupProbe") or {}
-        allowance = probe.get("initialDelaySeconds", 0) + probe.get("periodSeconds", 0) * probe.get(
-            "failureThreshold", 0
-        )
-        text = f"{subject}: {_message(complaints[-1]).rstrip(':')}"
-        return Cause(text, started + max(allowance, PROBE_PATIENCE), log=LogSource(*place, previous=False))
-    return None
+    if status.get("started"):  # Its startup probe has passed since.
+        complaints = [event for event in complaints if not _message(event).startswith("Startup probe")]
+    if not started or status.get("ready") or not complaints:
+        return None
+    unready_since = _time(condition(pod["status"], "ContainersReady").get("lastTransitionTime"))
+    was_ready = status.get("started") and unready_since > started + 1
+    certain_at = started + max(0 if was_ready else _allowance(spec, status), PROBE_PATIENCE)
+    text, log = f"{subject}: {_message(complaints[-1]).rstrip(':')}", LogSource(*place, previous=False)
+    return Cause(text, certain_at, log=log, stage=Stage.SERVING, proof=PROBE_PROOF if was_ready else 0)
+
+
+def _allowance(spec: Object, status: Object) -> float:
+    """How long its probes give a container to become ready. The others begin when the startup probe has passed."""
+
+    def of(kind: str) -> float:
+        probe = spec.get(f"{kind}Probe") or {}
+        tries = max(probe.get("failureThreshold", 0), probe.get("successThreshold", 0))
+        return float(probe.get("initialDelaySeconds", 0) + probe.get("periodSeconds", 0) * tries)
+
+    return of("startup") + (max(of("readiness"), of("liveness")) if status.get("started") else 0)
 
 
 def _grace(waiting: Object) -> float:
@@ -141,7 +253,7 @@ def _how_it_ended(ended: Object, spec: Object, events: Sequence[Object]) -> str:
     return text
 
 
-def _standing_complaint(events: Sequence[Object]) -> Cause | None:
+def standing_complaint(events: Sequence[Object], stage: Stage = Stage.REPORTED) -> Cause | None:
     """The latest complaint, unless whoever made it has reported progress since."""
     moved_on = set()
     for event in reversed(events):
@@ -151,7 +263,7 @@ def _standing_complaint(events: Sequence[Object]) -> Cause | None:
             first = min(
                 _time(each["metadata"]["creationTimestamp"]) for each in events if each["reason"] == event["reason"]
             )
-            return Cause(_event_text(event), first + PATIENCE)
+            return _complaint(_event_text(event), first + PATIENCE, stage)
     return None
 
 

@@ -1,8 +1,9 @@
 """What a diagnosis is made of."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from provisioner.api.failures import Stage
 from provisioner.api.manifests import Ref
 from provisioner.cluster.health import State
 
@@ -26,9 +27,21 @@ class Cause:
     crashed: bool = False
     log: LogSource | None = None
     never_started: bool = False  # The runtime could not start its command, so it has done nothing.
+    stage: Stage | None = field(default=None, compare=False)  # Set if its evidence may vanish before it is over.
+    proof: float = 0.0  # It may come back, so it is over only when the pods have been well for this long.
+    fix: str | None = None  # In place of the usual advice.
 
     def state(self, now: float) -> State:
         return State.UNHEALTHY if now >= self.certain_at else State.PROGRESSING
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a pod has come."""
+
+    stage: Stage
+    running_since: float  # Of its youngest container. Like the next, it is infinite until then.
+    ready_since: float
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,11 @@ class Finding:
     uid: str = ""
     node: str = ""
     at_work: bool = False  # A container of this pod is running.
+    progress: Progress | None = None  # Of a pod that has not ended.
+    is_outdated: bool = False  # This pod was made from an earlier template.
+    has_moved_on: bool = False  # Its Events report progress, and no complaint stands.
+    old_pods: str = ""  # During an update, whether they still serve.
+    routine_events: frozenset[str] | None = None  # If set, it is healthy until it has an Event of another name.
 
     @property
     def detail(self) -> str:
@@ -50,3 +68,10 @@ class Finding:
         yield self
         for child in self.children:
             yield from child.walk()
+
+    def troubles(self) -> Iterator["Finding"]:
+        """Like `walk`, without what is healthy and all below that."""
+        if self.state:
+            yield self
+            for child in self.children:
+                yield from child.troubles()

@@ -1,6 +1,7 @@
-"""Whether the deployed revision's objects are healthy, and if not, why."""
+"""Whether the deployed revision's objects are healthy, and if not, why. After a failed action: whether they serve."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from provisioner.api import planner, warnings
 from provisioner.api.bundle_status import BundleStatus
@@ -9,15 +10,20 @@ from provisioner.api.names import Object
 from provisioner.api.release import Record
 from provisioner.api.spec import Spec, format_duration
 from provisioner.api.status import HEALTHY, INSTALLED, WARNING
-from provisioner.api.text import epoch
+from provisioner.api.text import epoch, plural
+from provisioner.cluster.client import ApiError
 from provisioner.cluster.diagnosis import report
 from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.diagnosis.examiner import Examiner
-from provisioner.cluster.health import State
+from provisioner.cluster.diagnosis.finding import Finding
+from provisioner.cluster.diagnosis.memory import Memory
+from provisioner.cluster.health import State, has_health
 from provisioner.cluster.installed import Installed
 from provisioner.reconcile.checks.verdicts import Verdicts
-from provisioner.reconcile.results import Healthy, Observed, Unhealthy
+from provisioner.reconcile.results import Healthy, Observed, Serving, Unhealthy
 from provisioner.reconcile.target import Target
+
+RETRY_SECONDS = 15.0
 
 
 async def observe(spec: Spec, target: Target) -> Observed:
@@ -32,8 +38,10 @@ class HealthState:
         self._installed = installed
         self._wake = wake
         self._wording = report.Wording()
-        self._kept: tuple[int, Record, Verdicts] | None = None  # For one round and one record.
+        self._memory: Memory | None = None
+        self._kept: tuple[int, tuple[Ref, ...], Record, Verdicts] | None = None  # For one round and one record.
         self._outcome = ""  # What the last pass found of that record: "healthy", "overdue" or neither.
+        self._attempt: tuple[str, tuple[Ref, ...]] = ("", ())  # A failed revision's resourceVersion, and its objects.
 
     def stop(self) -> None:
         self._kept = None
@@ -41,25 +49,40 @@ class HealthState:
 
     async def examine(
         self, spec: Spec, status: BundleStatus, target: Target, live: Mapping[Ref, Object | None], round: int
-    ) -> Healthy | Unhealthy | None:
-        """None if the bundle is not installed. `live` has the objects that were read a moment ago."""
+    ) -> Healthy | Unhealthy | Serving | None:
+        """None if nothing is deployed, or Helm is at work. `live` has the objects that were read a moment ago."""
+        installed = next((row.status for row in status.conditions if row.type == INSTALLED), "Unknown")
+        memory = self._memory = self._memory or Memory(status.failures)
+        if installed == "False":
+            return await self._serving(spec, target, live, round, memory)
+        if installed == "True" and (record := await _own_record(target)):
+            return await self._judged(spec, status, record, target, live, round, memory)
+        self.stop()
+        return None
+
+    async def _judged(
+        self,
+        spec: Spec,
+        status: BundleStatus,
+        record: Record,
+        target: Target,
+        live: Mapping[Ref, Object | None],
+        round: int,
+        memory: Memory,
+    ) -> Healthy | Unhealthy:
         rows = {row.type: row for row in status.conditions}
-        record = await _own_record(target) if INSTALLED in rows and rows[INSTALLED].status == "True" else None
-        if record is None:
-            self.stop()
-            return None
-        before, examiner = rows.get(HEALTHY), Examiner(target.cluster, target.discovery, target.redactor)
+        before, examiner = rows.get(HEALTHY), _examiner(target, memory)
         deep, revision = before is not None and before.reason == "Unhealthy", record.versions.revision
         since = epoch(before.last_transition_time) if before and before.status == "False" else examiner.now
         remaining = max(record.deployed_at, since) + spec.timeout - examiner.now
-        verdicts, is_overdue = self._verdicts(record, round, target), remaining <= 0
+        verdicts, is_overdue = self._verdicts(record, (), round, target, memory), remaining <= 0
 
         fresh = await verdicts.update(target, examiner, live, deep=deep)
         # A new revision is accepted, tested or rolled back on this outcome, so then no verdict may be a kept one.
         if revision != status.last_healthy_revision and _outcome(verdicts, is_overdue) not in ("", self._outcome):
             await verdicts.confirm(fresh, target, examiner, deep=deep)
         self._outcome, findings = _outcome(verdicts, is_overdue), verdicts.findings
-        self._clues.follow(self._name, findings, self._wake)
+        self._clues.follow(self._name, findings, self._wake, verdicts.unlabelled.values())
         next_look = report.next_look(findings, examiner.now)
 
         lines = report.lines(findings, examiner.now)
@@ -69,19 +92,85 @@ class HealthState:
         if not lines:
             awaits_tests = planner.has_tests(spec, record) and not planner.passed_tests(status, revision)
             return Healthy(revision, len(verdicts), awaits_tests, again_in=next_look)
-        first, newline, rest = (await self._wording.message(lines, examiner.excerpts)).partition("\n")
         is_certain = lines[0].state is State.UNHEALTHY
-        if is_overdue and not is_certain:
-            first += f" after {format_duration(spec.timeout)} (spec.timeout)"
-        if examiner.refusals:
-            first += f"; cannot look deeper: {examiner.refusals[0]}"
-        return Unhealthy(first + newline + rest, is_certain, is_overdue, again_in=again_in)
+        lateness = f" after {format_duration(spec.timeout)} (spec.timeout)" if is_overdue and not is_certain else ""
+        diagnosis = await self._diagnosis(lines, lateness, examiner, memory)
+        return Unhealthy(diagnosis, is_certain, is_overdue, memory.failures, again_in=again_in)
 
-    def _verdicts(self, record: Record, round: int, target: Target) -> Verdicts:
-        if not (self._kept and self._kept[0] == round and self._kept[1] is record):
-            self._kept = round, record, Verdicts(record.objects, target.namespace, self._installed, self._clues)
-            self._outcome = ""
-        return self._kept[2]
+    async def _serving(
+        self, spec: Spec, target: Target, live: Mapping[Ref, Object | None], round: int, memory: Memory
+    ) -> Serving | None:
+        """It must not fail the pass, whose own failure says more."""
+        examiner = _examiner(target, memory)
+        try:
+            attempted = await self._attempted(target)
+            if not (record := await _own_record(target)):
+                self.stop()
+                return None
+            verdicts, self._outcome = self._verdicts(record, attempted, round, target, memory), ""
+            await verdicts.update(target, examiner, live, deep=False)
+        except ApiError as error:
+            if error.code in (0, 429):
+                raise
+            summary = f"What is running could not be checked: {error}"
+            return Serving(False, summary, memory.failures, again_in=RETRY_SECONDS if error.transient else None)
+        self._clues.follow(self._name, verdicts.findings, self._wake, verdicts.unlabelled.values())
+        # An upgrade that failed half-way may not have made its new objects yet, or may have deleted the old ones.
+        optional = _names(set(attempted) ^ set(record.objects) if attempted else (), target.namespace)
+        findings = [found for found in verdicts.findings if not (_is_absent(found) and str(found.ref) in optional)]
+        count, again_in = (
+            len(verdicts) - len(verdicts.findings) + len(findings),
+            report.next_look(findings, examiner.now),
+        )
+        if not (lines := report.lines(findings, examiner.now)):
+            summary = f"What is running still serves: {plural(count, 'workload')} healthy" if count else ""
+            return Serving(True, summary, again_in=again_in)
+        lack = "healthy" if lines[0].state is State.UNHEALTHY else "ready"
+        summary = f"What is running is not {lack}: {await self._diagnosis(lines, '', examiner, memory)}"
+        return Serving(False, summary, memory.failures, again_in=again_in)
+
+    async def _attempted(self, target: Target) -> tuple[Ref, ...]:
+        """The objects of a failed revision after the deployed one. Reading it also tells the redactor its secrets."""
+        release = await target.release()
+        if not (release and release.is_ours and release.deployed and release.deployed != release.latest):
+            return ()
+        if self._attempt[0] != release.latest.resource_version:
+            record = await target.record(release.latest)
+            self._attempt = release.latest.resource_version, record.objects if record else ()
+        return self._attempt[1]
+
+    async def _diagnosis(self, lines: Sequence[report.Line], remark: str, examiner: Examiner, memory: Memory) -> str:
+        first, newline, rest = (await self._wording.message(lines, examiner.excerpts)).partition("\n")
+        memory.reword(self._wording.faults)
+        refusal = f"; cannot look deeper: {examiner.refusals[0]}" if examiner.refusals else ""
+        return first + remark + refusal + newline + rest
+
+    def _verdicts(
+        self, record: Record, attempted: tuple[Ref, ...], round: int, target: Target, memory: Memory
+    ) -> Verdicts:
+        if not (self._kept and self._kept[:2] == (round, attempted) and self._kept[2] is record):
+            objects = tuple(dict.fromkeys(record.objects + attempted))
+            self._kept = round, attempted, record, Verdicts(objects, target.namespace, self._installed, self._clues)
+            self._outcome, memory.revision = "", record.versions.revision
+            memory.keep_only(_names(objects, target.namespace))
+        return self._kept[3]
+
+
+def _examiner(target: Target, memory: Memory) -> Examiner:
+    return Examiner(target.cluster, target.discovery, target.redactor, memory=memory, own=target.own)
+
+
+def _names(objects: Iterable[Ref], namespace: str) -> set[str]:
+    """As a diagnosis would name them, whether or not their kinds have a namespace."""
+    return {
+        str(replace(ref, namespace=place))
+        for ref in filter(has_health, objects)
+        for place in (ref.namespace or namespace, "")
+    }
+
+
+def _is_absent(finding: Finding) -> bool:
+    return finding.state is State.UNHEALTHY and not (finding.uid or finding.cause)
 
 
 def _outcome(verdicts: Verdicts, is_overdue: bool) -> str:

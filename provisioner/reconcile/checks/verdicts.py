@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from provisioner.api.manifests import Ref
-from provisioner.api.names import Object
+from provisioner.api.names import OWNER_NAME, Object
 from provisioner.cluster import health
 from provisioner.cluster.diagnosis import report
-from provisioner.cluster.diagnosis.clues import Clues
+from provisioner.cluster.diagnosis.clues import Clues, Unlabelled
 from provisioner.cluster.diagnosis.examiner import Examiner, unserved
 from provisioner.cluster.diagnosis.finding import Finding
 from provisioner.cluster.installed import Installed
@@ -37,6 +37,7 @@ class Verdicts:
         # The version that was judged, until the watch has shown the same. None if the object must be read.
         self._unconfirmed: dict[Ref, str | None] = {}
         self._troubles: dict[Ref, _Trouble] = {}  # An object that is not here is healthy.
+        self.unlabelled: dict[Ref, Unlabelled] = {}
 
     def __len__(self) -> int:
         return len(self._roster.positions)
@@ -74,12 +75,20 @@ class Verdicts:
             body = live.get(listed, read.get(path or ""))
             finding = await examiner.follow(ref, body, deep=deep) if path else unserved(ref)
             next_look = report.next_look([finding], examiner.now)
-            if finding.state or next_look:
+            if finding.state or next_look or finding.routine_events is not None:
                 lifetime = 0 if examiner.refusals else min(next_look or LONGEST_KEPT, LONGEST_KEPT)
                 self._troubles[listed] = _Trouble(finding, examiner.began, examiner.now + lifetime)
             else:
                 self._troubles.pop(listed, None)
             self._unconfirmed[listed] = body["metadata"]["resourceVersion"] if body else _ABSENT
+            self._note_labels(listed, body)
+
+    def _note_labels(self, listed: Ref, body: Object | None) -> None:
+        resource, metadata = self._roster.resource(listed), body["metadata"] if body else {}
+        if resource and body and OWNER_NAME not in (metadata.get("labels") or {}) and health.has_health(listed):
+            self.unlabelled[listed] = Unlabelled(resource, metadata.get("namespace", ""), metadata["uid"])
+        else:
+            self.unlabelled.pop(listed, None)
 
     def _watched_version(self, listed: Ref) -> str:
         sighting = self._installed.sighting(self._roster.locate(listed)[0])

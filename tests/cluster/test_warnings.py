@@ -286,7 +286,9 @@ def test_pods_that_an_upgrade_left_with_old_settings_are_named_until_they_restar
 
 
 def post(bundle, body, reason, message, kind="Warning", ago=0):
-    involved = {key: body["metadata"][key] for key in ("name", "namespace", "uid")} | {"kind": body["kind"]}
+    involved = {key: body["metadata"][key] for key in ("name", "namespace", "uid")} | {
+        key: body[key] for key in ("apiVersion", "kind")
+    }
     event = {
         "metadata": {"generateName": "event-"},
         "involvedObject": involved,
@@ -315,6 +317,24 @@ def test_a_complaint_stands_until_its_sender_reports_progress(api, bundle, contr
     put(bundle, service("other"))
     assert "no subnet is tagged" in wait_for(bundle, absent=["marker", "Service web"])
     post(bundle, door, "SuccessfullyReconciled", "done", "Normal")
+    eventually(lambda: bundle.condition("Warning") is None)
+
+
+def test_a_complaint_about_what_a_healthy_custom_resource_owns_stands_until_that_is_mended(api, bundle):
+    def owned_by(owner):
+        marks = {key: owner["metadata"][key] for key in ("name", "uid")}
+        return {"ownerReferences": [marks | {key: owner[key] for key in ("apiVersion", "kind")}]}
+
+    version = f"{kinds.define(api, bundle)}/v1"
+    bundle.apply(chart({"apiVersion": version, "kind": "Toy", "metadata": {"name": "one"}})).wait("Ready")
+    plan = put(bundle, thing("ConfigMap", "plan", owned_by(api.get("Toy", "one", bundle.namespace, version))))
+    door = put(bundle, ingress("door", "web", metadata=owned_by(plan)))
+    post(bundle, put(bundle, ingress("stranger", "web")), "FailedBuildModel", "not ours")
+    post(bundle, door, "FailedBuildModel", "no subnet is tagged")
+    line = wait_for(bundle, "Toy one: its Ingress.networking.k8s.io door: door-controller keeps reporting")
+    assert line.endswith(": no subnet is tagged") and "not ours" not in line
+    address = {"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}
+    api.patch("Ingress", "door", bundle.namespace, address, "status", "networking.k8s.io/v1")
     eventually(lambda: bundle.condition("Warning") is None)
 
 

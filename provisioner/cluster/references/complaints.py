@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.text import epoch, keep_head, one_line, timestamp
 from provisioner.cluster import health
@@ -55,20 +56,30 @@ def is_shown(lines: Sequence[str]) -> bool:
     return any(map(_LINE.fullmatch, lines))
 
 
+def is_done(ref: Ref, body: Object) -> bool:
+    """What has run to its end, or is going, needs nothing any more."""
+    kind, status = Kind.of(ref), body.get("status") or {}
+    if "deletionTimestamp" in body["metadata"]:
+        return True
+    if kind == kinds.JOB:
+        return any(health.condition(status, end).get("status") == "True" for end in ("Complete", "Failed"))
+    return kind == kinds.POD and status.get("phase") in ("Succeeded", "Failed")
+
+
 async def standing(look: Look) -> AsyncIterator[Concern]:
+    concerns = await open_ones(look)
+    if not health.judge(look.ref, look.body).state:  # Otherwise the diagnosis quotes them.
+        for concern in concerns:
+            yield concern
+
+
+async def open_ones(look: Look) -> list[Concern]:
     events = await look.events()
     complaints = _remembered(look) | _heard(events, look)
-    open_ones = [complaint for complaint in complaints.values() if not _is_over(complaint, events, look)]
-    if not open_ones:
-        return
-    look.grounds.on_status = True
-    topics = look.before.grounds.topics
-    await look.follow(await look.served(kinds.EVENT), look.ref.namespace or "default", look.ref.name)
-    if look.grounds.topics[-1] not in topics:  # Good news may have come since the read.
-        look.grounds.lapses_at = look.now
-    if not health.judge(look.ref, look.body).state:  # Otherwise the diagnosis quotes them.
-        for complaint in sorted(open_ones, key=lambda complaint: complaint.first)[:_MOST]:
-            yield complaint.concern
+    if found := [complaint for complaint in complaints.values() if not _is_over(complaint, events, look)]:
+        look.grounds.on_status = True
+        await look.follow_late(await look.served(kinds.EVENT), look.ref.namespace or "default", look.ref.name)
+    return [complaint.concern for complaint in sorted(found, key=lambda complaint: complaint.first)[:_MOST]]
 
 
 def _heard(events: Sequence[Object], look: Look) -> dict[tuple[str, str], _Complaint]:

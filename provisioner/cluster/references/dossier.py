@@ -14,16 +14,16 @@ from provisioner.api.names import OWNER_NAME, Object
 from provisioner.api.release import Record
 from provisioner.cluster.discovery import Discovery, Resource
 from provisioner.cluster.installed import Installed, fingerprint
-from provisioner.cluster.references import complaints, kinds, review
+from provisioner.cluster.references import kinds, review
 from provisioner.cluster.references.concern import Concern
 from provisioner.cluster.references.contents import Contents
 from provisioner.cluster.references.kinds import Kind
 from provisioner.cluster.references.look import Grounds, Look, Reader, Review, Unknown
-from provisioner.cluster.references.news import Topic
+from provisioner.cluster.references.news import News, Topic
 from provisioner.cluster.references.pods import PodTemplate
 from provisioner.cluster.references.restarts import Past
 from provisioner.cluster.references.table import ONLY_WITH_WORD
-from provisioner.cluster.references.warning_events import Named, WarningEvents
+from provisioner.cluster.references.warning_events import Named
 from provisioner.cluster.roster import Roster
 
 log = structlog.get_logger()
@@ -71,7 +71,7 @@ class Dossier:
     async def update(
         self,
         reader: Reader,
-        events: WarningEvents,
+        news: News,
         past: Past,
         said: Mapping[Ref, Sequence[str]],
         live: Mapping[Ref, Object | None],
@@ -92,18 +92,17 @@ class Dossier:
         for ref in sorted(bodies):
             before, shown = self.reviews.get(ref, Review()), said.get(ref, ())
             if body := bodies[ref]:
-                has_events = events.has_any(Named.of(ref)) or complaints.is_shown(shown)
-                await self._review(Look(reader, ref, body, before, shown), past, has_events)
+                await self._review(Look(reader, ref, body, before, shown), past, news)
             else:
                 self._store(ref, Review(grounds=Grounds({ref: self._seen(ref)})))
             await asyncio.sleep(0)
         self._due.clear()
         return True
 
-    async def _review(self, look: Look, past: Past, has_events: bool) -> None:
+    async def _review(self, look: Look, past: Past, news: News) -> None:
         ref, metadata = look.ref, look.body["metadata"]
         try:
-            found = await review.review(look, past, has_events=has_events)
+            found = await review.review(look, past, news)
         except Exception as error:  # A warning is not worth a failed pass.
             self._put_off(ref, error, look.now)
             return

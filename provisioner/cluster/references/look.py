@@ -147,6 +147,12 @@ class Look:
             self.grounds.topics += (topic,)
             await self.reader.follow(topic)
 
+    async def follow_late(self, resource: Resource, namespace: str, subject: str) -> None:
+        """After the read, for what is seldom worth a watch. One more review then covers the gap."""
+        await self.follow(resource, namespace, subject)
+        if not set(self.grounds.topics) <= set(self.before.grounds.topics):
+            self.grounds.lapses_at = self.now
+
     async def served(self, kind: Kind) -> Resource:
         if resource := await self.reader.resource(kind):
             return resource

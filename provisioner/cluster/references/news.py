@@ -12,6 +12,7 @@ from provisioner.api.names import Object
 from provisioner.cluster.client import JSON, METADATA, METADATA_LIST, Cluster
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.references.kinds import EVENT, POD, Kind
+from provisioner.cluster.references.lineage import Lineage
 from provisioner.cluster.references.streams import Coverage, Stream
 from provisioner.cluster.references.warning_events import WarningEvents
 from provisioner.cluster.watch import version_of
@@ -33,6 +34,7 @@ Listener = Callable[[Topic], None]
 class News:
     def __init__(self, cluster: Cluster) -> None:
         self.warning_events = WarningEvents(cluster, MOST_NAMESPACES)
+        self.lineage = Lineage(cluster, self.warning_events)
         self._cluster = cluster
         self._listeners: dict[Topic, set[Listener]] = {}
         self._coverage: dict[Resource, Coverage[_Changes]] = {}
@@ -61,6 +63,7 @@ class News:
     async def close(self) -> None:
         streams = [stream for coverage in self._coverage.values() for stream in coverage.streams.values()]
         await tasks.end(*(stream.task for stream in (*streams, *self.warning_events.streams)))
+        await self.lineage.close()
 
 
 class _Changes(Stream):

@@ -5,11 +5,12 @@ from contextlib import suppress
 from functools import partial
 
 from provisioner.api.manifests import Ref
-from provisioner.cluster.health import condition
+from provisioner.cluster.health import is_custom
 from provisioner.cluster.references import (
     complaints,
     containers,
     cron_jobs,
+    descendants,
     fields,
     kinds,
     reports,
@@ -20,7 +21,9 @@ from provisioner.cluster.references.concern import Concern
 from provisioner.cluster.references.kinds import Kind
 from provisioner.cluster.references.look import Look, Review, Unknown
 from provisioner.cluster.references.names import NameCheck
+from provisioner.cluster.references.news import News
 from provisioner.cluster.references.table import REFERENCES, Names
+from provisioner.cluster.references.warning_events import Named
 
 _Check = Callable[[Look], AsyncIterator[Concern]]
 
@@ -39,9 +42,9 @@ def has_references(ref: Ref) -> bool:
     return Kind.of(ref) in REFERENCES
 
 
-async def review(look: Look, past: restarts.Past, *, has_events: bool) -> Review:
+async def review(look: Look, past: restarts.Past, news: News) -> Review:
     concerns: list[Concern] = []
-    for check in () if _is_done(look) else _checks(look, past, has_events):
+    for check in () if complaints.is_done(look.ref, look.body) else _checks(look, past, news):
         with suppress(Unknown):
             async for concern in check():
                 concerns.append(concern)
@@ -51,7 +54,7 @@ async def review(look: Look, past: restarts.Past, *, has_events: bool) -> Review
     return Review(tuple(concerns), look.grounds)
 
 
-def _checks(look: Look, past: restarts.Past, has_events: bool) -> Iterator[Callable[[], AsyncIterator[Concern]]]:
+def _checks(look: Look, past: restarts.Past, news: News) -> Iterator[Callable[[], AsyncIterator[Concern]]]:
     kind, names = Kind.of(look.ref), NameCheck(look)
     for row in REFERENCES.get(kind, ()):
         for field in fields.find(look.body, row.path):
@@ -65,14 +68,8 @@ def _checks(look: Look, past: restarts.Past, has_events: bool) -> Iterator[Calla
         yield partial(restarts.stale_pods, look, past)
     if kind in _FURTHER:
         yield partial(_FURTHER[kind], look)
-    if has_events:
+    named = Named.of(look.ref)
+    if news.warning_events.subject(named) or complaints.is_shown(look.shown):
         yield partial(complaints.standing, look)
-
-
-def _is_done(look: Look) -> bool:
-    kind, status = Kind.of(look.ref), look.body.get("status") or {}
-    if "deletionTimestamp" in look.body["metadata"]:
-        return True
-    if kind == kinds.JOB:
-        return any(condition(status, end).get("status") == "True" for end in ("Complete", "Failed"))
-    return kind == kinds.POD and status.get("phase") in ("Succeeded", "Failed")
+    if is_custom(look.ref):
+        yield partial(descendants.concerns, look, news.lineage.accused_below(named))

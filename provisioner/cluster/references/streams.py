@@ -53,13 +53,13 @@ class Coverage(Generic[_S]):
         self._wanted: Counter[str] = Counter()
         self.streams: dict[str, _S] = {}  # By namespace. "" is the whole cluster.
 
-    def of(self, namespace: str) -> _S:
-        return self.streams.get("") or self.streams[namespace]
+    def of(self, namespace: str) -> _S | None:
+        return self.streams.get("") or self.streams.get(namespace)
 
     def add(self, namespace: str) -> _S:
         self._wanted[namespace] += 1
         self._adjust()
-        return self.of(namespace)
+        return self.streams.get("") or self.streams[namespace]
 
     def remove(self, namespace: str) -> None:
         self._wanted[namespace] -= 1

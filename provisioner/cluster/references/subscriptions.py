@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from provisioner.api.manifests import Ref
 from provisioner.cluster.diagnosis.clues import Clues
+from provisioner.cluster.health import is_custom
 from provisioner.cluster.references.dossier import Dossier
 from provisioner.cluster.references.news import News, Topic
 from provisioner.cluster.references.warning_events import Named
@@ -20,6 +21,7 @@ class Subscriptions:
         self._wake = wake
         self._topics: set[Topic] = set()
         self._namespaces: set[str] = set()
+        self._traced: set[str] = set()  # The namespaces in which its custom resources may own something.
         self._objects: Mapping[Named, Ref] = {}
         self._stirred: set[Topic] = set()
         self._accused: set[Ref] = set()
@@ -35,9 +37,13 @@ class Subscriptions:
         """Listen for warning Events about its objects, and call for a review of those that have some."""
         self._objects, events = dossier.contents.objects, self._news.warning_events
         self._listen_in({named.events_namespace for named in self._objects})
+        self._trace_in(self._namespaces if any(map(is_custom, self._objects.values())) else set())
         for namespace in self._namespaces:
             await events.started(namespace)
-        self._accused.update(also, (ref for named, ref in self._objects.items() if events.has_any(named)))
+        below = self._news.lineage.accused_below
+        self._accused.update(
+            also, (ref for named, ref in self._objects.items() if events.subject(named) or below(named))
+        )
 
     def pass_on(self, dossier: Dossier, now: float) -> None:
         if self._have_jobs_moved:
@@ -54,6 +60,7 @@ class Subscriptions:
     def end(self) -> None:
         self._drop(set(self._topics))
         self._listen_in(set())
+        self._trace_in(set())
         self._clues.drop(self._name)
         self._cancel_timer()
         self._objects = {}
@@ -69,6 +76,13 @@ class Subscriptions:
         for namespace in self._namespaces - namespaces:
             self._news.warning_events.unfollow(namespace, self._hear_complaint)
         self._namespaces = namespaces
+
+    def _trace_in(self, namespaces: set[str]) -> None:
+        for namespace in namespaces - self._traced:
+            self._news.lineage.follow(namespace, self._hear_complaint)
+        for namespace in self._traced - namespaces:
+            self._news.lineage.unfollow(namespace, self._hear_complaint)
+        self._traced = namespaces
 
     def _hear_news(self, topic: Topic) -> None:
         self._stirred.add(topic)

@@ -33,6 +33,13 @@ class Named(NamedTuple):
         return self.namespace or "default"
 
 
+class Subject(NamedTuple):
+    """The object of an Event."""
+
+    ref: Ref
+    uid: str
+
+
 Listener = Callable[[Named], None]
 
 
@@ -56,16 +63,22 @@ class WarningEvents:
         self._coverage.remove(namespace)
 
     async def started(self, namespace: str) -> None:
-        await self._coverage.of(namespace).started()
+        if index := self._coverage.of(namespace):
+            await index.started()
 
-    def has_any(self, named: Named) -> bool:
-        """Its namespace must be followed."""
-        return named in self._coverage.of(named.events_namespace).counts
+    def subject(self, named: Named) -> Subject | None:
+        """None unless it has warning Events, in a namespace that is followed."""
+        index = self._coverage.of(named.events_namespace)
+        return index.subjects.get(named.events_namespace, {}).get(named) if index else None
+
+    def accused_in(self, namespace: str) -> list[Named]:
+        return list(index.subjects.get(namespace, ())) if (index := self._coverage.of(namespace)) else []
 
 
 class _Index(Stream):
     def __init__(self, cluster: Cluster, listeners: dict[str, set[Listener]], namespace: str) -> None:
-        self.counts: Counter[Named] = Counter()
+        self.subjects: dict[str, dict[Named, Subject]] = {}  # By the namespace of their Events.
+        self._counts: Counter[Named] = Counter()
         self._cluster = cluster
         self._listeners = listeners
         self._path = f"/api/v1/namespaces/{namespace}/events" if namespace else "/api/v1/events"
@@ -94,7 +107,9 @@ class _Index(Stream):
         involved = body.get("involvedObject") or {}
         named = Named(*(shared(involved.get(key, "")) for key in Named._fields))
         self._events[uid] = named, version
-        self.counts[named] += 1
+        self._counts[named] += 1
+        subject = Subject(Ref(shared(involved.get("apiVersion") or "v1"), *named), involved.get("uid", ""))
+        self.subjects.setdefault(named.events_namespace, {})[named] = subject
         if len(self._events) > MOST_EVENTS:
             self._forget(next(iter(self._events)))
         if version != before:
@@ -106,7 +121,10 @@ class _Index(Stream):
         if uid not in self._events:
             return None
         named, version = self._events.pop(uid)
-        self.counts[named] -= 1
-        if not self.counts[named]:
-            del self.counts[named]
+        self._counts[named] -= 1
+        if not self._counts[named]:
+            subjects = self.subjects[named.events_namespace]
+            del self._counts[named], subjects[named]
+            if not subjects:
+                del self.subjects[named.events_namespace]
         return version

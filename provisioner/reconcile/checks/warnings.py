@@ -35,7 +35,7 @@ class WarningState:
     def __init__(self, name: str, news: News, clues: Clues, installed: Installed, wake: Callable[[], None]) -> None:
         self._name = name
         self._installed = installed
-        self._events = news.warning_events
+        self._news = news
         self._subscriptions = Subscriptions(name, news, clues, wake)
         self._past = Past()
         self._dossier: Dossier | None = None
@@ -79,7 +79,7 @@ class WarningState:
         reader.forgets, self._retry = retry != self._retry and not is_resumed, retry
         self._subscriptions.pass_on(dossier, reader.now)
         with self._past.reading(target.namespace, record, target.records.secrets, target.records.read):
-            if await dossier.update(reader, self._events, self._past, self._said or {}, live) or is_new:
+            if await dossier.update(reader, self._news, self._past, self._said or {}, live) or is_new:
                 self._subscriptions.keep_only(dossier)
         if (refusals := reader.refusals - self._refusals) and not is_resumed:
             await announce(_lacking(bundle, refusals))

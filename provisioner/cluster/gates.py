@@ -2,19 +2,16 @@
 
 import asyncio
 import contextvars
-import json
-import re
 import time
 from collections.abc import Callable
 from contextlib import aclosing
-from typing import Any
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.spec import Gate
-from provisioner.api.text import keep_head, one_line, printable
-from provisioner.cluster import health, watch, watch_health
+from provisioner.api.text import printable
+from provisioner.cluster import expressions, health, watch, watch_health
 from provisioner.cluster.cel import BadExpression, Cel
 from provisioner.cluster.client import JSON, ApiError, Cluster
 from provisioner.cluster.discovery import Discovery, Resource
@@ -103,7 +100,7 @@ class GateWatch:
     async def _judge(self, resource: Resource, body: Object) -> tuple[Ref, str | None]:
         expression, body = self._gate.expression, {"apiVersion": resource.api_version, "kind": resource.kind, **body}
         ref = Ref.of(body)
-        if resource.has_status and re.search(r"object\W+status\b", expression):
+        if resource.has_status and expressions.reads_status(expression):
             if not body.get("status"):
                 return ref, "has no status yet"
             if health.is_behind(ref, body):
@@ -111,11 +108,11 @@ class GateWatch:
         result = await self._cel.evaluate(expression, body)
         if result is True:
             return ref, None
-        quotable = resource.kind != "Secret"
+        quotable = expressions.may_quote(ref)
         if isinstance(result, str):
             return ref, "makes the expression fail" + (f": {result}" if quotable else "")
-        facts = _facts(expression, body) if quotable else ""
-        return ref, f"does not meet `{keep_head(one_line(expression), 200)}`{facts}"
+        facts = expressions.facts(expression, body) if quotable else ""
+        return ref, f"does not meet {expressions.shown(expression)}{facts}"
 
     def _summarise(self, resource: Resource) -> None:
         gate, total = self._gate, len(self._verdicts)
@@ -139,15 +136,3 @@ class GateWatch:
             self.looked.set_result(None)
         if changed:
             self._wake()
-
-
-def _facts(expression: str, body: Object) -> str:
-    """The simple fields that the expression reads."""
-    found = []
-    for path in dict.fromkeys(re.findall(r"object((?:\.\??\w+\b(?!\())+)", expression)):
-        value: Any = body
-        for key in path.replace("?", "").split(".")[1:]:
-            value = value.get(key) if isinstance(value, dict) else None
-        if isinstance(value, str | int | float):
-            found.append(f"{path[1:].replace('?', '')} is {keep_head(json.dumps(value, ensure_ascii=False), 300)}")
-    return f": {', '.join(found[:4])}" if found else ""

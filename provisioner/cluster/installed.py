@@ -97,6 +97,9 @@ class Installed:
         """Whether the sightings of this kind may be out of date."""
         return bool((watched := self._watched.get(resource.path())) and watched.health.failure)
 
+    def is_not_served(self, resource: Resource) -> bool:
+        return bool((watched := self._watched.get(resource.path())) and watched.health.is_not_served)
+
     def sighting(self, ref: Ref) -> Sighting | None:
         return self._sightings.get(ref.identity)
 

@@ -5,6 +5,7 @@ or could grow.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import compress
 from operator import is_not
 
@@ -14,12 +15,18 @@ from provisioner.cluster.installed import Installed, Sighting
 
 
 class Roster:
-    """Objects are named as their manifests name them, which is often without a namespace."""
+    """Objects are named as their manifests name them, which is often without a namespace.
 
-    def __init__(self, listed: Iterable[Ref], namespace: str, installed: Installed) -> None:
+    With `any_version`, an object whose version is no longer served is followed in another.
+    """
+
+    def __init__(
+        self, listed: Iterable[Ref], namespace: str, installed: Installed, *, any_version: bool = False
+    ) -> None:
         self.positions = {ref: position for position, ref in enumerate(listed)}  # Of a duplicate, the last.
         self._namespace = namespace
         self._installed = installed
+        self._any_version = any_version
         self._resources: dict[tuple[str, str], Resource | None] = {}
         self._kinds = tuple(dict.fromkeys((ref.api_version, ref.kind) for ref in self.positions))
         self._identities: list[tuple[str, ...]] = []
@@ -27,7 +34,7 @@ class Roster:
 
     async def changed(self, discovery: Discovery) -> list[Ref]:
         """Since the last call. That is all of them at first, and when one of their kinds has come or gone."""
-        resources = {kind: await discovery.find(*kind) for kind in self._kinds}
+        resources = {kind: await self._find(discovery, *kind) for kind in self._kinds}
         for resource in filter(None, resources.values()):
             self._installed.watch(resource)
         if is_new := resources != self._resources:
@@ -35,6 +42,15 @@ class Roster:
             self._identities = [self.locate(ref)[0].identity for ref in self.positions]
         before, self._sightings = self._sightings, self._installed.sightings(self._identities)
         return list(self.positions if is_new else compress(self.positions, map(is_not, before, self._sightings)))
+
+    async def _find(self, discovery: Discovery, api_version: str, kind: str) -> Resource | None:
+        if self._any_version:
+            find = partial(discovery.in_any_version, Ref(api_version, kind, "", ""))
+        else:
+            find = partial(discovery.find, api_version, kind)
+        resource = await find()
+        # Only its watch tells that a version has gone, which discovery still remembers.
+        return await find(fresh=True) if resource and self._installed.is_not_served(resource) else resource
 
     def unwatched(self) -> list[Ref]:
         """Those that may have changed unseen, because the watch of their kind is failing."""

@@ -173,7 +173,7 @@ class _Parts:
     def _track(self, bundle: Bundle) -> Tracked:
         """Give each feature of a new bundle what it needs."""
         triggers, wake, secrets = self.triggers, partial(self.queue.add, bundle.name), KnownSecrets(Redactor())
-        source = Resolver(self._fetcher, secrets, wake)
+        source, cel = Resolver(self._fetcher, secrets, wake), self._cel.for_a_bundle()
         executor = Executor(
             self._pool,
             triggers.clues,
@@ -189,9 +189,9 @@ class _Parts:
             order=OrderState(self._cluster, triggers.neighbours.graph),
             retry=RetryState(source.follower, executor),
             drift=DriftState(triggers.installed),
-            health=HealthState(bundle.name, triggers.clues, triggers.installed, wake),
+            health=HealthState(bundle.name, triggers.clues, triggers.installed, cel, wake),
             warnings=WarningState(bundle.name, triggers.news, triggers.clues, triggers.installed, wake),
-            gates=GateState(self._cel.for_a_bundle(), wake),
+            gates=GateState(cel, wake),
         )
         return Tracked(bundle.uid, bundle.body["spec"]["installNamespace"], secrets, state)
 

@@ -54,7 +54,7 @@ class Examiner:
 
     async def examine(self, ref: Ref, default_namespace: str, *, deep: bool = False) -> Finding:
         """`deep` also looks below an object that seems healthy."""
-        resource = await self._discovery.find(ref.api_version, ref.kind)
+        resource = await self._discovery.in_any_version(ref)
         if resource is None:
             return unserved(ref)
         ref = resource.place(ref, default_namespace)
@@ -78,7 +78,9 @@ class Examiner:
 
     async def _follow(self, ref: Ref, live: Object | None, deep: bool, verdict: Verdict | None = None) -> Finding:
         verdict = verdict or health.judge(ref, live)
-        finding = Finding(ref, verdict.state, one_line(verdict.detail))
+        finding = Finding(
+            ref, verdict.state, one_line(verdict.detail), note=verdict.note, needs_pods=verdict.needs_pods
+        )
         if live is None or not (verdict.state or deep) or not health.has_health(ref):
             return finding
         if health.is_custom(ref):
@@ -151,7 +153,7 @@ class Examiner:
             return await self._heard(finding, claim)
         summary, uid = "it will be bound when a pod uses it", claim["metadata"]["uid"]
         routine = frozenset(event["metadata"]["name"] for event in events if event["reason"] == "WaitForFirstConsumer")
-        return Finding(finding.ref, State.HEALTHY, summary, uid=uid, routine_events=routine)
+        return Finding(finding.ref, State.HEALTHY, summary, uid=uid, routine_events=routine, note=summary)
 
     async def _removed_job(self, ref: Ref, awaited_until: float) -> Finding:
         """It may have removed itself, through ttlSecondsAfterFinished, before we saw its result."""

@@ -59,6 +59,8 @@ class Finding:
     has_moved_on: bool = False  # Its Events report progress, and no complaint stands.
     old_pods: str = ""  # During an update, whether they still serve.
     routine_events: frozenset[str] | None = None  # If set, it is healthy until it has an Event of another name.
+    note: str = ""  # Like the next, as in its verdict.
+    needs_pods: bool = False
 
     @property
     def detail(self) -> str:

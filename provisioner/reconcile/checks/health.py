@@ -1,5 +1,6 @@
 """Whether the deployed revision's objects are healthy, and if not, why. After a failed action: whether they serve."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -11,13 +12,15 @@ from provisioner.api.release import Record
 from provisioner.api.spec import Spec, format_duration
 from provisioner.api.status import HEALTHY, INSTALLED, WARNING
 from provisioner.api.text import epoch, plural
+from provisioner.cluster.cel import Cel
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.diagnosis import report
 from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.diagnosis.examiner import Examiner
 from provisioner.cluster.diagnosis.finding import Finding
 from provisioner.cluster.diagnosis.memory import Memory
-from provisioner.cluster.health import State, has_health
+from provisioner.cluster.health import State
+from provisioner.cluster.health_checks import HealthChecks
 from provisioner.cluster.installed import Installed
 from provisioner.reconcile.checks.verdicts import Verdicts
 from provisioner.reconcile.results import Healthy, Observed, Serving, Unhealthy
@@ -32,15 +35,17 @@ async def observe(spec: Spec, target: Target) -> Observed:
 
 
 class HealthState:
-    def __init__(self, name: str, clues: Clues, installed: Installed, wake: Callable[[], None]) -> None:
+    def __init__(self, name: str, clues: Clues, installed: Installed, cel: Cel, wake: Callable[[], None]) -> None:
         self._name = name
         self._clues = clues
         self._installed = installed
+        self._cel = cel
         self._wake = wake
         self._wording = report.Wording()
         self._memory: Memory | None = None
         self._kept: tuple[int, tuple[Ref, ...], Record, Verdicts] | None = None  # For one round and one record.
         self._outcome = ""  # What the last pass found of that record: "healthy", "overdue" or neither.
+        self._well_until = 0.0  # Of the objects, while only a mistake in a check kept the bundle from being healthy.
         self._attempt: tuple[str, tuple[Ref, ...]] = ("", ())  # A failed revision's resourceVersion, and its objects.
 
     def stop(self) -> None:
@@ -74,8 +79,9 @@ class HealthState:
         before, examiner = rows.get(HEALTHY), _examiner(target, memory)
         deep, revision = before is not None and before.reason == "Unhealthy", record.versions.revision
         since = epoch(before.last_transition_time) if before and before.status == "False" else examiner.now
-        remaining = max(record.deployed_at, since) + spec.timeout - examiner.now
-        verdicts, is_overdue = self._verdicts(record, (), round, target, memory), remaining <= 0
+        self._well_until = min(self._well_until, examiner.now)
+        remaining = max(record.deployed_at, since, self._well_until) + spec.timeout - examiner.now
+        verdicts, is_overdue = self._verdicts(spec, record, (), round, target, memory), remaining <= 0
 
         fresh = await verdicts.update(target, examiner, live, deep=deep)
         # A new revision is accepted, tested or rolled back on this outcome, so then no verdict may be a kept one.
@@ -85,17 +91,21 @@ class HealthState:
         self._clues.follow(self._name, findings, self._wake, verdicts.unlabelled.values())
         next_look = report.next_look(findings, examiner.now)
 
-        lines = report.lines(findings, examiner.now)
+        lines, mistakes = report.lines(findings, examiner.now), await verdicts.checks.mistakes()
         again_in = next_look if is_overdue else min(remaining, next_look or remaining)
         if not lines and spec.health.warnings == "Fail" and WARNING in rows:
             return Unhealthy(warnings.as_failure(rows[WARNING].message), True, is_overdue, again_in=again_in)
+        if not lines and mistakes:  # The revision is not at fault, so it is never overdue.
+            self._well_until = math.inf
+            return Unhealthy("\n".join(mistakes), True, False, again_in=next_look)
         if not lines:
             awaits_tests = planner.has_tests(spec, record) and not planner.passed_tests(status, revision)
-            return Healthy(revision, len(verdicts), awaits_tests, again_in=next_look)
+            return Healthy(revision, len(verdicts), awaits_tests, verdicts.notes, again_in=next_look)
         is_certain = lines[0].state is State.UNHEALTHY
         lateness = f" after {format_duration(spec.timeout)} (spec.timeout)" if is_overdue and not is_certain else ""
         diagnosis = await self._diagnosis(lines, lateness, examiner, memory)
-        return Unhealthy(diagnosis, is_certain, is_overdue, memory.failures, again_in=again_in)
+        parts = [diagnosis, *mistakes] if is_certain or is_overdue else [*mistakes, diagnosis]
+        return Unhealthy("\n".join(parts), is_certain or bool(mistakes), is_overdue, memory.failures, again_in=again_in)
 
     async def _serving(
         self, spec: Spec, target: Target, live: Mapping[Ref, Object | None], round: int, memory: Memory
@@ -107,7 +117,7 @@ class HealthState:
             if not (record := await _own_record(target)):
                 self.stop()
                 return None
-            verdicts, self._outcome = self._verdicts(record, attempted, round, target, memory), ""
+            verdicts, self._outcome = self._verdicts(spec, record, attempted, round, target, memory), ""
             await verdicts.update(target, examiner, live, deep=False)
         except ApiError as error:
             if error.code in (0, 429):
@@ -146,11 +156,13 @@ class HealthState:
         return first + remark + refusal + newline + rest
 
     def _verdicts(
-        self, record: Record, attempted: tuple[Ref, ...], round: int, target: Target, memory: Memory
+        self, spec: Spec, record: Record, attempted: tuple[Ref, ...], round: int, target: Target, memory: Memory
     ) -> Verdicts:
         if not (self._kept and self._kept[:2] == (round, attempted) and self._kept[2] is record):
             objects = tuple(dict.fromkeys(record.objects + attempted))
-            self._kept = round, attempted, record, Verdicts(objects, target.namespace, self._installed, self._clues)
+            checks = HealthChecks(spec.health.checks, objects, self._cel)
+            verdicts = Verdicts(objects, target.namespace, self._installed, self._clues, checks)
+            self._kept = round, attempted, record, verdicts
             self._outcome, memory.revision = "", record.versions.revision
             memory.keep_only(_names(objects, target.namespace))
         return self._kept[3]
@@ -162,11 +174,7 @@ def _examiner(target: Target, memory: Memory) -> Examiner:
 
 def _names(objects: Iterable[Ref], namespace: str) -> set[str]:
     """As a diagnosis would name them, whether or not their kinds have a namespace."""
-    return {
-        str(replace(ref, namespace=place))
-        for ref in filter(has_health, objects)
-        for place in (ref.namespace or namespace, "")
-    }
+    return {str(replace(ref, namespace=place)) for ref in objects for place in (ref.namespace or namespace, "")}
 
 
 def _is_absent(finding: Finding) -> bool:

@@ -15,7 +15,8 @@ from provisioner.api.status import Condition
 from provisioner.cluster import bundles, events
 from provisioner.cluster.client import Cluster
 from provisioner.reconcile import report
-from provisioner.reconcile.report import Notice, Subject
+from provisioner.reconcile.notices import Notice, action_notice, notices
+from provisioner.reconcile.report import Subject
 from provisioner.reconcile.results import Performed, Result, Running
 
 log = structlog.get_logger()
@@ -96,7 +97,7 @@ class Journal:
                 return
             await self._store(status)
             before, self.stored = self.stored, status
-            for notice in report.notices(before, status):
+            for notice in notices(before, status):
                 await self.announce(notice)
 
     async def announce(self, notice: Notice) -> None:
@@ -104,4 +105,4 @@ class Journal:
         await events.post(self._cluster, self._bundle, notice.reason, notice.message, warning=notice.warning)
 
     async def announce_action(self, action: Performed) -> None:
-        await self.announce(report.action_notice(action, self.status, self._subject))
+        await self.announce(action_notice(action, self.status, self._subject))

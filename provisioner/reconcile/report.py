@@ -1,12 +1,12 @@
-"""From the results of a pass to the status, its Events and the next wake-up. It is pure, and the only writer."""
+"""From the results of a pass to the status and the next wake-up. It is pure, and the only writer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from provisioner.api import history, warnings
-from provisioner.api.bundle_status import BundleStatus, DeployedRevision, Rollback
+from provisioner.api.bundle_status import BundleStatus, DeployedRevision
 from provisioner.api.failures import Failure
-from provisioner.api.readiness import as_stored, conditions_in, history_entry, readiness
+from provisioner.api.readiness import as_stored, conditions_in, readiness
 from provisioner.api.redaction import MASK, Redactor
 from provisioner.api.release import Versions
 from provisioner.api.status import (
@@ -14,11 +14,9 @@ from provisioner.api.status import (
     HAS_VALID_BUNDLE,
     HEALTHY,
     HELM_LOG,
-    IN_PROGRESS,
     INSTALLED,
     MESSAGE_LIMIT,
     NOT_INSTALLED,
-    READY,
     RELEASE_NOTES,
     UNPACKED,
     WARNING,
@@ -27,6 +25,7 @@ from provisioner.api.status import (
 )
 from provisioner.api.text import first_line, keep_head, plural, timestamp
 from provisioner.reconcile import results as found
+from provisioner.reconcile.chronicle import with_action
 from provisioner.reconcile.results import Result
 
 _DOING = {"Install": "Installing", "Upgrade": "Upgrading", "Rollback": "Upgrading", "Uninstall": "Uninstalling"}
@@ -37,15 +36,6 @@ class Subject:
     name: str
     generation: int
     redact: Redactor
-
-
-@dataclass(frozen=True)
-class Notice:
-    """An Event and a log line. Its message is safe to show."""
-
-    reason: str
-    message: str
-    warning: bool = False
 
 
 def report(
@@ -65,50 +55,7 @@ def next_wake(results: Sequence[Result]) -> float | None:
     return min((result.again_in for result in results if result.again_in is not None), default=None)
 
 
-def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
-    old, new, changes = conditions_in(before), conditions_in(after), []
-    drift, old_drift = new.get(DRIFTED), old.get(DRIFTED)
-    if drift and not (old_drift and (old_drift.reason, old_drift.message) == (drift.reason, drift.message)):
-        changes.append(Notice(drift.reason, drift.message, warning=True))
-    if warning := new.get(WARNING):
-        known = old[WARNING].message.splitlines() if WARNING in old else []
-        if news := [line for line in warning.message.splitlines() if line not in known]:
-            changes.append(Notice(warning.reason, warnings.summary("\n".join(news)), warning=True))
-    ready, old_ready = new[READY], old.get(READY)
-    if not (old_ready and (old_ready.status, old_ready.reason) == (ready.status, ready.reason)):
-        has_failed = not ready.status and ready.reason not in (*IN_PROGRESS, "Suspended")
-        changes.append(Notice(ready.reason, ready.message, warning=has_failed))
-    source = _source_notice(old.get(UNPACKED), new.get(UNPACKED), ready, old_ready)
-    return [source, *changes] if source else changes
-
-
-def _source_notice(
-    old: Condition | None, new: Condition | None, ready: Condition, old_ready: Condition | None
-) -> Notice | None:
-    """An outage leaves an installed bundle ready, so `Ready` does not announce it."""
-    if new is None or (old and old.status == new.status):
-        return None
-    if new.status is False and ready.reason != new.reason:
-        return Notice(new.reason, f"The source cannot be fetched; what is installed stays. {new.message}", warning=True)
-    if new.status and old and old.status is False and old_ready and old_ready.reason != old.reason:
-        return Notice(new.reason, f"The source can be fetched again. {new.message}")
-    return None
-
-
-def action_notice(action: found.Performed, status: BundleStatus, subject: Subject) -> Notice:
-    if action.cause is not None:
-        has_own_words = action.verb in ("Rollback", "Test")
-        message = subject.redact(action.cause) if has_own_words else conditions_in(status)[INSTALLED].message
-        return Notice(f"{action.verb}Failed", message, warning=True)
-    message = {
-        "Rollback": f"Rolled back to revision {(status.rollback or Rollback()).to_revision}: {action.versions}",
-        "Uninstall": f"Uninstalled {action.versions}",
-        "Test": f"Tested {action.versions}",
-    }.get(action.verb, _installed_message(subject.name, action.versions))
-    return Notice(f"{action.verb}Succeeded", message)
-
-
-def _installed_message(name: str, versions: Versions) -> str:
+def installed_message(name: str, versions: Versions) -> str:
     return f"Instantiated bundle {name} successfully: {versions}"
 
 
@@ -231,7 +178,7 @@ class _Draft:
     def _performed(self, action: found.Performed) -> None:
         status, cause = self._status, action.cause and self._subject.redact(action.cause)
         self._has_acted = self._has_acted or action.verb != "Test"
-        self._add_to_history(action, cause)
+        self._update(history=with_action(status, action, cause, self._trigger, self._subject.generation))
         self._set(HELM_LOG, cause is None, action.verb, action.log or action.cause or "Helm logged nothing")
         if action.verb == "Install" and action.versions.revision == 1:  # The numbers of an earlier release are void.
             self._update(last_healthy_revision=0)
@@ -250,22 +197,6 @@ class _Draft:
             self._set(INSTALLED, None, "Uninstalling", public=f"Uninstalled {action.versions}")
         elif action.verb in ("Install", "Upgrade"):  # What was said of the last revision's health no longer holds.
             self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
-
-    def _add_to_history(self, action: found.Performed, cause: str | None) -> None:
-        earlier, generation = self._status.history, self._subject.generation
-        entry = history_entry(action.verb, action.versions, cause, action.ended_at)
-        if action.verb in ("Install", "Upgrade"):
-            resolved, is_retry = self._status.resolved_source or {}, self._trigger.is_retry
-            origin = self._trigger.why, history.source_name(resolved), resolved.get("digest", "")
-        else:
-            is_retry = any(last.generation == generation for last in earlier[:1])
-            rollback = self._status.rollback or Rollback()
-            why = {"Rollback": f"revision {rollback.failed_revision} failed", "Test": "spec.helm.test"}
-            number = rollback.to_revision if action.verb == "Rollback" else action.versions.revision
-            content = history.of_revision(earlier, number) or entry
-            origin = why.get(action.verb, "deletion"), content.source, content.source_digest
-        fields = dict(zip(("trigger", "source", "source_digest"), origin, strict=True), generation=generation)
-        self._update(history=history.added(earlier, entry.model_copy(update=fields), is_retry=is_retry))
 
     def _note_health(self, problem: str | None) -> None:
         """`problem` is not yet redacted."""
@@ -295,7 +226,7 @@ class _Draft:
 
     def _deployed(self, versions: Versions) -> None:
         self._revision = versions.revision
-        self._set(INSTALLED, True, "InstallationSucceeded", public=_installed_message(self._subject.name, versions))
+        self._set(INSTALLED, True, "InstallationSucceeded", public=installed_message(self._subject.name, versions))
         log = self._conditions.get(HELM_LOG)
         if log is None or log.status is None:  # The controller ended between Helm's success and the next write.
             verb = log.reason if log else "Upgrade" if versions.revision > 1 else "Install"
@@ -308,7 +239,7 @@ class _Draft:
             return
         del self._conditions[INSTALLED]
         if deployed:  # Which generation that revision was made for is no longer known.
-            message = _installed_message(self._subject.name, deployed)
+            message = installed_message(self._subject.name, deployed)
             self._conditions[INSTALLED] = Condition(True, "InstallationSucceeded", message, 0)
 
     def _rollback(self, outcome: str, problem: str = "") -> None:

@@ -11,7 +11,8 @@ from provisioner.api.readiness import conditions_in
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Revision, Versions
 from provisioner.reconcile import results as found
-from provisioner.reconcile.report import Subject, next_wake, notices, report
+from provisioner.reconcile.notices import notices
+from provisioner.reconcile.report import Subject, next_wake, report
 
 ONE = Versions("app", "1.0.0", "", "v4.2.0", 1)
 TWO, THREE = replace(ONE, chart_version="2.0.0", revision=2), replace(ONE, revision=3)

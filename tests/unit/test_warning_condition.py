@@ -3,7 +3,7 @@
 from provisioner.api import warnings
 from provisioner.api.status import LINE_LIMIT, MESSAGE_LIMIT
 from provisioner.reconcile import results as found
-from provisioner.reconcile.report import notices
+from provisioner.reconcile.notices import notices
 from tests.unit.test_report import DEPLOYED, END, HEALTHY, READY, after, condition
 
 TYPO = found.Warned("values", ("spec.config.values: resouces is unknown",))

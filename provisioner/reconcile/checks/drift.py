@@ -23,8 +23,8 @@ from provisioner.reconcile import metrics
 from provisioner.reconcile.checks.repairs import Repairs
 from provisioner.reconcile.checks.restore import Restorer
 from provisioner.reconcile.journal import Announce
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release.adoption.progress import unfinished
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import DriftChecked, Performed, Problem
 from provisioner.reconcile.target import Target
 

@@ -24,7 +24,7 @@ from provisioner.cluster.references.news import News
 from provisioner.cluster.references.restarts import Past
 from provisioner.cluster.references.subscriptions import Subscriptions
 from provisioner.reconcile.journal import Announce
-from provisioner.reconcile.report import Notice
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.results import Healthy, Result, Serving, Unhealthy, Warned
 from provisioner.reconcile.target import Target
 

@@ -15,13 +15,13 @@ from provisioner.api.spec import Bundle
 from provisioner.api.status import HEALTHY, INSTALLED
 from provisioner.cluster.client import refusal_of
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release import deploy, rebuild, rollback, uninstall
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.desired import Desired, Resolution
 from provisioner.reconcile.release.execute import Executor
 from provisioner.reconcile.release.hooks import will_wait
 from provisioner.reconcile.release.job import Job
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import (
     Deployed,
     Failed,

@@ -18,7 +18,7 @@ from provisioner.cluster.discovery import Resource
 from provisioner.cluster.health import State
 from provisioner.formats.bundle import Prepared
 from provisioner.reconcile.journal import Announce
-from provisioner.reconcile.report import Notice
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.target import Target
 
 KIND = "CustomResourceDefinition"

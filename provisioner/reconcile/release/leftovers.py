@@ -21,11 +21,11 @@ from provisioner.api.text import some_of
 from provisioner.cluster.client import METADATA, ApiError, refusal_of
 from provisioner.cluster.installed import Installed
 from provisioner.reconcile.journal import Announce
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release import crds, terminating
 from provisioner.reconcile.release.adoption.progress import unfinished
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.terminating import Terminating
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import Held, LeftoversNoted, Result
 from provisioner.reconcile.target import Target
 

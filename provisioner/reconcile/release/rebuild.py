@@ -13,9 +13,9 @@ from provisioner.api.status import READY
 from provisioner.cluster.survey import Survey
 from provisioner.helm.content import Content, unpack
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release.adoption.progress import assumed, save
 from provisioner.reconcile.release.desired import Desired
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.target import Target
 
 

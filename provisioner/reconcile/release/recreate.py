@@ -22,12 +22,12 @@ from provisioner.helm.gateway.ledger import object_path
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.reconcile.checks.restore import Restorer
 from provisioner.reconcile.journal import Announce
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release import claims, comparison, objections, terminating
 from provisioner.reconcile.release.comparison import Subject
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.objections import Objection
 from provisioner.reconcile.release.terminating import Terminating
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.target import Target
 
 PATIENCE = 30.0  # For the old object to go. After that the action fails, and is tried again when it has gone.

@@ -17,13 +17,13 @@ from provisioner.cluster import namespaces
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.installed import Installed
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.order import RECHECK
 from provisioner.reconcile.release import leftovers, terminating
 from provisioner.reconcile.release.adoption.abandon import Next, abandon
 from provisioner.reconcile.release.adoption.progress import unfinished
 from provisioner.reconcile.release.converge import Converger
 from provisioner.reconcile.release.deleter import Deleter
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import Failed, LeftoversNoted, RemovalNoted, Removing, Result
 from provisioner.reconcile.target import Target
 

@@ -5,11 +5,11 @@ from enum import Enum, auto
 from provisioner.api.names import OWNER_NAME
 from provisioner.api.spec import Spec
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release.adoption.advance import POLL
 from provisioner.reconcile.release.adoption.marks import unmark
 from provisioner.reconcile.release.adoption.nodes import Nodes
 from provisioner.reconcile.release.adoption.progress import unfinished
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import Removing
 from provisioner.reconcile.target import Target
 

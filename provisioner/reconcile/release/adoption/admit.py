@@ -17,10 +17,10 @@ from provisioner.cluster.client import ApiError
 from provisioner.cluster.survey import Found, Survey
 from provisioner.helm.content import Content
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release import hook_labels
 from provisioner.reconcile.release.adoption import losses
 from provisioner.reconcile.release.adoption.progress import recorded, save, unfinished
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.target import Target
 
 

@@ -11,12 +11,12 @@ from provisioner.api.status import HEALTHY, INSTALLED
 from provisioner.cluster import health
 from provisioner.cluster.client import refusal_of
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release.adoption.admit import new_replacements
 from provisioner.reconcile.release.adoption.marks import unmark
 from provisioner.reconcile.release.adoption.nodes import Nodes
 from provisioner.reconcile.release.adoption.progress import recorded, save, unfinished
 from provisioner.reconcile.release.deleter import Deleter
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import Held, Result
 from provisioner.reconcile.target import Target
 

@@ -20,8 +20,8 @@ from provisioner.cluster.client import METADATA_LIST
 from provisioner.cluster.discovery import GroupDown, Resource, unless_down
 from provisioner.helm.records import Records
 from provisioner.reconcile.journal import Journal
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release.adoption.progress import save, unfinished
-from provisioner.reconcile.report import Notice
 from provisioner.reconcile.results import Failed
 from provisioner.reconcile.target import Target
 

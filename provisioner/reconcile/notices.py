@@ -1,0 +1,62 @@
+"""The Events that a change of the status, or an action, calls for. It is pure."""
+
+from dataclasses import dataclass
+
+from provisioner.api import warnings
+from provisioner.api.bundle_status import BundleStatus, Rollback
+from provisioner.api.readiness import conditions_in
+from provisioner.api.status import DRIFTED, IN_PROGRESS, INSTALLED, READY, UNPACKED, WARNING, Condition
+from provisioner.reconcile import results as found
+from provisioner.reconcile.report import Subject, installed_message
+
+
+@dataclass(frozen=True)
+class Notice:
+    """An Event and a log line. Its message is safe to show."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
+def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
+    old, new, changes = conditions_in(before), conditions_in(after), []
+    drift, old_drift = new.get(DRIFTED), old.get(DRIFTED)
+    if drift and not (old_drift and (old_drift.reason, old_drift.message) == (drift.reason, drift.message)):
+        changes.append(Notice(drift.reason, drift.message, warning=True))
+    if warning := new.get(WARNING):
+        known = old[WARNING].message.splitlines() if WARNING in old else []
+        if news := [line for line in warning.message.splitlines() if line not in known]:
+            changes.append(Notice(warning.reason, warnings.summary("\n".join(news)), warning=True))
+    ready, old_ready = new[READY], old.get(READY)
+    if not (old_ready and (old_ready.status, old_ready.reason) == (ready.status, ready.reason)):
+        has_failed = not ready.status and ready.reason not in (*IN_PROGRESS, "Suspended")
+        changes.append(Notice(ready.reason, ready.message, warning=has_failed))
+    source = _source_notice(old.get(UNPACKED), new.get(UNPACKED), ready, old_ready)
+    return [source, *changes] if source else changes
+
+
+def _source_notice(
+    old: Condition | None, new: Condition | None, ready: Condition, old_ready: Condition | None
+) -> Notice | None:
+    """An outage leaves an installed bundle ready, so `Ready` does not announce it."""
+    if new is None or (old and old.status == new.status):
+        return None
+    if new.status is False and ready.reason != new.reason:
+        return Notice(new.reason, f"The source cannot be fetched; what is installed stays. {new.message}", warning=True)
+    if new.status and old and old.status is False and old_ready and old_ready.reason != old.reason:
+        return Notice(new.reason, f"The source can be fetched again. {new.message}")
+    return None
+
+
+def action_notice(action: found.Performed, status: BundleStatus, subject: Subject) -> Notice:
+    if action.cause is not None:
+        has_own_words = action.verb in ("Rollback", "Test")
+        message = subject.redact(action.cause) if has_own_words else conditions_in(status)[INSTALLED].message
+        return Notice(f"{action.verb}Failed", message, warning=True)
+    message = {
+        "Rollback": f"Rolled back to revision {(status.rollback or Rollback()).to_revision}: {action.versions}",
+        "Uninstall": f"Uninstalled {action.versions}",
+        "Test": f"Tested {action.versions}",
+    }.get(action.verb, installed_message(subject.name, action.versions))
+    return Notice(f"{action.verb}Succeeded", message)

@@ -18,7 +18,7 @@ _KIND = re.compile(rf'no matches for kind "(?P<kind>\w+)" in version "(?P<versio
 _SERVICE = re.compile(r"https://(?P<name>[a-z0-9-]+)\.(?P<namespace>[a-z0-9-]+)\.svc[:/]")
 _REQUEST = re.compile(r'^(?:failed to call webhook: )?(?:Post \\?"[^"]*": )?')
 _NEXT_ERROR = re.compile(r" && | (?:server-side apply failed|failed to create resource|cannot patch)\b")
-_QUOTATION = re.compile(r"(It comes from the bundle \S+), which is not ready: .*")
+_QUOTATION = re.compile(r"(comes from the bundle \S+), which is not ready: .*")
 _LONGEST_QUOTATION = 500
 
 
@@ -46,14 +46,17 @@ class Outage:
         return None
 
     @property
+    def name(self) -> str:
+        if self.converted_kind:
+            return f"The conversion webhook of {self.converted_kind}"
+        return f"The webhook {self.webhook}" if self.webhook else f"The API {self.api_version}"
+
+    @property
     def subject(self) -> str:
         if self.kind:
             return f"The cluster does not serve the kind {self.kind} of {self.api_version}"
-        name = f"The API {self.api_version}"
-        if self.webhook or self.converted_kind:
-            name = f"The webhook {self.webhook}" if self.webhook else f"The conversion webhook of {self.converted_kind}"
         details = ": ".join(map(str, filter(None, [self.service, self.symptom])))
-        return f"{name} is down" + (f" ({details})" if details else "")
+        return f"{self.name} is down" + (f" ({details})" if details else "")
 
     @property
     def advice(self) -> str:

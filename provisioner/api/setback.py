@@ -57,14 +57,15 @@ class Setback:
 
 
 def stamp(live: Object | None) -> str:
-    """It changes with whatever could change the server's answer, and not with a status or an autoscaler."""
+    """It changes with whatever could change the server's answer, and not with a rollout or an autoscaler."""
     if live is None:
         return ""
     content = {key: value for key, value in live.items() if key not in ("metadata", "status")}
     if isinstance(spec := content.get("spec"), dict):
         content["spec"] = {key: value for key, value in spec.items() if key != "replicas"}
-    phase = (live.get("status") or {}).get("phase") if live.get("kind") == "PersistentVolumeClaim" else ""
-    return digest(live["metadata"]["uid"], content, phase)
+    # Only a bound claim can grow, and a Namespace's conditions say what holds its deletion.
+    telling = {"PersistentVolumeClaim": "phase", "Namespace": "conditions"}.get(live.get("kind", ""), "")
+    return digest(live["metadata"]["uid"], content, (live.get("status") or {}).get(telling))
 
 
 def digest(*facts: object) -> str:

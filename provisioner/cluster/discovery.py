@@ -72,6 +72,14 @@ class Discovery:
                 return resource
         return None
 
+    async def by_plural(self, group: str, plural: str) -> Resource | None:
+        versions = await self._read(f"/apis/{quote(group)}", "versions") if group else [{"groupVersion": "v1"}]
+        for version in versions:
+            for resource in await self._load(version["groupVersion"]):
+                if resource.plural == plural:
+                    return resource
+        return None
+
     async def in_any_version(self, ref: Ref, *, fresh: bool = False) -> Resource | None:
         """An object outlives the API version under which it was listed."""
         resource = await self.find(ref.api_version, ref.kind, fresh=fresh)

@@ -109,6 +109,7 @@ class Reconciler:
             since = self._failing_since[name] = failing_since or time.monotonic()
             if not (isinstance(error, ApiError) and error.transient and time.monotonic() < since + _PATIENCE):
                 cause = str(error) if isinstance(error, ProvisionerError) else f"Internal error: {error!r}"
+                cause = await tracked.state.executor.outages.attribute(cause, target)
                 with suppress(ApiError):  # The first error says more.
                     await journal.checkpoint(Aborted(cause, bundle.deleting))
                     tracked.unsent = None

@@ -1,7 +1,7 @@
 """An upgrade that the API server refuses: the field, the way out, what was changed, and no futile retry."""
 
 from tests.support import immutables
-from tests.support.charts import CONFIG, SERVICE, chart, hook
+from tests.support.charts import CONFIG, DEPLOYMENT, SERVICE, VOLUME, chart, hook
 from tests.support.waiting import eventually
 
 ADDED = "{{ if .Values.new }}\napiVersion: v1\nkind: Secret\nmetadata: {name: added}\n{{ end }}"
@@ -68,3 +68,26 @@ def test_what_earlier_attempts_changed_stays_in_the_account(bundle, either_helm)
     message = bundle.wait("Installed", "False", saying="Hook")
     assert f"\nCreated: Secret {place}/added\nNot changed: ConfigMap {place}/settings" in message
     assert "Refused" not in message and "\nChanged" not in message
+
+
+def test_a_claim_grows_once_its_class_allows_it(api, bundle, controller):
+    name, version = bundle.name, "storage.k8s.io/v1"
+    api.apply({"apiVersion": version, "kind": "StorageClass", "metadata": {"name": name}, "provisioner": "a.b/c"})
+    volume = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/absent"}}
+    api.apply({"kind": "PersistentVolume", "metadata": {"name": name}, "spec": {**volume, "storageClassName": name}})
+    claim = VOLUME.replace("1Mi}}", f"{{{{ .Values.size }}}} }}}}, storageClassName: {name}")
+    bundle.apply(chart(claim), {"size": "1Gi"}, interval="1s").installed()
+    eventually(lambda: bundle.get("PersistentVolumeClaim", "data")["status"]["phase"] == "Bound")
+    words = ["storage cannot grow from 1Gi to 2Gi", f"StorageClass {name}", "allowVolumeExpansion"]
+    bundle.apply(values={"size": "2Gi"}).wait("Ready", "False", "UpgradeFailed", words)
+    passes(bundle)
+    assert bundle.revisions() == {1: "deployed", 2: "failed"}
+    api.patch("StorageClass", name, "", {"allowVolumeExpansion": True}, api_version=version)
+    bundle.installed()
+
+
+def test_a_clash_with_a_default_is_not_blamed_on_the_chart(bundle, controller):
+    bundle.apply(chart(DEPLOYMENT)).installed()
+    bundle.apply(chart(DEPLOYMENT + "  strategy: {type: Recreate}\n"))
+    bundle.wait("Ready", "False", saying=["clashes with the live object: spec.strategy.rollingUpdate", "serverSide"])
+    bundle.apply(helm={"serverSide": "Never"}).installed()

@@ -1,8 +1,10 @@
 """An action that fails for want of a webhook or a kind names the bundle behind it, and goes on when that is mended."""
 
+import base64
+
 import pytest
 
-from tests.support import immutables
+from tests.support import immutables, kinds
 from tests.support.charts import CONFIG, DEPLOYMENT, chart, hook
 from tests.support.waiting import eventually
 
@@ -22,12 +24,27 @@ webhooks:
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ .Values.guards }} }}
   rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [UPDATE]}]
 """
+POD_WEBHOOK = WEBHOOK.replace("operations: [UPDATE]", "operations: [CREATE]").replace("configmaps", "pods")
+API = """\
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.{{ .Release.Name }}.example.com}
+spec:
+  group: {{ .Release.Name }}.example.com
+  version: v1
+  groupPriorityMinimum: 100
+  versionPriority: 100
+  insecureSkipTLSVerify: true
+  service: {name: gate, namespace: {{ .Release.Namespace }} }
+"""
 
 
 @pytest.fixture
 def provider(api, new_bundle):
     yield (made := new_bundle())
     api.delete(_KIND, made.name, api_version=_VERSION)
+    # A broken API would hold up the deletion of every namespace.
+    api.delete("APIService", f"v1.{made.name}.example.com", api_version="apiregistration.k8s.io/v1")
 
 
 def refuses(bundle):
@@ -67,3 +84,35 @@ def test_a_missing_kind_is_traced_to_the_bundle_that_has_yet_to_install_it(bundl
     if pod := provider.get("Pod", "hook"):
         provider.api.delete("Pod", pod["metadata"]["name"], provider.namespace)
     bundle.wait("Ready")
+
+
+def test_a_webhook_that_refuses_the_pods_is_traced_too(api, bundle, provider, controller):
+    provider.apply(chart(DEPLOYMENT, SERVICE, POD_WEBHOOK), {"replicas": 1, "guards": bundle.namespace})
+    provider.wait("Ready", "False", saying="no nodes available")
+    pod = {"metadata": {"name": "probe"}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    eventually(lambda: not api.request("POST", api.path("Pod", "", bundle.namespace), pod, dryRun="All").ok)
+    words = [f"Deployment {bundle.namespace}/web", f"the bundle {provider.name}, which is not ready", "no nodes"]
+    bundle.apply(chart(DEPLOYMENT), {"replicas": 1}).wait("Ready", "False", saying=words)
+
+
+def test_an_aggregated_api_that_is_down_is_not_taken_for_a_missing_crd(api, bundle, provider, controller):
+    version = f"{provider.name}.example.com/v1"
+    provider.apply(chart(DEPLOYMENT, SERVICE, API), {"replicas": 1}, drift={"mode": "Disabled"}).installed()
+    eventually(lambda: api.request("GET", f"/apis/{version}").status_code == 503)
+    words = [f"The API {version} is down", f"the bundle {provider.name}, which is not ready"]
+    assert "CRD" not in bundle.apply(chart(kinds.toy(version))).wait("Ready", "False", "InstallFailed", words)
+
+
+def test_a_conversion_webhook_is_traced_although_no_action_runs(api, bundle, provider, controller):
+    group = kinds.define(api, provider, kinds.version("v1"), kinds.version("v2", storage=False))
+    provider.apply(chart(DEPLOYMENT, SERVICE), {"replicas": 1}).installed()
+    bundle.apply(chart(kinds.toy(f"{group}/v2")), interval="1s").wait("Ready")
+    authority = base64.b64encode((api.sandbox.state / "pki" / "ca.crt").read_bytes()).decode()
+    client = {"caBundle": authority, "service": {"name": "gate", "namespace": provider.namespace}}
+    conversion = {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}}
+    api.patch("CustomResourceDefinition", f"toys.{group}", "", {"spec": {"conversion": conversion}})
+    try:
+        bundle.wait("Ready", "False", saying=["conversion webhook", f"the bundle {provider.name}", "no nodes"])
+    finally:
+        mended = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
+        api.patch("CustomResourceDefinition", f"toys.{group}", "", mended)

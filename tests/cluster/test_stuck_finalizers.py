@@ -48,3 +48,15 @@ def test_an_upgrade_waits_for_the_object_that_it_drops(bundle, controller):
     bundle.wait("Ready")
     eventually(lambda: "leftovers" not in bundle.status())
     assert bundle.revisions() == {1: "superseded", 2: "deployed"}
+
+
+def test_what_holds_a_namespace_is_named_to_those_that_need_it(api, bundle, new_bundle, controller):
+    guest = new_bundle()
+    api.apply({"kind": "ConfigMap", "metadata": {"name": "other", "namespace": bundle.namespace}})
+    held = hold(bundle, name="other")
+    api.delete("Namespace", bundle.namespace)
+    eventually(lambda: "example.com/hold" in str(api.get("Namespace", bundle.namespace)["status"]))
+    guest.apply(chart(CONFIG.replace("settings}", f"settings, namespace: {bundle.namespace}}}")))
+    bundle.apply(chart(CONFIG)).wait("Ready", "False", saying=["spec.installNamespace", held])
+    guest.wait("Ready", "False", saying=["its namespace is being deleted", held])
+    hold(bundle, name="other", finalizers=None)

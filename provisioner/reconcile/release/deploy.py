@@ -80,7 +80,13 @@ class Deployer:
 
     async def _prepare(self) -> None:
         target, account = self._target, self._spec.service_account_name
-        await namespaces.require(target.own, target.namespace, target.cluster if self._spec.create_namespace else None)
+        creator = target.cluster if self._spec.create_namespace else None
+        try:
+            await namespaces.require(target.own, target.namespace, creator)
+        except ProvisionerError as error:
+            if holder := await terminating.what_holds_namespace(target.namespace, target):
+                raise ProvisionerError(str(error).removesuffix(".") + holder) from error
+            raise
         path = f"/api/v1/namespaces/{target.namespace}/serviceaccounts/{account}"
         if account and not await target.own.get(path, accept=METADATA):
             raise ProvisionerError(

@@ -51,14 +51,15 @@ class Executor:
         self._is_stopping = is_stopping
         self._ticket = Ticket(pool, wake, is_superseded)
         self._waiting_attempt: object = None  # Helm has shown that it would wait in this one.
-        self._setbacks = Setbacks(installed, Outages(providers or Providers(Graph(), lambda _: None)))
+        self.outages = Outages(providers or Providers(Graph(), lambda _: None))
+        self._setbacks = Setbacks(installed, self.outages)
 
     def forget_failure(self) -> None:
         self._setbacks.forget()
 
     def take_recovery(self) -> bool:
         """Whether the last upgrade failed for want of another bundle, which has just become ready."""
-        return self._setbacks.outages.take_recovery()
+        return self.outages.take_recovery()
 
     def reconsider(self) -> None:
         """The bundle has changed, so an action that is still queued may have to leave the queue."""

@@ -1,19 +1,25 @@
 """What the API server has against one object of a revision, in plain words, and whether a retry could mend it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from provisioner.api import immutable, ownership
+from provisioner.api import immutable, ownership, setback
 from provisioner.api.immutable import Difference
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.refusal import Refusal, brief
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.health import is_custom
+from provisioner.reconcile.release import terminating
 from provisioner.reconcile.release.comparison import Subject
 from provisioner.reconcile.target import Target
 
 CLAIMS_STAY = "existing claims keep their size and class, so resize them yourself"
-_LONGEST = 500
+_CLASH = (
+    "it is valid by itself, so edit the field that the chart does not set out of the live object, "
+    "or try spec.helm.serverSide: Never"
+)
+_LONGEST = 700
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "generation")
 
 
@@ -24,6 +30,8 @@ class Objection:
     is_lasting: bool = False
     is_immutable: bool = False
     differences: tuple[Difference, ...] = ()
+    advice: str = ""  # If the usual way out does not fit.
+    awaited: Mapping[Ref, str] = field(default_factory=dict)  # Other objects whose change may mend it, with stamps.
 
     @property
     def touches_claims(self) -> bool:
@@ -34,6 +42,10 @@ async def examine(refusal: Refusal, subject: Subject, live: Object | None, targe
     ref, redact = subject.ref, target.redactor
     if live and subject.new and (objection := await _as_immutable(refusal, subject, live, target)):
         return objection
+    if objection := await _in_a_dying_namespace(refusal, ref, target):
+        return objection
+    if objection := await _cannot_grow(refusal, subject, live, target):
+        return objection
     # A custom kind's schema may be about to change, as when another bundle upgrades its CRD.
     is_lasting = refusal.is_about_the_content and not is_custom(ref) and not (refusal.says_immutable and not live)
     if refusal.is_about_the_content and refusal.complaints:
@@ -41,12 +53,17 @@ async def examine(refusal: Refusal, subject: Subject, live: Object | None, targe
             f"{complaint.field}: {complaint.words if ref.kind == 'Secret' else complaint.message}"
             for complaint in refusal.complaints
         )
-        return Objection(ref, f"{ref} is invalid: {brief(redact('; '.join(faults)), _LONGEST)}", is_lasting)
+        text = brief(redact("; ".join(faults)), _LONGEST)
+        if live and subject.new and await _is_valid_alone(subject, target):
+            return Objection(ref, f"{ref} clashes with the live object: {text}", is_lasting, advice=_CLASH)
+        return Objection(ref, f"{ref} is invalid: {text}", is_lasting)
     return Objection(ref, f"{ref} was refused: {brief(redact(refusal.message), _LONGEST)}", is_lasting)
 
 
 def way_out(objection: Objection) -> str:
     ref = objection.ref
+    if objection.advice:
+        return objection.advice
     if not objection.is_immutable:
         return "correct the chart or its values, since the same is not tried again" if objection.is_lasting else ""
     if ref.holds_data:
@@ -94,6 +111,42 @@ async def _as_immutable(refusal: Refusal, subject: Subject, live: Object, target
     if is_custom(ref) or not found:
         text += f" (the server says: {brief(redact(complaints[0].words), _LONGEST // 2)})"
     return Objection(ref, f"{ref}: {text}", True, True, tuple(found.values()))
+
+
+async def _is_valid_alone(subject: Subject, target: Target) -> bool:
+    assert subject.new
+    return not await refusal_of_new(target.survey.as_applied(subject.new), subject.path, target)
+
+
+async def _in_a_dying_namespace(refusal: Refusal, ref: Ref, target: Target) -> Objection | None:
+    if refusal.code != 403 or "because it is being terminated" not in refusal.message:
+        return None
+    namespace = await target.own.get(f"/api/v1/namespaces/{ref.namespace}")
+    if not (namespace and "deletionTimestamp" in namespace["metadata"]):
+        return None
+    text = f"{ref} cannot be created, since its namespace is being deleted"
+    text += await terminating.what_holds_namespace(ref.namespace, target)
+    awaited = {Ref.of(namespace): setback.stamp(namespace)}
+    return Objection(ref, text, True, advice="this is tried again once the namespace has gone", awaited=awaited)
+
+
+async def _cannot_grow(refusal: Refusal, subject: Subject, live: Object | None, target: Target) -> Objection | None:
+    """It is admission that refuses this, and it names neither the field nor the class."""
+    if not (live and subject.new and refusal.code == 403 and "must support resize" in refusal.message):
+        return None
+    ref, name = subject.ref, live["spec"].get("storageClassName")
+    old, new = (body["spec"]["resources"]["requests"]["storage"] for body in (live, subject.new.wanted))
+    text = target.redactor(f"{ref}: spec.resources.requests.storage cannot grow from {old} to {new}")
+    if not name:
+        advice = "undo that change, or move to a new claim under another name"
+        return Objection(ref, f"{text}, since it has no StorageClass", True, advice=advice)
+    storage_class = await target.own.get(f"/apis/storage.k8s.io/v1/storageclasses/{name}")
+    if storage_class and storage_class.get("allowVolumeExpansion"):  # Admission has yet to hear of that.
+        return None
+    text += f", since the StorageClass {name} {'does not allow it' if storage_class else 'does not exist'}"
+    advice = "undo that change, or set allowVolumeExpansion on the class if its driver can resize volumes"
+    awaited = {Ref("storage.k8s.io/v1", "StorageClass", "", name): setback.stamp(storage_class)}
+    return Objection(ref, text, True, advice=advice, awaited=awaited)
 
 
 def _merged(subject: Subject, live: Object, target: Target) -> Object:

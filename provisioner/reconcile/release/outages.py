@@ -1,22 +1,26 @@
-"""When an action fails because a webhook, an API or a kind is not there: who should provide it, and why it does not."""
+"""When something fails because a webhook, an API or a kind is not there: who should provide it, and why it does not."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Inventory
 from provisioner.api.manifests import Ref
 from provisioner.api.names import OWNER_NAME, Object
+from provisioner.api.order import Node
 from provisioner.api.outage import Outage, quoted
-from provisioner.cluster.client import METADATA, Cluster
+from provisioner.cluster.client import METADATA, ApiError, Cluster
 from provisioner.cluster.diagnosis import report
 from provisioner.cluster.diagnosis.examiner import Examiner
 from provisioner.reconcile.providers import Providers
+from provisioner.reconcile.results import Result, Unhealthy
 from provisioner.reconcile.target import Target
 
 _MOST_ASKED = 20  # Of the bundles that are not ready, whether they have a CRD.
 _MOST_WORKLOADS = 5
 _WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations"
+_Health = TypeVar("_Health", bound=Result)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Outages:
         self._traced: _Traced | None = None
         self._awaited = ""  # The bundle for want of which an upgrade has failed. It outlasts the rollback.
         self._wording = report.Wording()
+        self._noticed: _Traced | None = None  # By a check, rather than by an action.
 
     def forget(self, name: str, *, keep_provider: bool) -> None:
         self._traced = None
@@ -60,6 +65,29 @@ class Outages:
             return await self._explain(self._traced, target)
         return cause, False
 
+    async def qualify(self, health: _Health, target: Target) -> _Health:
+        """Pods are made after Helm has ended, so a webhook that refuses them fails no action."""
+        if isinstance(health, Unhealthy):
+            return replace(health, diagnosis=await self.attribute(health.diagnosis, target))
+        await self.attribute("", target)
+        return health
+
+    async def attribute(self, message: str, target: Target) -> str:
+        """If a check's first line speaks of another bundle's webhook or API, add that bundle and its cause."""
+        first, newline, rest = message.partition("\n")
+        noticed, self._noticed = self._noticed, None
+        if not (outage := Outage.named_in(first)) or outage.kind:
+            if noticed and not (self._traced or self._awaited):
+                self._providers.unfollow(target.name)
+            return message
+        with suppress(ProvisionerError):  # The message will do as it is.
+            is_known = noticed and noticed.cause == outage.name
+            self._noticed = noticed if noticed and is_known else await self._trace(outage.name, outage, target)
+            if (node := self._providers.graph.nodes.get(self._noticed.provider)) and node.name != target.name:
+                self._providers.follow(target.name, node.name)
+                return f"{first.rstrip('.')}. {outage.name} {_origin(node, self._noticed.outage)}{newline}{rest}"
+        return message
+
     async def _explain(self, traced: _Traced, target: Target) -> tuple[str, bool]:
         outage, provider = traced.outage, traced.provider
         if outage.kind and await target.discovery.find(outage.api_version, outage.kind, fresh=True):
@@ -77,8 +105,7 @@ class Outages:
             self._providers.follow(target.name, provider)
             trouble = "" if node.ready else quoted(node.message)
             self._awaited = provider if trouble else self._awaited
-            state = f"is not ready: {trouble}" if trouble else f"reports no fault; {outage.advice}"
-            whose = f"It comes from the bundle {provider}, which {state}"
+            whose = f"It {_origin(node, outage)}"
         else:
             trouble, whose = "", f"No bundle provides it; {outage.advice}"
         self._traced = replace(traced, was_down=bool(trouble))
@@ -87,11 +114,14 @@ class Outages:
     async def _trace(self, cause: str, outage: Outage, target: Target) -> _Traced:
         """With our own rights, since a bundle's account can seldom see these."""
         was_down = bool(self._traced and self._traced.cause == cause and self._traced.was_down)
-        if outage.kind:
+        if outage.kind and await _answers(outage, target):
             return _Traced(cause, outage, await self._definer(outage, target), was_down=was_down)
+        outage = replace(outage, kind="")  # To Helm, an API that is down has no kinds.
         registration = await _registration(outage, target.own)
         if registration and not outage.service and (named := registration.get("spec", {}).get("service")):
-            outage = replace(outage, service=Ref("v1", "Service", named["namespace"], named["name"]))
+            rows = registration.get("status", {}).get("conditions") or []
+            symptom = next((row.get("reason", "") for row in rows if row["status"] == "False"), "")
+            outage = replace(outage, service=Ref("v1", "Service", named["namespace"], named["name"]), symptom=symptom)
         service = (
             (await replace(target.survey, cluster=target.own).find(outage.service)).live if outage.service else None
         )
@@ -114,6 +144,21 @@ class Outages:
         lines = report.lines(findings, examiner.now)
         message = await self._wording.message(lines[:1], examiner.excerpts)
         return f"waits for {quoted(message)}" if lines else ""
+
+
+def _origin(provider: Node, outage: Outage) -> str:
+    state = f"reports no fault; {outage.advice}" if provider.ready else f"is not ready: {quoted(provider.message)}"
+    return f"comes from the bundle {provider.name}, which {state}"
+
+
+async def _answers(outage: Outage, target: Target) -> bool:
+    try:
+        await target.discovery.find(outage.api_version, outage.kind, fresh=True)
+    except ApiError as error:
+        if error.code != 503:
+            raise
+        return False
+    return True
 
 
 def _owner(live: Object | None) -> str:

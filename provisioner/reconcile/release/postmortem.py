@@ -9,6 +9,7 @@ from provisioner.api.adoption import Progress
 from provisioner.api.deletion import Decision, Verdict
 from provisioner.api.manifests import Ref
 from provisioner.api.setback import CHANGED, CREATED, DELETED, NOT_CHANGED, REFUSED, Setback
+from provisioner.api.text import first_line
 from provisioner.cluster.client import ApiError
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.ledger import Ledger
@@ -16,6 +17,8 @@ from provisioner.reconcile.release import comparison, objections
 from provisioner.reconcile.release.comparison import Subject
 from provisioner.reconcile.release.objections import Objection
 from provisioner.reconcile.target import Target
+
+_TELLING = 60  # As many characters of a refusal are enough to know it in Helm's error.
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,13 @@ class Postmortem:
     adoption: Progress | None
     earlier: Mapping[str, str]  # What the failed attempts before this one had done.
 
-    async def examine(self, evidence: Evidence, attempt: str) -> Setback:
+    async def examine(self, evidence: Evidence, attempt: str, helms_words: str) -> Setback:
         """Its cause is empty if Helm's words are the best that we have."""
         subjects = await comparison.subjects(evidence.content, self.target)
         weight = sum(yaml_nodes.weight(document.text) for document in evidence.content.documents)
         account = await threads.compute(weight, lambda: self._account(subjects, evidence))
-        found, obstacles = [], {}
+        found, has_stopped_helm = [], False
+        obstacles: dict[Ref, str] = {}
         for path, refusal in sorted(evidence.ledger.refusals.items()):
             if not (subject := subjects.get(path)):
                 continue
@@ -51,10 +55,12 @@ class Postmortem:
                 advice = objections.way_out(objection)
                 objection = replace(objection, text=f"{objection.text}; {advice}") if advice else objection
             found.append(objection)
+            obstacles |= objection.awaited
+            has_stopped_helm |= first_line(self.target.redactor(refusal.message))[:_TELLING] in first_line(helms_words)
             if objection.is_lasting and live and not subject.is_hook:
                 obstacles[subject.ref] = setback.stamp(live)
         found.sort(key=lambda objection: (not objection.is_lasting, not objection.is_immutable))
-        if not (found and (found[0].is_lasting or found[0].is_immutable)):
+        if not (found and (found[0].is_lasting or found[0].is_immutable or has_stopped_helm)):
             return Setback(account=account)
         cause = "\nAlso: ".join(objection.text for objection in found)
         return Setback(attempt if found[0].is_lasting else "", cause, obstacles, account)

@@ -32,7 +32,7 @@ class Setbacks:
     """For one bundle."""
 
     def __init__(self, installed: Installed, outages: Outages) -> None:
-        self.outages = outages
+        self._outages = outages
         self._installed = installed
         self._backoff = Backoff()
         self._versions = Versions()  # Those of the attempt that failed.
@@ -54,7 +54,7 @@ class Setbacks:
             return None
         cause, again_in = self._setback.cause, None
         if not is_hopeless:
-            cause, is_over = await self.outages.explain(cause, target)
+            cause, is_over = await self._outages.explain(cause, target)
             again_in = None if is_over else self._backoff.remaining(time.monotonic(), attempt) or None
         elif await self._obstacles_stand(target):
             is_watched = all(ref in target.inventory.current.objects for ref in self._setback.obstacles)
@@ -63,7 +63,7 @@ class Setbacks:
 
     def begin_anew(self, job: Job, bundle: Bundle) -> None:
         """Helm has run, so of the last failure only what it had changed still holds."""
-        self.outages.forget(bundle.name, keep_provider=job.verb == "Rollback")
+        self._outages.forget(bundle.name, keep_provider=job.verb == "Rollback")
         self._setback, self._unchanged = Setback(account=self._setback.done), {}
 
     async def examine(
@@ -81,12 +81,13 @@ class Setbacks:
             self._setback = Setback(attempt, "", found.stamps, done)
         elif found:
             with suppress(ProvisionerError):  # Helm's words will do.
-                self._setback = await Postmortem(target, journal.status.adoption, done).examine(found, attempt)
+                postmortem = Postmortem(target, journal.status.adoption, done)
+                self._setback = await postmortem.examine(found, attempt, performed.cause or "")
         self._setback = replace(self._setback, cause=self._setback.cause or performed.cause or "")
         cause = (
             self._setback.cause
             if self._setback.attempt
-            else (await self.outages.explain(self._setback.cause, target))[0]
+            else (await self._outages.explain(self._setback.cause, target))[0]
         )
         return replace(performed, cause=first_line(cause))
 

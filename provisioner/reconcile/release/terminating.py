@@ -1,5 +1,6 @@
 """Objects that were deleted, and that a finalizer still holds."""
 
+import re
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,13 +11,17 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
+from provisioner.api.refusal import brief
 from provisioner.api.spec import Spec
 from provisioner.api.text import epoch, some_of
-from provisioner.cluster.client import ApiError
+from provisioner.cluster import namespaces
+from provisioner.cluster.client import METADATA_LIST, ApiError
 from provisioner.cluster.installed import Installed
 from provisioner.reconcile.target import Target
 
 RECHECK = 30.0  # The watch of a kind that no inventory has ends unless it is asked for again.
+_REMAINING = re.compile(r"([a-z0-9]+)\.([a-z0-9.-]*) has \d+ resource instances")
+_MOST_KINDS_SEARCHED, _MOST_OBJECTS_SEARCHED = 5, 100
 _IN_USE = "kubernetes.io/pvc-protection"
 # Kubernetes removes these by itself, and what they protect is lost if a person does.
 _WAITS_FOR = {
@@ -60,11 +65,23 @@ async def describe(objects: Sequence[Terminating], target: Target) -> str:
     """The first few, and what would let the first one go."""
     first, names = objects[0], some_of([str(item) for item in objects], most=3)
     if not first.finalizers:
-        return names
+        is_namespace = (first.ref.group, first.ref.kind) == ("", "Namespace")
+        return names + (await what_holds_namespace(first.ref.name, target) if is_namespace else "")
     if any(finalizer not in _WAITS_FOR for finalizer in first.finalizers):
         return f"{names}; mend the controller that should remove that finalizer, or remove it by hand"
     users = await _users(first.ref, target) if _IN_USE in first.finalizers else []
     return f"{names}; {_WAITS_FOR[first.finalizers[0]]}" + (f" ({some_of(users, most=3)})" if users else "")
+
+
+async def what_holds_namespace(name: str, target: Target) -> str:
+    """The end of a sentence about it, or nothing. Kubernetes names only kinds, so we look for the objects."""
+    if not ((ending := await namespaces.termination(target.own, name)) and ending.cause):
+        return ""
+    for plural, group in _REMAINING.findall(ending.cause)[:_MOST_KINDS_SEARCHED]:
+        with suppress(ApiError):  # With the bundle's rights, since these may be other people's.
+            if held := await _held_of_kind(group, plural, name, target):
+                return f", and it waits for {await describe(held, target)}"
+    return f" ({brief(target.redactor(ending.cause), 400)})"
 
 
 async def watch(objects: Sequence[Terminating], target: Target, installed: Installed) -> None:
@@ -93,6 +110,18 @@ async def refuse_to_take(reads: Iterable[Object | None], wanted: Iterable[Ref], 
             f"An earlier object of the same name is still being deleted: {what}. This goes on once it has gone",
             {found.ref: setback.stamp(live) for found, live in going[:1]},
         )
+
+
+async def _held_of_kind(group: str, plural: str, namespace: str, target: Target) -> list[Terminating]:
+    if not (resource := await target.discovery.by_plural(group, plural)):
+        return []
+    query = {"limit": str(_MOST_OBJECTS_SEARCHED)}
+    page = await target.cluster.request("GET", resource.path(namespace), accept=METADATA_LIST, query=query)
+    found = (
+        Terminating.of(Ref(resource.api_version, resource.kind, namespace, item["metadata"]["name"]), item)
+        for item in page.get("items") or []
+    )
+    return [item for item in found if item and item.finalizers]
 
 
 async def _users(claim: Ref, target: Target) -> list[str]:

@@ -44,6 +44,8 @@ CONVENTIONS = {
         (rows("Ready=False Sad the Secret token does not exist"), U),
         (rows("Ready=False Sad the Secret token does not exist yet"), P),
         (rows("Ready=False Creating the Secret token does not exist"), P),
+        (rows("Ready=False Sad 401 Unauthorized"), U),
+        (rows("Ready=False Sad version 3 is not supported"), U),
         (rows("Available=Degraded SomePodsNotReady"), P),
         (rows("example.com/app-ready=False CreateFailed"), U),
         (rows("ToyReady=False"), P),
@@ -64,6 +66,7 @@ CONVENTIONS = {
         (rows("UpdateAvailable=False", "Active=False", "Warning=True Storage"), H),
         (rows("Advertised=False AdvertiseError"), U),
         (rows("Migratable=False"), H),
+        (rows("Available=True", "Migratable=False NotSupported"), H),
     ],
     "summaries outrank details": [
         (rows("Ready=True", "BackupSucceeded=False BackupFailed"), H),
@@ -74,6 +77,32 @@ CONVENTIONS = {
         (rows("Deployed=True", "MetricsReady=False DeployFailed"), U),
         (rows("MetricsReady=False"), P),
         (rows("MetricsReady=False NotEnabled"), H),
+    ],
+    "conditions whose type says little": [
+        (rows("Active=False QueueDoesNotExist"), U),
+        (rows("Progressing=False DatabaseNotFound"), U),
+        (rows("Progressing=False NoChangesFound"), H),
+        (rows("UpdateAvailable=False UpdateNotFound"), H),
+        (rows("Available=True", "Monitoring=False DefinitionMissing"), H),
+        (rows("Recoverable=True Sad access denied"), U),
+        (rows("Synced=True", "Advisory=True Sad the name cannot be changed"), H),
+        (rows("FailureDomainsReady=True"), H),
+    ],
+    "what is unknown": [
+        (rows("Ready=True", "Healthy=Unknown"), H),
+        (rows("Synced=True", "Healthy=Unknown"), P),
+        (rows("AddressesAvailable=Unknown"), P),
+        (rows("AddressesAvailable=Unknown", "PoolConflict=False"), H),
+    ],
+    "other shapes of conditions": [
+        ({"conditions": [{"type": "Ready", "state": "False", "reason": "Failed"}]}, U),
+        ({"conditions": [{"name": "Ready", "status": "False"}]}, P),
+        ({"condition": row("Ready=False Failed")}, U),
+        ({"memberConditions": [row("Ready=False Failed")]}, U),
+        ({"previousConditions": [row("Ready=False Failed")]}, H),
+        ({"conditions": [{"phase": "Pending"}, {"phase": "Failed"}]}, U),
+        ({"conditions": [{"phase": "Failed"}, {"phase": "Succeeded"}]}, H),
+        ({"conditions": [{"status": "False", "reason": "SyncFailed"}]}, U),
     ],
     "severity": [
         (rows(row("Ready=False Quota", severity="Error")), U),
@@ -135,6 +164,9 @@ CONVENTIONS = {
         ({"phase": "Ready", "storage": {"health": "HEALTH_ERR"}}, U),
         ({"updateStatus": "failed"}, U),
         ({"desiredState": "Failed"}, H),
+        ({"robustness": "faulted"}, U),
+        ({"components": {"api": "Failed"}}, U),
+        ({"claimName": "broken", "policy": "Fail", "source": {"name": "failed"}}, H),
         ({"phase": "Scaling", **rows("Ready=True")}, H),
     ],
     "errors": [
@@ -143,6 +175,13 @@ CONVENTIONS = {
         ({"validationErrors": ["no such bucket"]}, U),
         ({"failureMessage": "out of quota", "phase": "Running"}, U),
         ({"message": "failed to connect"}, U),
+        ({"statusMsg": "failed to connect"}, U),
+        ({"message": "it has recovered from error"}, H),
+        ({"problems": ["no such bucket"], "problemsCount": 1}, U),
+        ({"errmsg": "no such bucket"}, U),
+        ({"registered": "False", "reason": "StrategyNotFound"}, U),
+        ({"phase": "Creating", "message": "the StatefulSet was not found"}, P),
+        ({"status": {"code": 500, "message": "internal error"}}, U),
         ({"error": "", "errors": [], "lastError": "none", "errorCount": 3, "onError": "Continue"}, H),
         ({"lastError": "no such bucket", "phase": "Ready"}, H),
     ],
@@ -157,6 +196,9 @@ CONVENTIONS = {
         ({"replicas": 3, "readyReplicas": 1, "phase": "Running"}, P),
         ({"replicas": 3}, H),
         ({"ready": "1/3"}, P),
+        ({"readyWorkers": 1, "desiredWorkers": 3}, P),
+        ({"readyMachineCount": 3, "machineCount": 3, "maxMachineCount": 9}, H),
+        ({"availableAddresses": 1, "totalAddresses": 3}, H),
     ],
     "generations": [
         ({"observedGeneration": "2"}, P),
@@ -181,6 +223,8 @@ CONVENTIONS = {
         (rows("Succeeded=False ItsOver"), U),
         ({"phase": "Succeeded", **rows("Ready=False")}, H),
         ({"phase": "Failed", **rows("Completed=True")}, U),
+        ({"phase": "Done", "result": "ERROR", **rows("Ready=True")}, U),
+        ({"phase": "Done", "result": "NON-COMPLIANT"}, H),
     ],
 }
 
@@ -224,6 +268,12 @@ def test_the_generation_means_nothing_where_each_status_makes_a_new_one():
     assert verdict({"observedGeneration": 2}, managedFields=[{**writer, "subresource": "status"}]) is UNSEEN
 
 
+def test_a_huge_status_is_read_only_in_part():
+    nodes = [rows(*(f"Disk{at}Ready=True" for at in range(90)))] * 100
+    assert verdict({"nodes": [rows("Accepted=False"), *nodes]}).state is U
+    assert verdict({"nodes": [*nodes, rows("Accepted=False")]}).state is H
+
+
 def test_no_shape_of_status_raises():
     chance = random.Random(1)
     keys = [
@@ -242,6 +292,7 @@ def test_no_shape_of_status_raises():
         "readyReplicas",
     ]
     keys += ["observedGeneration", "lastTransitionTime", "level", "name", "parentRef", "failedItems", "paused", "", "/"]
+    keys += ["state", "condition", "memberConditions", "result", "readyNodes", "nodes", "msg", "failed"]
     leaves = [
         None,
         True,

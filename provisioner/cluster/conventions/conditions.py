@@ -1,6 +1,7 @@
 """The signals of a list of conditions. The words of a type tell its polarity, and how much it speaks for."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from provisioner.api.names import Object
 from provisioner.cluster.conventions import vocabulary
@@ -10,7 +11,8 @@ from provisioner.cluster.conventions.vocabulary import ENDS, Tone, complains, op
 MOST_CONDITIONS = 100
 # Words that do not narrow a type down to a part of the object, as in ReconcileError or ResourceSynced.
 _GENERAL = frozenset(
-    {"reconcile", "reconciliation", "resource", "resources", "spec", "app", "cluster", "is", "has", "occurred", "not"}
+    {"reconcile", "reconciliation", "resource", "resources", "spec", "app", "cluster", "condition"}
+    | {"is", "has", "occurred", "not"}
 )
 _SERVICE = frozenset({"ready", "available", "healthy"})
 _RULINGS = frozenset({"accepted", "admitted", "valid", "validated", "resolved", "compliant", "succeeded"})
@@ -24,6 +26,7 @@ _HARDSHIPS = frozenset({"pressure", "fallback", "drifted"})
 _PAUSES = frozenset({"paused", "suspended", "hibernated"})
 _REVERSALS = vocabulary.NEGATIONS | {"failed", "failure", "unable", "cannot", "partially"}
 _MEMBERS = frozenset({"replicas", "pods", "members", "instances"})
+_OTHER_KEYS = {"name": "type", "state": "status"}
 _TIMES = ("lastTransitionTime", "lastUpdateTime")
 
 
@@ -51,12 +54,29 @@ def signals(listed: object, kind: str) -> Iterator[Signal]:
         yield Signal(meaning, rank, quote(claim, condition), generation, is_work)
 
 
+def last_untyped(listed: object) -> Object:
+    """Conditions without a type are a log of states."""
+    entries = _entries(listed)
+    if any("type" in entry for entry in entries) or not entries:
+        return {}
+    return max(reversed(entries), key=_time) if all(map(_time, entries)) else entries[-1]
+
+
+def _entries(listed: object) -> list[Object]:
+    """In the usual shape, from a list or a map by type."""
+    if isinstance(listed, dict):
+        by_type = islice(listed.items(), MOST_CONDITIONS)
+        listed = [{"type": name, **entry} for name, entry in by_type if isinstance(entry, dict)]
+    return [
+        {usual: entry[other] for other, usual in _OTHER_KEYS.items() if other in entry} | entry
+        for entry in (listed[-MOST_CONDITIONS:] if isinstance(listed, list) else [])
+        if isinstance(entry, dict)
+    ]
+
+
 def _current(listed: object) -> list[Object]:
     """Some operators only append, so that the list is a history whose last entry is the state."""
-    if isinstance(listed, dict):
-        listed = [{"type": name, **entry} for name, entry in listed.items() if isinstance(entry, dict)]
-    entries = listed[-MOST_CONDITIONS:] if isinstance(listed, list) else []
-    entries = [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("type"), str)]
+    entries = [entry for entry in _entries(listed) if isinstance(entry.get("type"), str)]
     by_time = sorted(entries, key=_time) if all(map(_time, entries)) else entries
     latest = list({entry["type"]: entry for entry in by_time}.values())
     if len(latest) == len(entries) and any(_status(entry) != "true" for entry in entries):
@@ -93,10 +113,24 @@ def _read(condition: Object, status: str, words: list[str], sole: str) -> tuple[
         is_whole = sole or words[-1] in _PAUSES  # Unlike BackupDisabled.
         return Tone.RESTING if status == "true" and named is Tone.RESTING and is_whole else Tone.NEUTRAL, Rank.WHOLE
     if named >= Tone.DOWN or (_HARDSHIPS.intersection(words) and words[0] not in vocabulary.NEGATIONS):
-        return _of_fault(named, cause, condition) if status == "true" else Tone.NEUTRAL, _rank(sole)
+        if status == "true":
+            return _of_fault(named, cause, condition), _rank(sole)
+        return Tone.GOOD if status == "false" else Tone.NEUTRAL, Rank.TRACE
+    if named is Tone.NEUTRAL and status == "true" and complains(condition.get("message")):
+        return Tone.FAILED, Rank.HINT
     if named is Tone.BUSY and words[-1] not in _SUMMARIES:
-        return _of_activity(status, cause, sole)
-    return _of_virtue(condition, status, cause, words, sole)
+        meaning, rank = _of_activity(status, cause, sole)
+    else:
+        meaning, rank = _of_virtue(condition, status, cause, words, sole)
+    if meaning is Tone.NEUTRAL and status == "false" and cause is Tone.LACKING and _is_held_up(condition, words):
+        return cause, Rank.HINT
+    return meaning, rank
+
+
+def _is_held_up(condition: Object, words: list[str]) -> bool:
+    """Whether a type that may well be false is so because something is missing."""
+    reason = condition.get("reason")
+    return vocabulary.names_a_lack(reason) and not _OFFERS.intersection([*words, *split(reason)])
 
 
 def _named(words: list[str]) -> Tone:
@@ -169,11 +203,15 @@ def _of_virtue(condition: Object, status: str, cause: Tone, words: list[str], so
         return cause if is_summary else Tone.NEUTRAL, rank
     if status != "false":
         is_failure = tone(condition.get("reason")) is Tone.FAILED
+        if is_failure:
+            return Tone.FAILED, rank if sole in _SERVICE or sole == "succeeded" else Rank.HINT
         if sole in _SERVICE or sole == "succeeded":
-            return Tone.FAILED if is_failure else Tone.BUSY, rank
-        return Tone.FAILED if is_failure else Tone.BUSY if _is_needed(words) else Tone.NEUTRAL, min(rank, Rank.HINT)
+            return Tone.BUSY, rank if sole in ("ready", "succeeded") else Rank.PART
+        is_awaited = is_summary or cause is Tone.BUSY
+        return Tone.BUSY if _is_needed(words) else Tone.NEUTRAL, Rank.HINT if is_awaited else Rank.TRACE
     if cause is Tone.FAILED:
-        return cause, rank
+        is_ability = words[-1].endswith("able") and not _is_needed(words)  # A sound object need not be Migratable.
+        return cause, Rank.HINT if is_ability else rank
     if not _is_needed(words):
         return Tone.NEUTRAL, rank
     if cause is not Tone.BUSY and (sole in _RULINGS or words == ["resolved", "refs"]):

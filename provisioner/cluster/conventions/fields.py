@@ -5,15 +5,20 @@ from collections.abc import Iterator
 
 from provisioner.api.names import Object
 from provisioner.cluster.conventions.signal import Rank, Signal, mapping, number, quote
-from provisioner.cluster.conventions.vocabulary import ENDS, Tone, complains, split, tone
+from provisioner.cluster.conventions.vocabulary import ENDS, Tone, complains, misses, names_a_lack, split, tone
 
 _STATES = frozenset({"phase", "state", "status", "health"})
-_ALSO_STATES = frozenset({"result", "compliant", "condition", "stage"})
+_ALSO_STATES = frozenset({"result", "compliant", "condition", "stage", "outcome", "verdict"})
+_RESULTS = frozenset({"result", "outcome", "verdict"})
 # Words that do not narrow a field down to a part of the object, as in currentState or healthStatus.
 _GENERAL = frozenset({"current", "overall", "printable", "display", "summary", "cluster", "app", "observed"})
 NOT_NOW = frozenset({"desired", "target", "previous", "prev", "old", "history", "expected", "next", "initial"})
-_ERRORS = frozenset({"error", "errors", "err", "failure", "failures"})
+_ERRORS = frozenset({"error", "errors", "err", "errmsg", "errormsg", "failure", "failures", "problems"})
+# Values that tell of a fault whatever their field is called, unless it holds a name.
+_FAULTS = frozenset({"failed", "faulted", "degraded", "unhealthy", "errored", "crashloopbackoff"})
+_NAMES = frozenset({"name", "namespace", "id", "ref", "key", "type", "filter", "selector"})
 _TEXTS = frozenset({"message", "messages", "msg", "reason", "details", "detail", "description", "text"})
+_MESSAGES = [[*whose, noun] for whose in ([], ["status"], ["state"], ["last"]) for noun in ("message", "msg")]
 _NOTHING: tuple[list[str], ...] = (
     [],
     ["none"],
@@ -49,7 +54,7 @@ def signals(status: Object, kind: str) -> Iterator[Signal]:
         if not words or NOT_NOW.intersection(words):
             continue
         core = {word for word in words if word not in own} or {words[-1]}
-        if words[0] == "failed" and words[1:] and isinstance(value, list) and value:
+        if words[0] == "failed" and isinstance(value, list) and value:
             yield Signal(Tone.FAILED, Rank.TRACE, quote(f"{key} lists {len(value)}", mapping(value[0])))
         elif _ERRORS.intersection(words):
             yield from _error(key, value, words)
@@ -57,6 +62,8 @@ def signals(status: Object, kind: str) -> Iterator[Signal]:
             yield from _flag(key, value, status)
         elif isinstance(value, str) and words[-1] in _STATES | _ALSO_STATES:
             yield _state(key, value, status, is_whole=core <= _STATES)
+        elif isinstance(value, str) and value.lower() in _FAULTS and not (_NAMES | _SETTINGS).intersection(words):
+            yield Signal(Tone.FAILED, Rank.TRACE, quote(f"{key} is {value}", status, *_EXPLANATIONS))
         elif value is True and len(core) == 1 and tone(key) in (Tone.FAILED, Tone.RESTING):
             yield Signal(tone(key), Rank.PART, quote(f"{key} is true", status, *_EXPLANATIONS))
         elif value is True and words[0] not in _SETTINGS and tone(key) is Tone.LACKING:
@@ -68,8 +75,14 @@ def signals(status: Object, kind: str) -> Iterator[Signal]:
 
 
 def remarks(status: Object) -> Iterator[Signal]:
-    if complains(status.get("message")) or tone(status.get("reason")) is Tone.FAILED:
-        yield Signal(Tone.FAILED, Rank.HINT, quote("it says", status))
+    """What it says in prose."""
+    keys = [key for key in status if split(key) in _MESSAGES]
+    messages, text = [status[key] for key in keys], quote("it says", status, "reason", *keys)
+    if any(map(complains, messages)) or tone(status.get("reason")) is Tone.FAILED:
+        yield Signal(Tone.FAILED, Rank.HINT, text)
+    elif any(map(misses, messages)) or names_a_lack(status.get("reason")):
+        is_at_work = any(tone(status.get(key)) is Tone.BUSY for key in _STATES)
+        yield Signal(Tone.BUSY if is_at_work else Tone.LACKING, Rank.HINT, text)
 
 
 def counts(spec: Object, status: Object) -> Iterator[Signal]:
@@ -85,6 +98,18 @@ def counts(spec: Object, status: Object) -> Iterator[Signal]:
             return
     if absent := number(status.get("unavailableReplicas")):
         yield Signal(Tone.BUSY, Rank.PART, f"{absent} of its replicas {'is' if absent == 1 else 'are'} unavailable")
+    yield from _other_counts(status)
+
+
+def _other_counts(status: Object) -> Iterator[Signal]:
+    """Such as readyWorkers beside desiredWorkers. What is available may only be what is not in use."""
+    numbers = {frozenset(split(key)): key for key, value in status.items() if number(value) is not None}
+    for words, key in numbers.items():
+        if "ready" in words and (things := words - {"ready"}):
+            names = (things | whole for whole in ({"desired"}, {"expected"}, {"total"}, set()))
+            total = next((numbers[name] for name in names if name in numbers), key)
+            if int(status[key]) < int(status[total]):
+                yield Signal(Tone.BUSY, Rank.HINT, f"{key} is {status[key]}, and {total} is {status[total]}")
 
 
 def _state(key: str, value: str, status: Object, *, is_whole: bool) -> Signal:
@@ -94,6 +119,8 @@ def _state(key: str, value: str, status: Object, *, is_whole: bool) -> Signal:
         meaning = Tone.FAILED
     elif meaning is Tone.NEUTRAL and is_whole and "not" in split(value)[1:]:  # A sentence in place of a phase.
         meaning = Tone.DOWN
+    if key in _RESULTS and _has_ended(status) and split(value) in (["fail"], ["failed"], ["failure"], ["error"]):
+        return Signal(Tone.FAILED, Rank.WHOLE, text)  # Unlike a finding about others, such as NonCompliant.
     if not is_whole:
         if meaning in (Tone.FAILED, Tone.GOOD):
             return Signal(meaning, Rank.HINT, text)
@@ -104,6 +131,10 @@ def _state(key: str, value: str, status: Object, *, is_whole: bool) -> Signal:
     # An object that is ready may be scaling, or taking a backup.
     rank = Rank.PART if meaning in (Tone.BUSY, Tone.DOWN) else Rank.WHOLE
     return Signal(meaning, rank, text, is_end=key == "phase" and value.lower() in ENDS)
+
+
+def _has_ended(status: Object) -> bool:
+    return any(ENDS.intersection(split(status.get(key))) for key in _STATES)
 
 
 def _flag(key: str, value: object, status: Object) -> Iterator[Signal]:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from provisioner.api.names import Object
 from provisioner.cluster.conventions import conditions, fields
@@ -11,15 +11,31 @@ from provisioner.cluster.conventions.signal import Rank, Signal, mapping
 from provisioner.cluster.conventions.vocabulary import Tone, split
 
 MOST_PARTS, DEEPEST = 200, 3
+MOST_ENTRIES = 2000  # Of all parts together, since they are read on the event loop.
 # What is past, what is a copy of something else, and what was found out about other things.
 _ELSEWHERE = fields.NOT_NOW | {"conditions", "events", "spec", "config", "template", "provider", "results", "recent"}
 _WHOLE = (["health"], ["state"], ["status"], ["phase"])
 
 
 def signals(status: Object) -> Iterator[Signal]:
-    for path, part, depth in islice(_parts(status), MOST_PARTS):
+    latest = _head(conditions.last_untyped(status.get("conditions")))
+    for signal in (*fields.signals(latest, ""), *fields.remarks(latest)):
+        yield replace(signal, rank=min(signal.rank, Rank.HINT), text=f"conditions: {signal.text}", is_end=False)
+    read = 0
+    for path, part, depth in islice(chain(_other_conditions(status), _parts(status)), MOST_PARTS):
         found = [*_of_conditions(part), *(_of_fields(path, part, depth) if depth < DEEPEST else ())]
         yield from (replace(signal, text=f"{path}: {signal.text}", is_end=False) for signal in found)
+        listed = part.get("conditions")
+        if (read := read + len(part) + (len(listed) if isinstance(listed, list | dict) else 0)) > MOST_ENTRIES:
+            return
+
+
+def _other_conditions(status: Object) -> Iterator[tuple[str, Object, int]]:
+    """Such as memberConditions."""
+    for key, listed in status.items():
+        words = split(key)
+        if words[1:] and words[-1] == "conditions" and not _ELSEWHERE.intersection(words[:-1]):
+            yield key[:63], {"conditions": listed}, 1
 
 
 def _of_conditions(part: Object) -> Iterator[Signal]:
@@ -41,6 +57,8 @@ def _of_fields(path: str, part: Object, depth: int) -> Iterator[Signal]:
             yield replace(signal, rank=Rank.WHOLE if is_health else min(signal.rank, Rank.HINT))
         elif is_single and signal.tone in (Tone.GOOD, Tone.BUSY):
             yield replace(signal, rank=Rank.TRACE)
+    if split(path) in _WHOLE:
+        yield from fields.remarks(part)
     if is_single:
         yield from (replace(signal, rank=Rank.HINT) for signal in fields.counts({}, part))
 
@@ -56,7 +74,7 @@ def _parts(status: Object) -> Iterator[tuple[str, Object, int]]:
             for position, part in enumerate(value[:MOST_PARTS] if isinstance(value, list) else [value]):
                 if isinstance(part, dict):
                     path = above + str(key)[:63] + (f"[{_name(part) or position}]" if isinstance(value, list) else "")
-                    yield path, part, depth
+                    yield path, _head(part), depth
                     if depth < DEEPEST:
                         waiting.append((f"{path}.", part, depth + 1))
 
@@ -64,3 +82,7 @@ def _parts(status: Object) -> Iterator[tuple[str, Object, int]]:
 def _name(part: Object) -> str:
     references = [mapping(value) for key, value in part.items() if str(key).endswith("Ref")]
     return next((name[:63] for source in (part, *references) if isinstance(name := source.get("name"), str)), "")
+
+
+def _head(part: Object) -> Object:
+    return dict(islice(part.items(), MOST_PARTS))

@@ -31,7 +31,7 @@ FAILED = _set("""
     unsupported incompatible mismatch mismatched conflict conflicts conflicted conflicting duplicate timeout timedout
     exceeded exhausted insufficient expired revoked aborted unable cannot unreachable unschedulable unresolvable
     unsatisfiable unprocessable inaccessible infeasible noncompliant violation violated orphan orphaned lost dead
-    blocked unsuccessful evicted problem problems cancelled canceled
+    blocked unsuccessful evicted problem problems cancelled canceled irreconcilable inconsistent
 """)
 GOOD = _set("""
     ready available healthy ok okay good green success successful successfully succeeded succeed complete completed
@@ -39,6 +39,7 @@ GOOD = _set("""
     deployed installed created provisioned configured initialized initialised established bound connected reachable
     accepted admitted approved programmed resolved valid validated verified issued compliant passed serving started
     scheduled registered attached published released updated uptodate loaded satisfied expected live
+    authenticated authorized
 """)
 BUSY = _set("""
     pending progressing progress inprogress processing reconciling creating provisioning initializing initialising
@@ -54,6 +55,7 @@ RESTING = _set("""
 """)
 DOWN = _set("""
     unavailable unready unknown offline down disconnected unbound unresolved unsynced outofsync incomplete partially
+    unsynchronized
 """)
 ENDS = _set("succeeded successful success complete completed finished done")
 NEGATIONS = _set("not no non never without")
@@ -89,6 +91,9 @@ _IDIOMS = {
     "for approval": "idle",
     "awaiting approval": "idle",
     "pending approval": "idle",
+    "out of memory": "oom",
+    "failure domain": "zone",
+    "failure domains": "zones",
     "dead letter": "deadletter",
     "already exists": "conflict",
     "backing up": "processing",
@@ -97,8 +102,10 @@ _IDIOM = re.compile(rf"\b(?:{'|'.join(_IDIOMS)})\b")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # Prose mentions errors and timeouts in passing, so it takes a plain statement.
 _COMPLAINT = re.compile(
-    r"(?<!\bno )(?<!\b0 )(?<!\bnot )(?<!\bwithout )(?<![\w/.-])"
-    r"(failed|failure|error|unable to|cannot|can't|could not|couldn't|invalid|forbidden|denied|refused|exceeded)"
+    r"(?<!\bno )(?<!\b0 )(?<!\bnot )(?<!\bwithout )(?<!\bfrom )(?<![\w/.-])"
+    r"(failed|failure|error|unable to|cannot|can't|could not|couldn't|invalid|forbidden|denied|refused|exceeded"
+    r"|rejected|unauthorized|unsupported|malformed|insufficient|timed out|i/o timeout"
+    r"|not (?:supported|allowed|permitted|authorized|valid))"
     r"(?![\w/-]|: 0\b)",
     re.IGNORECASE,
 )
@@ -135,6 +142,11 @@ def misses(message: object) -> bool:
     if not isinstance(message, str) or {"waiting", "awaiting", "yet"}.intersection(split(message)):
         return False
     return bool(_ABSENCE.search(message[:LONGEST_PHRASE]))
+
+
+def names_a_lack(reason: object) -> bool:
+    """As SecretNotFound does. NoChangesFound may well be a relief."""
+    return tone(reason) is Tone.LACKING and split(reason)[0] != "no"
 
 
 def opens_with_failure(message: object) -> bool:

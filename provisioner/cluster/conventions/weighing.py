@@ -49,6 +49,7 @@ def _signals(kind: str, live: Object) -> list[Signal]:
     status = dict(islice(mapping({"status": status} if isinstance(status, str) else status).items(), MOST_FIELDS))
     return [
         *conditions.signals(mapping(live.get("status")).get("conditions"), kind),
+        *conditions.signals([status.get("condition")], kind),
         *fields.signals(status, kind),
         *fields.remarks(status),
         *parts.signals(status),

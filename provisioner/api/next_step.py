@@ -1,22 +1,38 @@
 """What a person should do next, by the reason of `Ready`. Its message has the cause, and the fix where one is known."""
 
-_AGAIN = "Correct that and apply again. Helm's log is in `kubectl bundle logs {name}`."
-_WATCH = "Wait for it with `kubectl bundle status {name} --watch`."
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Step:
+    words: str
+    command: str = ""  # Apart from the words, so that a terminal can show it unwrapped.
+
+    def __str__(self) -> str:
+        return f"{self.words} {self.command}".rstrip()
+
+
+_AGAIN = "Correct that and apply again. For Helm's log:", "logs {name}"
+_WATCH = "Wait for it:", "status {name} --watch"
 _STEPS = {
-    "UnpackFailed": "Check spec.source. It is fetched again by itself, or at once with `kubectl bundle retry {name}`.",
-    "BundleLoadFailed": "Correct the files, or spec.provisionerClassName. `kubectl bundle diff -f FILE` tries a fix.",
+    "UnpackFailed": ("Check spec.source. It is fetched again by itself, or at once with:", "retry {name}"),
+    "BundleLoadFailed": ("Correct the files, or spec.provisionerClassName. To try a fix:", "diff -f FILE"),
     "InstallFailed": _AGAIN,
     "UpgradeFailed": _AGAIN,
-    "UninstallFailed": "Remove that cause, and the deletion goes on. spec.deletionPolicy: Orphan ends it at once.",
-    "ReconcileFailed": "Remove that cause; it is retried by itself. The log is in `kubectl bundle logs {name}`.",
-    "Unhealthy": "Correct that, and it turns Ready by itself. `kubectl bundle status {name}` shows the objects.",
-    "DependencyNotReady": "See what it waits for with `kubectl bundle graph`.",
-    "DependencyCycle": "See the links with `kubectl bundle graph`.",
-    "DependentsRemain": "Delete those bundles first; `kubectl bundle graph` shows the order.",
-    "Suspended": "Go on with `kubectl bundle resume {name}`.",
+    "UninstallFailed": (
+        "Remove that cause, and the deletion goes on. spec.deletionPolicy: Orphan ends it at once.",
+        "",
+    ),
+    "ReconcileFailed": ("Remove that cause; it is retried by itself. For the log:", "logs {name}"),
+    "Unhealthy": ("Correct that, and it turns Ready by itself. For the objects:", "status {name}"),
+    "DependencyNotReady": ("See what it waits for:", "graph"),
+    "DependencyCycle": ("See the links:", "graph"),
+    "DependentsRemain": ("Delete those bundles first. For the order:", "graph"),
+    "Suspended": ("To go on:", "resume {name}"),
 }
 
 
-def next_step(name: str, reason: str) -> str:
+def next_step(name: str, reason: str) -> Step:
     """For a bundle that is not ready."""
-    return _STEPS.get(reason, _WATCH).format(name=name)
+    words, arguments = _STEPS.get(reason, _WATCH)
+    return Step(words, arguments and f"kubectl bundle {arguments.format(name=name)}")

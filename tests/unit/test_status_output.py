@@ -99,6 +99,11 @@ def test_a_failed_upgrade_shows_what_it_changed_and_what_still_serves(screen):
     assert "✓ ConfigMap c2" in text
 
 
+def test_the_next_steps_command_is_never_wrapped(screen):
+    text = status_of(screen, bundle(found.Failed("Upgrade", "refused", TWO), *END), SOUND[:1], 40)
+    assert "    kubectl bundle logs shop" in text.splitlines()
+
+
 def test_the_list_has_the_worst_first_with_the_cause_below_its_row(screen):
     bodies = [bundle(DEPLOYED, HEALTHY, *END, name="a"), bundle(DEPLOYED, WARNED, HEALTHY, *END, name="b" * 40), SICK]
     lines = run(screen, show.list_bundles, bodies, 70)

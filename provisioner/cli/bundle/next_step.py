@@ -2,24 +2,14 @@
 
 import re
 import shlex
-from dataclasses import dataclass
 
 from provisioner.api.names import Object
-from provisioner.api.next_step import next_step
+from provisioner.api.next_step import Step, next_step
 from provisioner.cli.bundle.tree import Tree
 from provisioner.cli.bundle.verdict import Phase, Verdict, warnings_of
 from provisioner.cluster.diagnosis.finding import Finding
 
 _AWAITED = re.compile(r"Waiting for ([-a-z0-9.]+)(?::| \(through [^)]*\):)")
-
-
-@dataclass(frozen=True)
-class Step:
-    words: str
-    command: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.words} {self.command}".rstrip()
 
 
 def for_status(body: Object, verdict: Verdict, tree: Tree) -> Step | None:
@@ -37,7 +27,7 @@ def for_status(body: Object, verdict: Verdict, tree: Tree) -> Step | None:
             return _look_at(_deepest(tree.findings[0]))
     if verdict.reason == "UpgradeFailed" and body["status"].get("rollback"):
         return Step("Correct that and apply again, or try the same spec once more:", f"kubectl bundle retry {name}")
-    return Step(next_step(name, verdict.reason))
+    return next_step(name, verdict.reason)
 
 
 def _deepest(finding: Finding) -> Finding:

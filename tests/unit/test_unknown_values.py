@@ -80,6 +80,7 @@ def test_a_line_names_the_place_the_key_and_the_nearest_match(warn):
         ("resources.limits.cpu: 1", ['"resources.limits.cpu"', "resources.limits.cpu"]),
         ("app: {replicaCount: 2, image: {tag: x}}", ["app", "replicaCount", "app"]),
         ("ingress: {hosts: [{host: a}, {host: b, pahts: []}]}", ["ingress.hosts[1].pahts", "ingress.hosts[1].paths"]),
+        ("imageTag: x", ["imageTag", "image.tag"]),
         ("colour: green", ["colour"]),
         ("size: &size {limits: {}}\nresouces: *size", ["resouces", "resources"]),
         ("resouces: &size {limits: {}}\npodAnnotations: *size", ["resouces", "resources"]),
@@ -87,6 +88,33 @@ def test_a_line_names_the_place_the_key_and_the_nearest_match(warn):
 )
 def test_an_ordinary_mistake_is_named(warn, values, named):
     assert quoted(warn(APP, values)) == [named]
+
+
+LARGE = """\
+volumes: []
+rbac: {create: true}
+backend: {enabled: false, name: a, replicaCount: 1}
+server: {replicaCount: 1, retentionSize: 1, spec: {retention: 1d}, scaler: {fallback: {replicas: 1}}}
+metricsAgent: {enabled: true}
+metrics-agent: {port: 1}
+proxy: {port: 1}
+"""
+
+
+@pytest.mark.parametrize(
+    ("values", "meant"),
+    [
+        ("server: {replicas: 2}", ["server.replicaCount"]),
+        ("server: {retention: 2d}", ["server.spec.retention"]),
+        ("metricsAgent: {port: 2}", ["metrics-agent.port"]),
+        ("values: {server: {replicaCount: 2}}", ["server", "values"]),
+        ("rbac: {enabled: true}", []),
+        ("rbac: {name: a}", []),
+    ],
+)
+def test_the_likeliest_of_several_keys_is_suggested_and_no_far_fetched_one(warn, values, meant):
+    [[_, *suggested]] = quoted(warn(charts.chart(files={"values.yaml": LARGE}), values))
+    assert suggested == meant
 
 
 @pytest.mark.parametrize(
@@ -139,6 +167,8 @@ READERS = [
     '{{ range list "a" }}{{ (index $.Values .).b }}{{ end }}',
     '{{ index .Values.a (printf "%s" "b") }}',
     '{{ $at := .Values }}{{ range splitList "." "a.b" }}{{ $at = index $at . }}{{ end }}{{ $at }}',
+    '{{ $at := .Values }}{{ range split "." "a.b" }}{{ $at = index $at . }}{{ end }}{{ $at }}',
+    '{{ index .Values.a (split "/" "c/b")._1 }}',
     '{{ define "h" }}{{ .b }}{{ end }}{{ template "h" .Values.a }}',
     '{{ block "h" .Values.a }}{{ .b }}{{ end }}',
     '{{ define "h" }}{{ .part.b }}{{ end }}{{ include "h" (dict "part" .Values.a "root" $) }}',

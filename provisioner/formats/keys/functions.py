@@ -133,7 +133,7 @@ def _store(usage: Usage, places: Value, content: Value) -> None:
 
 def _text(usage: Usage, function: str, arguments: Sequence[Value]) -> Value:
     """Templates build the names of keys and of helpers from pieces."""
-    if function not in ("print", "printf", "splitList"):
+    if function not in ("print", "printf", "split", "splitList"):
         return OTHER
     choices = list(islice(product(*map(words, arguments)), _MOST_WORDS + 1))
     usage.effort.spend(len(choices) * len(arguments))
@@ -151,6 +151,8 @@ def _joined_or_split(usage: Usage, function: str, texts: tuple[str, ...]) -> Val
         case "printf", [pattern, *pieces]:
             remaining = iter(pieces)
             return one(Word(_VERB.sub(lambda _: next(remaining, GAP), pattern)))
-        case "splitList", [separator, text] if separator and GAP not in separator + text:
-            return _list(usage, (one(Word(piece)) for piece in text.split(separator)))
+        case "split" | "splitList", [separator, text] if separator and GAP not in separator + text:
+            prefix = "_" if function == "split" else ""  # That one makes a dict.
+            pieces = enumerate(text.split(separator))
+            return usage.collect((f"{prefix}{index}", one(Word(piece))) for index, piece in pieces)
     return OTHER

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 from provisioner.formats.keys.place import Place
 from provisioner.formats.keys.tree import KeyPath, Known
 
 _LONGEST = 64
 _MOST_SUGGESTED = 3
+_EVERYWHERE = ("enabled", "create", "name", "type")
 _SHORTEST_FOR_ONE_SLIP, _SHORTEST_FOR_TWO = 4, 10
 
 
@@ -44,24 +45,43 @@ def undotted(name: str, place: Place) -> KeyPath | None:
     return tuple(path)
 
 
-def elsewhere(path: KeyPath, value: Any, known: Known, place: Place) -> list[KeyPath]:
+def run_together(name: str, place: Place) -> KeyPath | None:
+    """Such as `image.tag` for `imageTag`."""
+    typed = _folded(name)
+    for outer in place.names():
+        if typed.startswith(_folded(outer)) and (below := place.child(outer)):
+            for inner in below.names():
+                if _folded(outer + inner) == typed:
+                    return outer, inner
+    return None
+
+
+class Elsewhere(NamedTuple):
+    paths: list[KeyPath]
+    is_likely: bool  # More so than a key with a similar name in the same place.
+
+
+def elsewhere(path: KeyPath, value: Any, known: Known, place: Place) -> Elsewhere:
     """The same key at another depth or under another parent. Those with the most of this path and these keys win."""
     name, inner = _folded(path[-1]), value.keys() if isinstance(value, dict) else set()
+    parents = set(map(_folded, path[:-1]))
     ranked = []
     for other, node in known.walk():
         place.effort.spend()
         if other != path and _folded(other[-1]) == name:
-            foreign, missing = len(set(path[:-1]) - set(other)), len(set(other[:-1]) - set(path))
-            rank = -bool(inner & node.children.keys()), foreign + missing, foreign, not node.is_declared
-            ranked.append((rank, other))
+            its_parents = set(map(_folded, other[:-1]))
+            foreign, distance = len(parents - its_parents), len(parents ^ its_parents)
+            ranked.append(((not inner & node.children.keys(), distance, foreign, not node.is_declared), other))
     if not ranked:
-        return []
+        return Elsewhere([], False)
     best = min(ranked)[0]
+    shares_no_key, distance, foreign, _ = best
     winners = sorted(other for rank, other in ranked if rank == best)
-    if len(ranked) == 1 or not best[2]:
-        return winners[:_MOST_SUGGESTED]
-    # A name such as `enabled` stands under many parents, and says nothing of which one was meant.
-    return winners if len(winners) <= _MOST_SUGGESTED and best[1] <= 2 else []
+    # A name that stands under many parents says nothing of which one was meant.
+    is_vague = name in _EVERYWHERE or (len(ranked) > 1 and (len(winners) > _MOST_SUGGESTED or distance > 2))
+    if foreign and is_vague:
+        return Elsewhere([], False)
+    return Elsewhere(winners[:_MOST_SUGGESTED], distance <= 1 or not shares_no_key)
 
 
 def similar(name: str, candidates: list[str]) -> str | None:

@@ -59,7 +59,7 @@ class Known:
     def names(self) -> list[str]:
         """Those that are worth suggesting."""
         used = (name for name, child in self.children.items() if child.is_declared or child.is_read or child.children)
-        return [name for name in used if name not in (EVERY, COMPUTED)]
+        return [name for name in used if name not in (EVERY, COMPUTED, "")]
 
     def walk(self, path: KeyPath = ()) -> Iterator[tuple[KeyPath, "Known"]]:
         """Every key below it that has a fixed path."""

@@ -142,15 +142,17 @@ def _meant(stray: _Stray, known: Known) -> str | None:
         return f"did you mean {_spelt((*parents, *steps))} as nested keys? A dot in a key does not nest."
     if sibling := nearest.misspelt(name, names):
         return f"did you mean {_spelt((*parents, sibling))}?"
-    if others := nearest.elsewhere(stray.path, stray.value, known, place):
-        return f"did you mean {' or '.join(map(_spelt, others))}?"
-    place.effort.spend(_STEPS_PER_COMPARISON * len(names))
-    if sibling := nearest.similar(name, names):
-        return f"did you mean {_spelt((*parents, sibling))}?"
-    inner = list(stray.value) if isinstance(stray.value, dict) else []
-    if inner and set(inner) <= set(names) and inner != ["enabled"]:
-        return f"did you mean {_spelt((*parents, inner[0]))}, without {_spelt((name,))} above it?"
-    return None
+    others = nearest.elsewhere(stray.path, stray.value, known, place)
+    if not others.is_likely:
+        if steps := nearest.run_together(name, place):
+            return f"did you mean {_spelt((*parents, *steps))}?"
+        inner = list(stray.value) if isinstance(stray.value, dict) else []
+        if inner and set(inner) <= set(names) and inner != ["enabled"]:
+            return f"did you mean {_spelt((*parents, inner[0]))}, without {_spelt((name,))} above it?"
+        place.effort.spend(_STEPS_PER_COMPARISON * len(names))
+        if sibling := nearest.similar(name, names):
+            return f"did you mean {_spelt((*parents, sibling))}?"
+    return f"did you mean {' or '.join(map(_spelt, others.paths))}?" if others.paths else None
 
 
 def _spelt(path: KeyPath) -> str:

@@ -86,6 +86,15 @@ def test_a_claim_grows_once_its_class_allows_it(api, bundle, controller):
     bundle.installed()
 
 
+def test_what_is_invalid_for_want_of_a_lookup_is_tried_again_when_that_appears(api, bundle, controller):
+    port = '{{ dig "data" "port" "0" (lookup "v1" "ConfigMap" .Release.Namespace "ports") }}'
+    bundle.apply(chart(SERVICE.replace("80", port)), interval="1s").wait("Ready", "False", saying="is invalid")
+    passes(bundle)
+    assert bundle.revisions() == {1: "failed"}
+    api.apply({"kind": "ConfigMap", "metadata": {"name": "ports", "namespace": bundle.namespace}, "data": {"port": "8"}})
+    bundle.installed(revision=2)
+
+
 def test_a_clash_with_a_default_is_not_blamed_on_the_chart(bundle, controller):
     bundle.apply(chart(DEPLOYMENT)).installed()
     bundle.apply(chart(DEPLOYMENT + "  strategy: {type: Recreate}\n"))

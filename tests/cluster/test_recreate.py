@@ -15,6 +15,11 @@ def recreations(bundle):
     return [event["message"] for event in bundle.events() if event["reason"] == "Recreated"]
 
 
+def owned_by(owner, name, namespace=""):
+    link = {key: owner[key] for key in ("apiVersion", "kind")} | {key: owner["metadata"][key] for key in ("name", "uid")}
+    return {"name": name, "namespace": namespace, "ownerReferences": [link]}
+
+
 def test_only_what_an_immutable_field_holds_back_is_replaced_also_in_a_rollback(bundle, either_helm):
     templates = (CONFIG, SERVICE, immutables.SELECTOR, immutables.FROZEN_SECRET, immutables.HEADLESS)
     helm = recreating("ConfigMap", "Service", "Deployment", "Secret")
@@ -71,15 +76,30 @@ def test_an_object_stays_if_it_is_kept_or_owns_data_or_its_successor_is_invalid(
         "recreate": [*recreating("ConfigMap", "Deployment", "Disk")["recreate"], {"kind": "RoleBinding", "name": "x"}]
     }
     bundle.apply(chart(*templates, files=files), helm=helm).installed()
-    disk = api.get("Disk", "one", bundle.namespace, f"{group}/v1")["metadata"]["uid"]
-    owner = {"apiVersion": f"{group}/v1", "kind": "Disk", "name": "one", "uid": disk}
-    metadata = {"name": "blocks", "namespace": bundle.namespace, "ownerReferences": [owner]}
+    disk = api.get("Disk", "one", bundle.namespace, f"{group}/v1")
+    pool = api.apply({"kind": "ConfigMap", "metadata": owned_by(disk, "pool", bundle.namespace)})
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
-    api.apply({"kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec})
+    api.apply({"kind": "PersistentVolumeClaim", "metadata": owned_by(pool, "blocks", bundle.namespace), "spec": spec})
 
     reasons = ["resource-policy: keep", "the new one would be refused too", f"owns PersistentVolumeClaim {bundle.name}"]
     bundle.apply(values={"new": True}).wait("Installed", "False", saying=[*reasons, "name: reader} to spec.helm"])
     assert not [write for write in api.controller_writes() if write.startswith("delete") and bundle.name in write]
+
+
+def test_an_object_stays_if_others_keys_or_a_namespace_would_go_with_it(api, bundle, either_helm):
+    name, place = bundle.name, bundle.namespace
+    secret = immutables.SECRET_TYPE + "stringData: {cert: '', {{ if not .Values.new }}dropped: x{{ end }} }\n"
+    bundle.apply(chart(secret, immutables.STORAGE_CLASS), helm=recreating("Secret", "StorageClass")).installed()
+    api.patch("Secret", "typed", place, {"stringData": {"cert": "filled", "token": "added"}})
+    storage_class = api.get("StorageClass", name, api_version="storage.k8s.io/v1")
+    api.apply({"kind": "Namespace", "metadata": owned_by(storage_class, f"{name}-team")})
+    reasons = ["others have written its keys cert, token,", f"it owns Namespace {name}-team"]
+    bundle.apply(values={"new": True}).wait("Installed", "False", saying=reasons)
+    assert base64.b64decode(bundle.get("Secret", "typed")["data"]["cert"]) == b"filled"
+
+    api.patch("Namespace", f"{name}-team", "", {"metadata": {"ownerReferences": None}})
+    api.patch("Secret", "typed", place, {"data": {"cert": None, "token": None}})
+    bundle.installed()
 
 
 def test_a_looked_up_password_outlives_a_crash_between_the_deletion_and_the_creation(api, bundle, controller):

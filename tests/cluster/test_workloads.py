@@ -4,12 +4,14 @@ The controllers and the scheduler are real. The tests do the kubelet's part, so 
 """
 
 import json
+import time
 
 import pytest
 
 from tests.support import crowds, kinds
 from tests.support.charts import CONFIG, chart
 from tests.support.faults import deployment, job
+from tests.support.plugin import Plugin
 from tests.support.pods import play_kubelet, pods_of
 from tests.support.waiting import eventually
 
@@ -17,6 +19,7 @@ pytestmark = pytest.mark.usefixtures("controller")
 
 UNSCHEDULED = {"schedulerName": "none"}
 NO_IMAGE = {"reason": "ErrImagePull", "message": "not found"}
+BACK_OFF = {"reason": "CrashLoopBackOff"}
 CLAIM = """
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -25,6 +28,11 @@ spec: {storageClassName: {{ .Release.Name }}, accessModes: [ReadWriteOnce], reso
 """
 USES_THE_CLAIM = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
 REFUSED = "apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {name: web}\nspec: {}"  # After the workloads.
+
+
+@pytest.fixture
+def plugin(api):
+    return Plugin(api.sandbox)
 
 
 def web(**fields):
@@ -103,7 +111,37 @@ def test_a_job_within_its_backoff_limit_is_progressing(bundle):
     assert "Unhealthy" not in bundle.event_reasons()
 
 
-def test_a_slow_crash_loop_outlasts_a_new_pod_a_restart_and_an_unrelated_revision(api, bundle, controller):
+def test_a_job_that_gives_up_is_explained_by_its_last_try_although_the_pod_is_gone(api, bundle, plugin):
+    body = json.loads(migration(backoffLimit=2))
+    body["spec"]["template"]["spec"]["restartPolicy"] = "OnFailure"
+    [pod] = pods_of(bundle.apply(chart(json.dumps(body, indent=1))))
+    play_kubelet(bundle, pod, crashed_after=1, waiting=BACK_OFF)
+    bundle.wait("Ready", "False", "Progressing", "exited with code 3")
+    play_kubelet(bundle, pod, crashed_after=1, waiting=BACK_OFF, restarts=2)
+    eventually(lambda: not api.list("Pod", bundle.namespace))
+    message = judged_afresh(bundle).wait("Ready", "False", "Unhealthy", ["code 3", "BackoffLimitExceeded"], timeout=30)
+    assert "within its backoffLimit" not in message
+    api.delete("Job", "migrate", bundle.namespace)
+    assert "✗ Job migrate: pod migrate-" in plugin("status", bundle.name, code=1).stdout
+
+
+def test_only_a_crash_since_the_upgrade_rolls_it_back(bundle):
+    [pod] = running(bundle, web())
+    play_kubelet(bundle, pod, started=65, crashed_after=600, restarts=2, ready=False)
+    bundle.wait("Ready", "False", "Unhealthy", "exited with code 3")
+    play_kubelet(bundle, pod, started=65, crashed_after=600, restarts=2)
+    available(bundle).apply(chart(web(), CONFIG), onFailure="Rollback").installed(2)
+    overdue_at = time.time() + 2
+    eventually(lambda: time.time() > overdue_at)
+    bundle.apply(timeout="1s").wait("Ready", "False", "Unhealthy", "exited with code 3")
+    bundle.apply(interval="1h").wait("Ready", "False", "Unhealthy", "exited with code 3")
+    assert bundle.revisions() == {1: "superseded", 2: "deployed"}
+
+    play_kubelet(bundle, pod, crashed_after=65, restarts=3)
+    eventually(lambda: 3 in bundle.revisions())
+
+
+def test_a_slow_crash_loop_outlasts_a_new_pod_a_restart_and_an_unrelated_revision(api, bundle, controller, plugin):
     [first] = running(bundle, web())
     play_kubelet(bundle, first, started=65, crashed_after=600, restarts=2, ready=False)
     bundle.wait("Ready", "False", "Unhealthy", "exited with code 3", timeout=30)
@@ -114,6 +152,7 @@ def test_a_slow_crash_loop_outlasts_a_new_pod_a_restart_and_an_unrelated_revisio
     play_kubelet(bundle, second, started=65)
     controller.restart()
     available(bundle).wait("Ready", "False", "Unhealthy", ["exited with code 3", "have run well for 15m"])
+    assert "✗ Deployment web: pod web-" in plugin("status", bundle.name, code=1).stdout
     bundle.apply(chart(web(), CONFIG)).installed(2)
     bundle.wait("Ready", "False", "Unhealthy", "exited with code 3")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.failures import Failure
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
@@ -14,6 +15,7 @@ from provisioner.cli.bundle.verdict import conditions_of
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.diagnosis.examiner import Examiner
 from provisioner.cluster.diagnosis.finding import Finding
+from provisioner.cluster.diagnosis.memory import Memory
 from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.health import State
 from provisioner.helm.records import Records
@@ -35,7 +37,8 @@ async def examine(cluster: Cluster, body: Object) -> Tree:
         return Tree(left_out=[f"the objects, because Helm's record of them cannot be read: {error}"])
     if record is None:
         return Tree()
-    examiner = Examiner(cluster, Discovery(cluster), redactor)
+    failures = map(Failure.model_validate, body.get("status", {}).get("failures", ()))
+    examiner = Examiner(cluster, Discovery(cluster), redactor, memory=Memory(failures, record.versions.revision))
     unread: dict[Ref, ApiError] = {}
     found = []
     for ref in record.objects:

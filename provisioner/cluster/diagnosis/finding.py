@@ -29,6 +29,7 @@ class Cause:
     never_started: bool = False  # The runtime could not start its command, so it has done nothing.
     stage: Stage | None = field(default=None, compare=False)  # Set if its evidence may vanish before it is over.
     proof: float = 0.0  # It may come back, so it is over only when the pods have been well for this long.
+    is_try: bool = False  # A pod of a Job has failed, and the Job tries again.
     fix: str | None = None  # In place of the usual advice.
 
     def state(self, now: float) -> State:

@@ -16,7 +16,7 @@ from provisioner.api.names import Object
 from provisioner.api.spec import format_duration
 from provisioner.api.text import keep_head
 from provisioner.cluster import health
-from provisioner.cluster.diagnosis import evidence, report
+from provisioner.cluster.diagnosis import evidence, report, waits
 from provisioner.cluster.diagnosis.finding import Cause, Finding, Progress
 from provisioner.cluster.health import State, condition
 
@@ -36,6 +36,7 @@ class _Case:
     source: Ref | None = None  # The object that had the cause.
     quiet_since: float = 0.0
     is_open: bool = True
+    is_try: bool = False  # A Job's last failed try. It opens if the Job gives up, which may take its pods away.
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Memory:
         """Take each object's cause as it was reported, since that has the fix and the gist of the log."""
         for name in causes.keys() & self._cases.keys():
             case = self._cases[name]
-            case.failure = case.failure.model_copy(update={"cause": keep_head(causes[name], CAUSE_BYTES)})
+            case.failure = case.failure.model_copy(update={"cause": _kept(causes[name])})
 
     def notice(self, ref: Ref, live: Object | None, now: float) -> bool:
         """Return whether to look below it even if it seems healthy. A quick restart only makes its status twitch."""
@@ -100,12 +101,18 @@ class Memory:
         if result.get("type") == "Complete" or (live is None and finding.has_moved_on):
             self.forget(finding.ref)
             return finding
-        if (source := _failing_part(finding, now)) and (live or not (case and case.is_open)):
+        source = _failing_part(finding, now)
+        if case and case.is_try and (result or (source and live is None)):
+            case.is_open, case.is_try = True, False
+        if source and (live or not (case and case.is_open)):
             case = self._note(finding, source, version, now)
             if live:
                 return finding
         if result:
             return self._failed_job(finding, live, result, version)
+        if any(part.cause and part.cause.is_try for part in finding.children):
+            self._note_try(finding, version, now)
+            return finding
         if not (case and case.is_open):
             return finding
         if live is None:
@@ -125,19 +132,26 @@ class Memory:
                 # Runs differ by a second or two, and that is not worth a write.
                 proof = earlier.proof_seconds if proof <= 1.25 * earlier.proof_seconds else proof
                 text = earlier.cause if earlier.stage == stage else text
-        cause, seconds = keep_head(text, CAUSE_BYTES), math.ceil(proof)
+        cause, seconds = _kept(text), math.ceil(proof)
         failure = Failure(object=name, version=version, stage=stage.value, cause=cause, proof_seconds=seconds)
         self._cases[name] = _Case(failure, len(_pods(finding)), source.ref)
         return self._cases[name]
+
+    def _note_try(self, finding: Finding, version: str, now: float) -> None:
+        name, before = str(finding.ref), self._cases.get(str(finding.ref))
+        cause = before.failure.cause if before and before.is_try else _kept(report.plain_cause(finding, now))
+        failure = Failure(object=name, version=version, stage=Stage.RUNNING.value, cause=cause)
+        self._cases[name] = _Case(failure, is_open=False, is_try=True)
 
     def _failed_job(self, finding: Finding, live: Object | None, result: Object, version: str) -> Finding:
         """Its pods no longer tell why."""
         name, words = str(finding.ref), health.words(result) or "it failed"
         case = self._cases.get(name)
-        if case and case.failure.stage != Stage.FINISHED:
+        if not (case and case.is_open):
+            failure = Failure(object=name, version=version, stage=Stage.FINISHED.value, cause=_kept(words))
+            self._cases[name] = _Case(failure)
+        elif case.failure.stage != Stage.FINISHED:
             return _recalled(finding, live, case, words)
-        failure = Failure(object=name, version=version, stage=Stage.FINISHED.value, cause=keep_head(words, CAUSE_BYTES))
-        self._cases[name] = case or _Case(failure)
         return replace(finding, state=State.UNHEALTHY, summary=words, cause=None, uid=_uid(live))
 
     def _until_proven(self, finding: Finding, live: Object, case: _Case, now: float, is_blind: bool) -> Finding:
@@ -156,6 +170,20 @@ class Memory:
             return finding
         remark = f"this is over once the pods have run well for {format_duration(proof)}"
         return _recalled(finding, live, case, remark, until=since + proof)
+
+
+def only_awaits_proof(findings: Iterable[Finding], *, since: float) -> bool:
+    """Whether the pods run well and nothing has crashed since then, so that time alone will end every failure."""
+    causes = [[part.cause for part in finding.troubles() if part.cause] for finding in findings if finding.state]
+    return all(causes) and all(
+        cause.expires_at and not (cause.crashed and cause.expires_at - cause.proof >= since)
+        for own in causes
+        for cause in own
+    )
+
+
+def _kept(cause: str) -> str:
+    return keep_head(cause.replace(waits.TRIES_LEFT, ""), CAUSE_BYTES)
 
 
 def _recalled(finding: Finding, live: Object | None, case: _Case, remark: str, until: float = math.inf) -> Finding:

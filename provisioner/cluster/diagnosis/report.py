@@ -100,7 +100,7 @@ class Wording:
             fix = (fix_for(text) if line.cause.fix is None else line.cause.fix) if is_fault else ""
             cause = printable(text) + (f"; {fix}" if fix else "")
             gist = f"; its log says: {excerpts.gist(tail)}" if tail else ""
-            if is_fault and line.cause.stage:
+            if (is_fault and line.cause.stage) or line.cause.is_try:
                 self.faults.setdefault(top, way_down + cause + gist)
             rows += [
                 line.subject + cause + (f"; {line.old_pods}" if line.old_pods else "") + gist,

@@ -12,6 +12,7 @@ from provisioner.cluster.health import State, condition
 # The reasons of the Cluster Autoscaler's and of Karpenter's Events on a pod.
 NODE_IS_COMING = ("TriggeredScaleUp", "Nominated")
 NO_NODE_IS_COMING = ("NotTriggerScaleUp", "FailedScaleUp")
+TRIES_LEFT = "; the Job is within its backoffLimit"
 
 _PASSES_BY_ITSELF = re.compile(
     # A node is being drained.
@@ -54,6 +55,5 @@ def _is_failed_try(pod: Finding) -> bool:
 
 
 def _excused(pod: Finding) -> Finding:
-    remark = "; the Job is within its backoffLimit"
-    cause = pod.cause and replace(pod.cause, text=pod.cause.text + remark, certain_at=math.inf)
+    cause = pod.cause and replace(pod.cause, text=pod.cause.text + TRIES_LEFT, certain_at=math.inf, is_try=True)
     return replace(pod, state=State.PROGRESSING, cause=cause)

@@ -18,7 +18,7 @@ from provisioner.cluster.diagnosis import report
 from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.diagnosis.examiner import Examiner
 from provisioner.cluster.diagnosis.finding import Finding
-from provisioner.cluster.diagnosis.memory import Memory
+from provisioner.cluster.diagnosis.memory import Memory, only_awaits_proof
 from provisioner.cluster.health import State
 from provisioner.cluster.health_checks import HealthChecks
 from provisioner.cluster.installed import Installed
@@ -105,6 +105,8 @@ class HealthState:
         lateness = f" after {format_duration(spec.timeout)} (spec.timeout)" if is_overdue and not is_certain else ""
         diagnosis = await self._diagnosis(lines, lateness, examiner, memory)
         parts = [diagnosis, *mistakes] if is_certain or is_overdue else [*mistakes, diagnosis]
+        # A proof may take longer than the timeout, and a rollback would not shorten it.
+        is_overdue = is_overdue and not only_awaits_proof(findings, since=record.deployed_at)
         return Unhealthy("\n".join(parts), is_certain or bool(mistakes), is_overdue, memory.failures, again_in=again_in)
 
     async def _serving(

@@ -1,0 +1,58 @@
+"""Crashes, updates and waits as a real kubelet reports them."""
+
+import json
+
+from tests.support.charts import chart
+from tests.support.faults import deployment
+from tests.support.waiting import eventually
+
+ABSENT = "localhost/absent:1"
+CLAIM = """
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {storageClassName: {{ .Release.Name }}, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+"""
+USES_THE_CLAIM = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+
+
+def database(**fields):
+    body = json.loads(deployment(name="db", kind="StatefulSet", **fields))
+    return json.dumps(body | {"spec": body["spec"] | {"serviceName": "db"}}, indent=1)
+
+
+def test_a_rolling_upgrade_with_a_bad_image_says_that_the_old_pods_still_serve(bundle):
+    bundle.apply(chart(deployment(replicas=2))).wait("Ready")
+    bundle.apply(chart(deployment(replicas=2, image=ABSENT)))
+    bundle.wait("Ready", "False", "Unhealthy", ["ErrImagePull", "2 of 2 old pods still serve"])
+
+    bundle.delete()
+
+
+def test_a_stateful_set_that_is_rolled_back_names_the_pod_to_delete(api, bundle):
+    bundle.apply(chart(database()), onFailure="Rollback").wait("Ready")
+    bundle.apply(chart(database(image=ABSENT))).wait("Ready", "False", "Unhealthy", "ErrImagePull")
+    bundle.apply(timeout="5s")
+    command = f"kubectl delete pod -n {bundle.namespace} db-0"
+    bundle.wait("Ready", "False", saying=["olled back", f"`{command}`"])
+    assert "check the image's name" not in bundle.condition("Healthy")["message"]
+
+    api.kubectl(*command.split()[1:])
+    eventually(lambda: bundle.get("StatefulSet", "db")["status"].get("readyReplicas"))
+    eventually(lambda: command not in json.dumps(bundle.status()["conditions"]))
+    bundle.delete()
+
+
+def test_a_claim_that_waits_for_its_first_pod_is_never_a_fault(api, bundle):
+    named, storage = {"metadata": {"name": bundle.name}}, {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass"}
+    binding = {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}
+    api.apply(storage | named | binding)
+    volume = {"capacity": {"storage": "1Mi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/tmp"}}
+    api.apply({"kind": "PersistentVolume", **named, "spec": volume | {"storageClassName": bundle.name}})
+
+    bundle.apply(chart(CLAIM, deployment(replicas=0, pod=USES_THE_CLAIM))).wait("Ready", timeout=30)
+    assert bundle.get("PersistentVolumeClaim", "data")["status"]["phase"] == "Pending"
+    bundle.apply(chart(CLAIM, deployment(pod=USES_THE_CLAIM))).wait("Ready")
+    assert bundle.get("PersistentVolumeClaim", "data")["status"]["phase"] == "Bound"
+    assert [event for event in bundle.events() if event["type"] == "Warning"] == []
+    bundle.delete()

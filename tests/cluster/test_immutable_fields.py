@@ -91,7 +91,9 @@ def test_what_is_invalid_for_want_of_a_lookup_is_tried_again_when_that_appears(a
     bundle.apply(chart(SERVICE.replace("80", port)), interval="1s").wait("Ready", "False", saying="is invalid")
     passes(bundle)
     assert bundle.revisions() == {1: "failed"}
-    api.apply({"kind": "ConfigMap", "metadata": {"name": "ports", "namespace": bundle.namespace}, "data": {"port": "8"}})
+    api.apply(
+        {"kind": "ConfigMap", "metadata": {"name": "ports", "namespace": bundle.namespace}, "data": {"port": "8"}}
+    )
     bundle.installed(revision=2)
 
 

@@ -16,7 +16,9 @@ def recreations(bundle):
 
 
 def owned_by(owner, name, namespace=""):
-    link = {key: owner[key] for key in ("apiVersion", "kind")} | {key: owner["metadata"][key] for key in ("name", "uid")}
+    link = {key: owner[key] for key in ("apiVersion", "kind")} | {
+        key: owner["metadata"][key] for key in ("name", "uid")
+    }
     return {"name": name, "namespace": namespace, "ownerReferences": [link]}
 
 

@@ -153,6 +153,6 @@ def _joined_or_split(usage: Usage, function: str, texts: tuple[str, ...]) -> Val
             return one(Word(_VERB.sub(lambda _: next(remaining, GAP), pattern)))
         case "split" | "splitList", [separator, text] if separator and GAP not in separator + text:
             prefix = "_" if function == "split" else ""  # That one makes a dict.
-            pieces = enumerate(text.split(separator))
-            return usage.collect((f"{prefix}{index}", one(Word(piece))) for index, piece in pieces)
+            parts = enumerate(text.split(separator))
+            return usage.collect((f"{prefix}{index}", one(Word(part))) for index, part in parts)
     return OTHER

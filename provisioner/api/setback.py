@@ -65,7 +65,7 @@ def stamp(live: Object | None) -> str:
         content["spec"] = {key: value for key, value in spec.items() if key != "replicas"}
     # Only a bound claim can grow, and a Namespace's conditions say what holds its deletion.
     telling = {"PersistentVolumeClaim": "phase", "Namespace": "conditions"}.get(live.get("kind", ""), "")
-    return digest(live["metadata"]["uid"], content, (live.get("status") or {}).get(telling))
+    return digest(live["metadata"].get("uid"), content, (live.get("status") or {}).get(telling))
 
 
 def digest(*facts: object) -> str:

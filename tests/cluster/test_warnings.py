@@ -309,6 +309,7 @@ def test_a_complaint_stands_until_its_sender_reports_progress(api, bundle, contr
     bundle.apply(chart(service("web"), ingress("door", "web"), ingress("marker", "other"))).wait("Ready")
     door = api.get("Ingress", "door", bundle.namespace, "networking.k8s.io/v1")
     post(bundle, bundle.get("Service", "web"), "FailedToUpdateEndpoint", "the object has been modified")
+    post(bundle, bundle.get("Service", "web"), "ClusterIPNotAllocated", "10.0.0.1 is not allocated; repairing")
     event = post(bundle, door, "FailedBuildModel", "no subnet is tagged")
     wait_for(bundle, "Ingress door: door-controller keeps reporting FailedBuildModel since", ": no subnet is tagged")
     post(bundle, door, "EnsuringDoor", "trying again", "Normal")

@@ -21,7 +21,9 @@ _SAME_ATTEMPT = 2.0  # A controller that fails may write the status as well.
 _MOST = 3
 _LINE = re.compile(r"(\S+) (reported|keeps reporting) (\S+) (?:at|since) (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)(.*)")
 # A lost race, which every controller retries at once.
-_RACE = re.compile(r"the object has been modified|Operation cannot be fulfilled|already exists|is being terminated")
+_RACE = re.compile(r"the object has been modified|Operation cannot be fulfilled|is being terminated")
+# The same, unless it keeps happening. The API server's allocators say the latter when they overtake a new Service.
+_LIKELY_RACE = re.compile(r"already exists|; repairing$")
 # These kinds have checks of their own, which know more than the Events do.
 _TOLD_BETTER = re.compile(r"FailedGet(Scale|\w*Metric)|FailedComputeMetricsReplicas|NoPods|UnexpectedJob|MissingJob")
 _UNDER_WAY = re.compile(r"[A-Z][a-z]+ing|Sync$|Retry")  # Such as EnsuringLoadBalancer, which precedes each failure.
@@ -90,7 +92,7 @@ def _heard(events: Sequence[Object], look: Look) -> dict[tuple[str, str], _Compl
         if event.get("type") != "Warning" or (has_own_check and _TOLD_BETTER.fullmatch(reason)):
             continue
         count = max(event.get("count") or 1, fields.first(event, "series.count") or 1)
-        if _RACE.search(message) and ("already exists" not in message or count < 10):
+        if _RACE.search(message) or (_LIKELY_RACE.search(message) and count < 10):
             continue
         key, last = (_source(event), reason), event_time(event)
         first = epoch(event.get("firstTimestamp") or event.get("eventTime") or timestamp(last))

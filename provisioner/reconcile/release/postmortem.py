@@ -1,7 +1,9 @@
 """After a failed action: what the server refused, and what has become of each object."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from provisioner import threads
 from provisioner.api import setback, yaml_nodes
@@ -13,11 +15,17 @@ from provisioner.api.text import first_line
 from provisioner.cluster.client import ApiError
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.ledger import Ledger
+from provisioner.helm.gateway.traffic import Reads
 from provisioner.reconcile.release import comparison, objections
 from provisioner.reconcile.release.comparison import Subject
 from provisioner.reconcile.release.objections import Objection
 from provisioner.reconcile.target import Target
 
+MOST_LOOKUPS = 20
+_OBJECT_PATH = re.compile(
+    r"/(?:api|apis/(?P<group>[^/]+))/(?P<version>[^/]+)(?:/namespaces/(?P<namespace>[^/]+))?"
+    r"/(?P<plural>[^/]+)/(?P<name>[^/]+)"
+)
 _TELLING = 60  # As many characters of a refusal are enough to know it in Helm's error.
 
 
@@ -26,6 +34,7 @@ class Evidence:
     content: Content
     ledger: Ledger
     deletions: Mapping[Ref, Verdict]
+    reads: Reads  # From before the revision was admitted, so they include what the templates looked up.
     final_words: Mapping[str, Objection] = field(default_factory=dict)  # By path, of what could not be recreated.
 
 
@@ -63,7 +72,21 @@ class Postmortem:
         if not (found and (found[0].is_lasting or found[0].is_immutable or has_stopped_helm)):
             return Setback(account=account)
         cause = "\nAlso: ".join(objection.text for objection in found)
-        return Setback(attempt if found[0].is_lasting else "", cause, obstacles, account)
+        if not found[0].is_lasting:
+            return Setback("", cause, obstacles, account)
+        return Setback(attempt, cause, obstacles | await self._looked_up(evidence.reads, subjects), account)
+
+    async def _looked_up(self, reads: Reads, subjects: Mapping[str, Subject]) -> dict[Ref, str]:
+        """When one of these changes, the same chart and values may render something that the server accepts."""
+        found = {}
+        matches = (_OBJECT_PATH.fullmatch(path) for path in reads if path not in subjects)
+        for match in islice(filter(None, matches), MOST_LOOKUPS):
+            resource = await self.target.discovery.by_plural(match["group"] or "", match["plural"])
+            if resource and not match["name"].startswith("sh.helm.release."):
+                api_version = "/".join(filter(None, match.group("group", "version")))
+                ref = Ref(api_version, resource.kind, match["namespace"] or "", match["name"])
+                found[ref] = setback.stamp(reads[match[0]])
+        return found
 
     def _account(self, subjects: Mapping[str, Subject], evidence: Evidence) -> dict[str, str]:
         account, ledger = dict(self.earlier), evidence.ledger

@@ -16,6 +16,7 @@ from provisioner.api.names import Object
 from provisioner.api.refusal import Refusal, brief
 from provisioner.api.release import Release
 from provisioner.api.spec import Spec
+from provisioner.api.text import some_of
 from provisioner.cluster.client import APPLY_PATCH, JSON, JSON_PATCH, METADATA, ApiError
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.ledger import object_path
@@ -23,7 +24,7 @@ from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.reconcile.checks.restore import Restorer
 from provisioner.reconcile.journal import Announce
 from provisioner.reconcile.notices import Notice
-from provisioner.reconcile.release import claims, comparison, objections, terminating
+from provisioner.reconcile.release import comparison, objections, owned_data, terminating
 from provisioner.reconcile.release.comparison import Subject
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.objections import Objection
@@ -103,9 +104,11 @@ class Recreator:
             if error.code == 422 and not Refusal(error.code, str(error)).may_pass:
                 return obstacle
             raise ProvisionerError(obstacle)
-        if claim := await claims.protect(ref, subject.path, live, target):
-            return f"it owns {claim}, whose data would go with it"
-        verdict = await self._deleter.make_room(ref, keep_dependents=claims.can_keep_its_pods(live, body))
+        if keys := owned_data.others_keys(subject, live):
+            return f"others have written its keys {some_of(keys)}, so save those and delete it yourself"
+        if data := await owned_data.protect(ref, subject.path, live, target):
+            return f"it owns {data}, whose data would go with it"
+        verdict = await self._deleter.make_room(ref, keep_dependents=owned_data.can_keep_its_pods(live, body))
         if verdict.decision not in (Decision.DELETE, Decision.ABSENT):
             return verdict.because
         deadline = time.monotonic() + min(PATIENCE, self._spec.timeout / 2)

@@ -71,6 +71,7 @@ class Supervisor:
         self._recreator = Recreator(spec, target, self._deleter, self._traffic.content, journal.announce)
         waits_for_objects = spec.helm.wait and job.revision is not None
         self._hooks = HookWatch(target, clues, installed, job.verb, waits_for_objects=waits_for_objects)
+        self._reads: Reads = {}
         self._lines: deque[str] = deque()
         self._size = 0
         self._held = ""  # The finalizers that an uninstall waits for.
@@ -142,7 +143,7 @@ class Supervisor:
             return self._traffic.refusal
         if not (self._ledger.is_open and (content := await self._traffic.content())):
             return None
-        return Evidence(content, self._ledger, self._deleter.verdicts, self._recreator.final_words)
+        return Evidence(content, self._ledger, self._deleter.verdicts, self._reads, self._recreator.final_words)
 
     async def hand_over_record(self, release: Release | None) -> None:
         """The gateway has seen the latest record, so it need not be read and parsed again."""
@@ -156,7 +157,7 @@ class Supervisor:
         if not self._job.will_wait and will_wait(self._job.verb, self._spec, content.hooks):
             self._take_room_to_wait()
         additions = await self._job.revision.admit(content, reads)
-        self._ledger.is_open = True
+        self._ledger.is_open, self._reads = True, reads
         return additions
 
     def _take_room_to_wait(self) -> None:

@@ -14,7 +14,6 @@ _IMMUTABLE = re.compile(
 )
 _BY_ADMISSION = re.compile(r'admission webhook "|ValidatingAdmissionPolicy \'|failed calling webhook')
 _TAKEN = re.compile(r"already allocated|failed to allocate")  # A port or an address, which may become free.
-_MALFORMED = re.compile(r"failed to create typed patch object|cannot be handled as a|strict decoding error")
 _QUOTED_VALUE = re.compile(r'^(?:Forbidden: |Invalid value: (?:"(?:[^"\\]|\\.)*"|.*[}\]]|[^:]*): )')
 _EXCEPTIONS = re.compile(r"(?:other than|except) (.*)")
 
@@ -77,12 +76,9 @@ class Refusal:
 
     @property
     def is_about_the_content(self) -> bool:
-        """Whether validation finds fault with what was sent, whatever else the cluster holds."""
-        if self.is_by_admission:
-            return False
-        if self.code == 422:
-            return any(complaint.field and not _TAKEN.search(complaint.message) for complaint in self.complaints)
-        return self.code in (400, 500) and bool(_MALFORMED.search(self.message))
+        """Whether validation finds fault with what was sent, and names the fields."""
+        has_fault = any(complaint.field and not _TAKEN.search(complaint.message) for complaint in self.complaints)
+        return self.code == 422 and has_fault and not self.is_by_admission
 
 
 def brief(text: str, limit: int) -> str:

@@ -140,12 +140,16 @@ class _Draft:
         holds = [
             Condition(False, hold.reason, self._subject.redact(hold.message), generation)
             for hold in self._holds
-            if not hold.only_if_healthy or (health and health.status)
+            if not hold.only_if_healthy or (health and (health.status or self._is_all_that_waits(hold, health)))
         ]
         release = self._status.release if self._is_complete else None
         ready = readiness(self._conditions, generation, holds[0] if holds else None, release)
         rows = as_stored(self._conditions, ready, stored, now)
         return self._status.model_copy(update={"observed_generation": generation, "conditions": rows})
+
+    def _is_all_that_waits(self, hold: found.Held, health: Condition) -> bool:
+        kinds = self._health.custom_kinds if isinstance(self._health, found.Unhealthy) else None
+        return health.reason == "Progressing" and kinds == {hold.kind}
 
     def _source(self, result: found.Fetching | found.Fetched | found.FetchFailed) -> None:
         if isinstance(result, found.Fetched):

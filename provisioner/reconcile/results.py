@@ -28,6 +28,7 @@ class Held(Result):
     reason: str
     message: str
     only_if_healthy: bool = False  # Otherwise the unhealthy object is the likelier cause.
+    kind: str = ""  # That of a gate. It says more of such a custom resource than that it is still at work.
 
 
 # The source and its content.
@@ -190,6 +191,7 @@ class Unhealthy(Result):
     is_certain: bool  # Otherwise it may be ordinary start-up.
     is_overdue: bool
     failures: tuple[Failure, ...] = ()
+    custom_kinds: frozenset[str] = frozenset()  # Set if only custom resources are not healthy.
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def test_an_object_is_still_judged_when_its_version_is_no_longer_served(api, bun
     assert bundle.condition("Drifted") is None
 
     api.kubectl("delete", "crd", f"toys.{group}")
-    bundle.wait("Ready", "False", "Unhealthy", f"Toy {bundle.namespace}/one")
+    bundle.wait("Ready", "False", "Unhealthy", ["Toy ", "one: "])
 
 
 def test_checks_judge_objects_of_any_kind_and_follow_them(api, bundle):

@@ -62,7 +62,7 @@ def test_what_earlier_attempts_changed_stays_in_the_account(bundle, either_helm)
     place, templates = bundle.namespace, (CONFIG, ADDED, SERVICE)
     bundle.apply(chart(*templates)).installed()
     cause = bundle.apply(values={"new": True, "bad": True}).wait("Ready", "False", "UpgradeFailed")
-    assert cause.startswith(f"Service {place}/web is invalid: spec.ports[0].port") and "not tried again" in cause
+    assert cause.startswith(f"Service {place}/web is invalid: spec.ports[0].port")
 
     bundle.apply(chart(*templates, hook("pre-upgrade")), {"new": True, "greeting": "new"}).end_hook(phase="Failed")
     message = bundle.wait("Installed", "False", saying="Hook")
@@ -86,15 +86,16 @@ def test_a_claim_grows_once_its_class_allows_it(api, bundle, controller):
     bundle.installed()
 
 
-def test_what_is_invalid_for_want_of_a_lookup_is_tried_again_when_that_appears(api, bundle, controller):
-    port = '{{ dig "data" "port" "0" (lookup "v1" "ConfigMap" .Release.Namespace "ports") }}'
-    bundle.apply(chart(SERVICE.replace("80", port)), interval="1s").wait("Ready", "False", saying="is invalid")
+def test_a_refusal_is_tried_again_when_what_the_chart_looked_up_changes(api, bundle, controller):
+    mode = '{{ dig "data" "mode" .Values.mode (lookup "v1" "ConfigMap" .Release.Namespace "modes") }}'
+    frozen = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: frozen}}\nimmutable: true\ndata: {{mode: {mode} }}"
+    bundle.apply(chart(frozen), {"mode": "slow"}, interval="1s").installed()
+    bundle.apply(values={"mode": "fast"}).wait("Ready", "False", saying="is immutable")
     passes(bundle)
-    assert bundle.revisions() == {1: "failed"}
-    api.apply(
-        {"kind": "ConfigMap", "metadata": {"name": "ports", "namespace": bundle.namespace}, "data": {"port": "8"}}
-    )
-    bundle.installed(revision=2)
+    assert bundle.revisions() == {1: "deployed", 2: "failed"}
+    metadata = {"name": "modes", "namespace": bundle.namespace}
+    api.apply({"kind": "ConfigMap", "metadata": metadata, "data": {"mode": "slow"}})
+    bundle.installed(revision=3)
 
 
 def test_a_clash_with_a_default_is_not_blamed_on_the_chart(bundle, controller):

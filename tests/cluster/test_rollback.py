@@ -48,5 +48,6 @@ def test_a_rollback_that_a_crash_interrupted_is_finished(bundle, controller):
 def test_a_failed_install_is_retried_and_not_removed(bundle, controller):
     bundle.apply(chart(VOLUME, SERVICE), {"bad": True}, onFailure="Rollback").wait("Ready", "False", "InstallFailed")
     volume = bundle.uid("PersistentVolumeClaim", "data")
-    eventually(lambda: actions(bundle) == ["Install Failed"] * 2)
+    eventually(lambda: bundle.status()["history"][0].get("attempts"))
+    assert actions(bundle) == ["Install Failed"]
     assert bundle.uid("PersistentVolumeClaim", "data") == volume

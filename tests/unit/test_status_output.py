@@ -40,6 +40,7 @@ SICK = bundle(DEPLOYED, WARNED, found.Unhealthy(f"Deployment shop/web: {LONG}", 
 def screen(monkeypatch):
     def make(columns=None):
         monkeypatch.setenv("COLUMNS", str(columns or ""))
+        monkeypatch.delenv("LINES", raising=False)
         stream = io.StringIO()
         return Screen(stream), stream
 
@@ -121,3 +122,10 @@ def test_the_history_shows_the_trigger_and_the_health(screen):
     lines = run(screen, show.history, [body], 80, "shop")
     assert "NeverHealthy" in lines[1] and lines[2:4] == ["  new commit", "  it crashed"]
     assert max(map(cell_len, lines)) <= 80
+
+
+def test_a_size_that_a_parent_has_leaked_cuts_nothing_in_a_pipe(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("LINES", "24")
+    Screen(stream := io.StringIO()).clipped(LONG)
+    assert stream.getvalue() == f"{LONG}\n"

@@ -32,7 +32,8 @@ class Screen:
         self._stream = stream
         coloured = stream.isatty() and not os.environ.get("NO_COLOR")
         self._console = Console(file=stream, soft_wrap=True) if coloured else None
-        has_width = stream.isatty() or os.environ.get("COLUMNS")
+        # A parent that uses readline exports both by accident, and what it reads from a pipe must not be cut.
+        has_width = stream.isatty() or (os.environ.get("COLUMNS") and "LINES" not in os.environ)
         self.width = max(shutil.get_terminal_size().columns, _NARROWEST) if has_width else None
 
     def line(self, *parts: Part) -> None:

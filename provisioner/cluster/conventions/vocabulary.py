@@ -31,7 +31,7 @@ FAILED = _set("""
     unsupported incompatible mismatch mismatched conflict conflicts conflicted conflicting duplicate timeout timedout
     exceeded exhausted insufficient expired revoked aborted unable cannot unreachable unschedulable unresolvable
     unsatisfiable unprocessable inaccessible infeasible noncompliant violation violated orphan orphaned lost dead
-    blocked unsuccessful evicted problem problems cancelled canceled irreconcilable inconsistent
+    unsuccessful evicted problem problems cancelled canceled irreconcilable inconsistent
 """)
 GOOD = _set("""
     ready available healthy ok okay good green success successful successfully succeeded succeed complete completed
@@ -47,7 +47,7 @@ BUSY = _set("""
     preparing setting bootstrapping building issuing requesting requested scaling resizing expanding rolling migrating
     restoring recovering importing cloning pulling unpacking connecting joining syncing waiting wait awaiting queued
     scheduling validating verifying finalizing finalising promoting replacing modifying deleting terminating stopping
-    uninstalling draining pausing resuming switchover failover submitted launching allocating
+    uninstalling draining pausing resuming switchover failover submitted launching allocating blocked
 """)
 RESTING = _set("""
     paused suspended hibernated hibernating hibernation stopped halted disabled inactive idle standby sleeping skipped

@@ -123,7 +123,8 @@ class Examiner:
             known = {live["metadata"]["uid"], *(body["metadata"]["uid"] for _, body in members)}
             known |= {part.uid for child in children for part in child.walk()}
             others = [member for member in members if not health.has_health(member[0])]
-            others += await self._owned.warned_of(ref, live, known)
+            namespaces = {ref.namespace, *(member.namespace for member, _ in members)} - {""}
+            others += await self._owned.warned_of(live, namespaces, known)
             children += [await self._bystander(*member) for member in others]
         events = await self._reader.events(ref, live)
         cause = evidence.of_custom(finding, events, is_unseen=is_unseen)

@@ -12,7 +12,7 @@ from provisioner.cluster.diagnosis.reader import Reader, in_order
 from provisioner.cluster.discovery import Discovery
 
 MOST_ACROSS_NAMESPACES = 20  # For each kind. Each costs a request.
-MOST_WARNINGS, MOST_SUSPECTS, MOST_GENERATIONS = 500, 10, 4
+MOST_NAMESPACES, MOST_WARNINGS, MOST_SUSPECTS, MOST_GENERATIONS = 3, 500, 10, 4
 
 Member = tuple[Ref, Object]
 
@@ -45,10 +45,15 @@ class Owned:
         found = [member for kind in kinds for member in await self._of_kind(*kind, ref.namespace, selector, live)]
         return sorted(found, key=lambda member: (member[1]["metadata"]["creationTimestamp"], member[0]))
 
-    async def warned_of(self, ref: Ref, live: Object, known: Container[str]) -> list[Member]:
-        """Descendants of any kind that have a warning Event, apart from the `known` UIDs."""
-        path = f"/api/v1/namespaces/{ref.namespace}/events" if ref.namespace else "/api/v1/events"
-        warnings = await self._reader.items(path, fieldSelector="type=Warning", limit=str(MOST_WARNINGS))
+    async def warned_of(self, live: Object, namespaces: set[str], known: Container[str]) -> list[Member]:
+        """Descendants of any kind that have a warning Event, apart from the `known` UIDs.
+
+        Without `namespaces` the whole cluster is searched, where others' warnings may crowd them out.
+        """
+        warnings: list[Object] = []
+        for scope in [f"/namespaces/{name}" for name in sorted(namespaces)[:MOST_NAMESPACES]] or [""]:
+            query = {"fieldSelector": "type=Warning", "limit": str(MOST_WARNINGS)}
+            warnings += await self._reader.items(f"/api/v1{scope}/events", **query)
         subjects = {
             subject["uid"]: subject
             for subject in (event["involvedObject"] for event in reversed(in_order(warnings)))

@@ -51,7 +51,8 @@ class GateState:
         for number, (gate, watch) in enumerate(zip(gates, self._watches, strict=True)):
             field = f"spec.readyWhen[{number}]"
             if watch.problem:
-                shut.append(Held("GateNotMet", f"{field}: {watch.problem}", only_if_healthy=not watch.is_broken))
+                message = f"{field}: {watch.problem}"
+                shut.append(Held("GateNotMet", message, only_if_healthy=not watch.is_broken, kind=gate.kind))
             elif (remaining := watch.stable_at - time.monotonic()) > 0:
                 message = f"{field} is met, and must stay so for {format_duration(gate.stable_for)} (stableFor)"
                 settling.append(Held("GateNotMet", message, only_if_healthy=True, again_in=remaining))

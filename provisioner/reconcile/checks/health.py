@@ -19,7 +19,7 @@ from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.diagnosis.examiner import Examiner
 from provisioner.cluster.diagnosis.finding import Finding
 from provisioner.cluster.diagnosis.memory import Memory, only_awaits_proof
-from provisioner.cluster.health import State
+from provisioner.cluster.health import State, is_custom
 from provisioner.cluster.health_checks import HealthChecks
 from provisioner.cluster.installed import Installed
 from provisioner.reconcile.checks.verdicts import Verdicts
@@ -107,7 +107,8 @@ class HealthState:
         parts = [diagnosis, *mistakes] if is_certain or is_overdue else [*mistakes, diagnosis]
         # A proof may take longer than the timeout, and a rollback would not shorten it.
         is_overdue = is_overdue and not only_awaits_proof(findings, since=record.deployed_at)
-        return Unhealthy("\n".join(parts), is_certain or bool(mistakes), is_overdue, memory.failures, again_in=again_in)
+        is_certain, kinds = is_certain or bool(mistakes), _custom_kinds(findings)
+        return Unhealthy("\n".join(parts), is_certain, is_overdue, memory.failures, kinds, again_in=again_in)
 
     async def _serving(
         self, spec: Spec, target: Target, live: Mapping[Ref, Object | None], round: int, memory: Memory
@@ -177,6 +178,11 @@ def _examiner(target: Target, memory: Memory) -> Examiner:
 def _names(objects: Iterable[Ref], namespace: str) -> set[str]:
     """As a diagnosis would name them, whether or not their kinds have a namespace."""
     return {str(replace(ref, namespace=place)) for ref in objects for place in (ref.namespace or namespace, "")}
+
+
+def _custom_kinds(findings: Iterable[Finding]) -> frozenset[str]:
+    troubled = [finding.ref for finding in findings if finding.state]
+    return frozenset(ref.kind for ref in troubled) if all(map(is_custom, troubled)) else frozenset()
 
 
 def _is_absent(finding: Finding) -> bool:

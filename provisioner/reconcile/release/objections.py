@@ -46,26 +46,23 @@ async def examine(refusal: Refusal, subject: Subject, live: Object | None, targe
         return objection
     if objection := await _cannot_grow(refusal, subject, live, target):
         return objection
-    # A custom kind's schema may be about to change, as when another bundle upgrades its CRD.
-    is_lasting = refusal.is_about_the_content and not is_custom(ref) and not (refusal.says_immutable and not live)
-    if refusal.is_about_the_content and refusal.complaints:
+    # Any other refusal may pass, since defaults, webhooks, feature gates and a CRD's schema can change.
+    if refusal.is_about_the_content:
         faults = (
             f"{complaint.field}: {complaint.words if ref.kind == 'Secret' else complaint.message}"
             for complaint in refusal.complaints
         )
         text = brief(redact("; ".join(faults)), _LONGEST)
         if live and subject.new and await _is_valid_alone(subject, target):
-            return Objection(ref, f"{ref} clashes with the live object: {text}", is_lasting, advice=_CLASH)
-        return Objection(ref, f"{ref} is invalid: {text}", is_lasting)
-    return Objection(ref, f"{ref} was refused: {brief(redact(refusal.message), _LONGEST)}", is_lasting)
+            return Objection(ref, f"{ref} clashes with the live object: {text}", not is_custom(ref), advice=_CLASH)
+        return Objection(ref, f"{ref} is invalid: {text}")
+    return Objection(ref, f"{ref} was refused: {brief(redact(refusal.message), _LONGEST)}")
 
 
 def way_out(objection: Objection) -> str:
     ref = objection.ref
-    if objection.advice:
+    if objection.advice or not objection.is_immutable:
         return objection.advice
-    if not objection.is_immutable:
-        return "correct the chart or its values, since the same is not tried again" if objection.is_lasting else ""
     if ref.holds_data:
         return "undo that change, or move to a new one under another name, since what holds data is never recreated"
     advice = f"undo that change, or add {{kind: {ref.kind}, name: {ref.name}}} to spec.helm.recreate to replace it"

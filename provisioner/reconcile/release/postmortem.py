@@ -65,7 +65,9 @@ class Postmortem:
                 objection = replace(objection, text=f"{objection.text}; {advice}") if advice else objection
             found.append(objection)
             obstacles |= objection.awaited
-            has_stopped_helm |= first_line(self.target.redactor(refusal.message))[:_TELLING] in first_line(helms_words)
+            if not subject.is_hook:  # Helm's words also say when the hook was to run.
+                telling = first_line(self.target.redactor(refusal.message))[:_TELLING]
+                has_stopped_helm |= telling in first_line(helms_words)
             if objection.is_lasting and live and not subject.is_hook:
                 obstacles[subject.ref] = setback.stamp(live)
         found.sort(key=lambda objection: (not objection.is_lasting, not objection.is_immutable))

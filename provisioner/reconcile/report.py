@@ -149,7 +149,7 @@ class _Draft:
 
     def _is_all_that_waits(self, hold: found.Held, health: Condition) -> bool:
         kinds = self._health.custom_kinds if isinstance(self._health, found.Unhealthy) else None
-        return health.reason == "Progressing" and kinds == {hold.kind}
+        return health.reason == "Progressing" and kinds == frozenset([hold.kind])
 
     def _source(self, result: found.Fetching | found.Fetched | found.FetchFailed) -> None:
         if isinstance(result, found.Fetched):

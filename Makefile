@@ -9,7 +9,9 @@ INSTALLED := .venv/installed
 demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway cluster
 	@$(BIN)/provisioner sandbox demo
 
+# The tests start our programs hundreds of times, and some machines forbid Python to keep what it compiles.
 test: lint ## Every check and test, the slowest first
+	$(BIN)/python -m compileall -q provisioner driver
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder tests/node tests/cluster tests/unit
 
 quick: lint ## The checks and the tests that need no cluster

@@ -76,6 +76,8 @@ def signals(status: Object, kind: str) -> Iterator[Signal]:
 
 def remarks(status: Object) -> Iterator[Signal]:
     """What it says in prose."""
+    if any(split(status.get(key)) == ["blocked"] for key in _STATES):  # It then says what it waits for.
+        return
     keys = [key for key in status if split(key) in _MESSAGES]
     messages, text = [status[key] for key in keys], quote("it says", status, "reason", *keys)
     if any(map(complains, messages)) or tone(status.get("reason")) is Tone.FAILED:

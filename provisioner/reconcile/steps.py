@@ -55,7 +55,7 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
     journal.add(drift)
     journal.add(await state.warnings.check(bundle, journal.stored, target, live, journal.announce, round))
     if health := await state.health.examine(spec, journal.status, target, live, round):
-        health = state.warnings.qualify(health, spec, journal.status)
+        health = state.warnings.qualify(state.warnings.doubt_serving(health), spec, journal.status)
         health = await state.executor.outages.qualify(health, target)
         journal.add(health)
         if journal.is_true(INSTALLED) and not isinstance(health, Serving):

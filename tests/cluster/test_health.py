@@ -100,3 +100,16 @@ def test_a_mistake_in_a_check_is_named_and_rolls_nothing_back(bundle):
     bundle.wait("Ready", "False", "Unhealthy", "spec.health.checks[0].healthy: the expression does not compile")
     bundle.apply(health=check()).wait("Ready")
     assert bundle.revisions() == {1: "superseded", 2: "deployed"}
+
+
+def test_a_failed_resource_that_is_made_anew_has_not_recovered(api, bundle):
+    version = f"{kinds.define(api, bundle)}/v1"
+    bundle.apply(chart(kinds.toy(version))).wait("Ready")
+    report(bundle, version, phase="Failed", message="its spring snapped")
+    bundle.wait("Ready", "False", "Unhealthy", "its spring snapped")
+    api.delete("Toy", "one", bundle.namespace, version)
+    bundle.wait("Ready", "False", "Unhealthy", ["its spring snapped", "blank"], timeout=30)
+    report(bundle, version, error="no key")
+    bundle.wait("Ready", "False", "Unhealthy", "no key")
+    report(bundle, version, error=None)
+    bundle.wait("Ready")

@@ -98,6 +98,13 @@ def test_a_refusal_is_tried_again_when_what_the_chart_looked_up_changes(api, bun
     bundle.installed(revision=3)
 
 
+def test_pods_that_the_changed_service_no_longer_selects_are_not_said_to_serve(bundle, controller):
+    front = SERVICE.replace("spec: {", 'spec: {selector: {app: {{ .Values.new | ternary "shop" "web" }} }, ')
+    bundle.apply(chart(front, immutables.SELECTOR), {"new": False}).wait("Ready")
+    words = ["is immutable", f"may no longer serve: Service {bundle.namespace}/web: spec.selector app=shop"]
+    assert "still serves" not in bundle.apply(values={"new": True}).wait("Ready", "False", saying=words)
+
+
 def test_a_clash_with_a_default_is_not_blamed_on_the_chart(bundle, controller):
     bundle.apply(chart(DEPLOYMENT)).installed()
     bundle.apply(chart(DEPLOYMENT + "  strategy: {type: Recreate}\n"))

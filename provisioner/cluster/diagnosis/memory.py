@@ -18,6 +18,7 @@ from provisioner.api.text import keep_head
 from provisioner.cluster import health
 from provisioner.cluster.diagnosis import evidence, report, waits
 from provisioner.cluster.diagnosis.finding import Cause, Finding, Progress
+from provisioner.cluster.diagnosis.silence import LastWords
 from provisioner.cluster.health import State, condition
 
 MOST_STORED, CAUSE_BYTES = 20, 800
@@ -51,12 +52,14 @@ class Memory:
         self.revision = revision
         self._cases = {failure.object: _Case(failure) for failure in stored}
         self._sightings: dict[str, _Sighting] = {}
+        self._last_words = LastWords()
 
     @property
     def failures(self) -> tuple[Failure, ...]:
         return tuple(case.failure for case in self._cases.values() if case.is_open)[:MOST_STORED]
 
     def keep_only(self, names: Container[str]) -> None:
+        self._last_words.keep_only(names)
         self._cases = {name: case for name, case in self._cases.items() if name in names}
         self._sightings = {name: sighting for name, sighting in self._sightings.items() if name in names}
 
@@ -90,6 +93,8 @@ class Memory:
         name, is_job = str(finding.ref), _is_job(finding.ref)
         if live is None and not is_job:
             return finding
+        if live and health.is_custom(finding.ref):
+            finding = self._last_words.weigh(finding, live, self.revision)
         version = f"{self.revision} {_uid(live)}".strip() if is_job else _version(finding.ref, live or {})
         case = self._cases.get(name)
         if case and not _applies(case.failure.version, version, is_job):

@@ -45,6 +45,7 @@ class WarningState:
         self._doubts: list[tuple[Ref, Concern]] = []  # Those that may yet turn out to be ordinary start-up.
         self._refusals: set[str] = set()  # Those that have been announced.
         self._retry: str | None = None
+        self._doubted_before: set[Ref] = set()  # They had a warning already while the spec was installed.
 
     def stop(self) -> None:
         self._subscriptions.end()
@@ -101,6 +102,16 @@ class WarningState:
         ref, concern = self._doubts[0]
         waiting = f"{ref}: {concern.claim.rstrip(',')}; that may yet pass, and spec.health.warnings is Fail"
         return Unhealthy(waiting, is_certain=False, is_overdue=False, again_in=again_in)
+
+    def doubt_serving(self, health: _Health) -> _Health:
+        """An upgrade that fails half-way may have pointed a Service or an Ingress away from pods that are well."""
+        said = {ref: lines for ref, lines in (self._said or {}).items() if ref.kind in ("Service", "Ingress")}
+        if not isinstance(health, Serving):
+            self._doubted_before = set(said)
+        elif health.is_healthy and (cut_off := sorted(said.keys() - self._doubted_before)):
+            summary = f"What is running is healthy, but may no longer serve: {cut_off[0]}: {said[cut_off[0]][0]}"
+            return replace(health, summary=summary)
+        return health
 
     def _dossier_for(self, record: Record, round: int, target: Target) -> Dossier:
         before = self._dossier

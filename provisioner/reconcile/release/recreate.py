@@ -35,7 +35,7 @@ PATIENCE = 30.0  # For the old object to go. After that the action fails, and is
 
 
 def is_allowed(ref: Ref, spec: Spec) -> bool:
-    return any(entry.kind == ref.kind and entry.name in ("", ref.name) for entry in spec.helm.recreate)
+    return any(entry.kind.lower() == ref.kind.lower() and entry.name in ("", ref.name) for entry in spec.helm.recreate)
 
 
 class Recreator:

@@ -124,7 +124,7 @@ BUNDLE_FAULTS = {
     "bad rollout": upgrade(
         charts.chart(deployment(replicas=2)),
         charts.chart(deployment(replicas=2, image="localhost/absent:1")),
-        "2 of 2 old pods still serve",
+        "imagePullSecrets; 2 of 2 old pods still serve",
         "ErrImagePull",
     ),
     "immutable field": revalued([immutables.LARGER_VOLUME], {"new": True}, "is immutable"),

@@ -76,7 +76,7 @@ def signals(status: Object, kind: str) -> Iterator[Signal]:
 
 def remarks(status: Object) -> Iterator[Signal]:
     """What it says in prose."""
-    if any(split(status.get(key)) == ["blocked"] for key in _STATES):  # It then says what it waits for.
+    if any(_is_blocked(status.get(key)) for key in _STATES):
         return
     keys = [key for key in status if split(key) in _MESSAGES]
     messages, text = [status[key] for key in keys], quote("it says", status, "reason", *keys)
@@ -115,7 +115,7 @@ def _other_counts(status: Object) -> Iterator[Signal]:
 
 
 def _state(key: str, value: str, status: Object, *, is_whole: bool) -> Signal:
-    meaning = tone(value)
+    meaning = Tone.BUSY if _is_blocked(value) else tone(value)
     text = quote(f"{key} is {value}", status, f"{key}Reason", f"{key}Message", *_EXPLANATIONS)
     if meaning in (Tone.DOWN, Tone.NEUTRAL) and complains(status.get("message")):
         meaning = Tone.FAILED
@@ -133,6 +133,11 @@ def _state(key: str, value: str, status: Object, *, is_whole: bool) -> Signal:
     # An object that is ready may be scaling, or taking a backup.
     rank = Rank.PART if meaning in (Tone.BUSY, Tone.DOWN) else Rank.WHOLE
     return Signal(meaning, rank, text, is_end=key == "phase" and value.lower() in ENDS)
+
+
+def _is_blocked(state: object) -> bool:
+    """What it says next is what it waits for, however much that sounds like a failure."""
+    return isinstance(state, str) and state.partition(":")[0].lower() == "blocked"
 
 
 def _has_ended(status: Object) -> bool:

@@ -5,25 +5,13 @@ import json
 import pytest
 
 from tests.support import kinds
-from tests.support.charts import CONFIG, chart
+from tests.support.charts import API_SERVICE, CONFIG, chart
 from tests.support.faults import deployment
 from tests.support.pods import play_kubelet, pods_of
 
 pytestmark = pytest.mark.usefixtures("controller")
 
-API_SERVICE = """
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata: {name: v1.{{ .Release.Name }}.example.com}
-spec:
-  group: {{ .Release.Name }}.example.com
-  version: v1
-  groupPriorityMinimum: 100
-  versionPriority: 100
-  insecureSkipTLSVerify: true
-  service: {namespace: {{ .Release.Namespace }}, name: api}
-"""
-SERVICE = "apiVersion: v1\nkind: Service\nmetadata: {name: api}\nspec: {ports: [{port: 443}]}"
+SERVICE = "apiVersion: v1\nkind: Service\nmetadata: {name: gate}\nspec: {ports: [{port: 443}]}"
 
 
 def web(image="one", **spec):

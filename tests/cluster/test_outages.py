@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from tests.support import immutables, kinds
-from tests.support.charts import CONFIG, DEPLOYMENT, chart, hook
+from tests.support.charts import API_SERVICE, CONFIG, DEPLOYMENT, chart, hook
 from tests.support.waiting import eventually
 
 _VERSION, _KIND = "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"
@@ -25,18 +25,6 @@ webhooks:
   rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [UPDATE]}]
 """
 POD_WEBHOOK = WEBHOOK.replace("operations: [UPDATE]", "operations: [CREATE]").replace("configmaps", "pods")
-API = """\
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata: {name: v1.{{ .Release.Name }}.example.com}
-spec:
-  group: {{ .Release.Name }}.example.com
-  version: v1
-  groupPriorityMinimum: 100
-  versionPriority: 100
-  insecureSkipTLSVerify: true
-  service: {name: gate, namespace: {{ .Release.Namespace }} }
-"""
 
 
 @pytest.fixture
@@ -97,7 +85,7 @@ def test_a_webhook_that_refuses_the_pods_is_traced_too(api, bundle, provider, co
 
 def test_an_aggregated_api_that_is_down_is_not_taken_for_a_missing_crd(api, bundle, provider, controller):
     version = f"{provider.name}.example.com/v1"
-    provider.apply(chart(DEPLOYMENT, SERVICE, API), {"replicas": 1}, drift={"mode": "Disabled"}).installed()
+    provider.apply(chart(DEPLOYMENT, SERVICE, API_SERVICE), {"replicas": 1}, drift={"mode": "Disabled"}).installed()
     eventually(lambda: api.request("GET", f"/apis/{version}").status_code == 503)
     words = [f"The API {version} is down", f"the bundle {provider.name}, which is not ready"]
     assert "CRD" not in bundle.apply(chart(kinds.toy(version))).wait("Ready", "False", "InstallFailed", words)

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tests.support import crowds, kinds
-from tests.support.charts import CONFIG, chart
+from tests.support.charts import CLAIM, CONFIG, USES_THE_CLAIM, chart
 from tests.support.faults import deployment, job
 from tests.support.plugin import Plugin
 from tests.support.pods import play_kubelet, pods_of
@@ -20,13 +20,6 @@ pytestmark = pytest.mark.usefixtures("controller")
 UNSCHEDULED = {"schedulerName": "none"}
 NO_IMAGE = {"reason": "ErrImagePull", "message": "not found"}
 BACK_OFF = {"reason": "CrashLoopBackOff"}
-CLAIM = """
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata: {name: data}
-spec: {storageClassName: {{ .Release.Name }}, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
-"""
-USES_THE_CLAIM = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
 REFUSED = "apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {name: web}\nspec: {}"  # After the workloads.
 
 

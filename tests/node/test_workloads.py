@@ -6,19 +6,12 @@ import pytest
 
 from provisioner.api.text import epoch
 from tests.support.bundles import Bundle, named
-from tests.support.charts import chart
+from tests.support.charts import CLAIM, USES_THE_CLAIM, chart
 from tests.support.faults import deployment
 from tests.support.waiting import eventually
 from tests.support.web import Web
 
 ABSENT = "localhost/absent:1"
-CLAIM = """
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata: {name: data}
-spec: {storageClassName: {{ .Release.Name }}, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
-"""
-USES_THE_CLAIM = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
 
 
 @pytest.fixture(scope="module", autouse=True)

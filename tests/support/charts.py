@@ -31,6 +31,25 @@ spec:
     metadata: {labels: {app: web}}
     spec: {containers: [{name: web, image: "localhost/busybox:1"}]}
 """
+API_SERVICE = """\
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.{{ .Release.Name }}.example.com}
+spec:
+  group: {{ .Release.Name }}.example.com
+  version: v1
+  groupPriorityMinimum: 100
+  versionPriority: 100
+  insecureSkipTLSVerify: true
+  service: {name: gate, namespace: {{ .Release.Namespace }} }
+"""
+CLAIM = """
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {storageClassName: {{ .Release.Name }}, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+"""
+USES_THE_CLAIM = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
 # The API server refuses it when the value `bad` is set.
 SERVICE = """\
 apiVersion: v1

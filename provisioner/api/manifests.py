@@ -25,10 +25,10 @@ _LEADING_COMMENTS = re.compile(r"(?:#.*\n)*")
 _SOURCE = re.compile(r"\s*# Source: (.{1,300})")
 # Helm 4 rewrites the YAML for a post-renderer, and adds a line break before the indented lines of a folded text.
 _EXTRA_BREAK = re.compile(r"^(\S.*\n)\n(?=\n*[ \t])", re.MULTILINE)
-_HOLD_DATA = {
+DATA_KINDS = (  # By group and kind.
     *(("", kind) for kind in ("PersistentVolumeClaim", "PersistentVolume", "Namespace")),
     ("apiextensions.k8s.io", "CustomResourceDefinition"),
-}
+)
 _STRING, _MAP = "tag:yaml.org,2002:str", "tag:yaml.org,2002:map"
 
 
@@ -57,7 +57,7 @@ class Ref:
     @property
     def holds_data(self) -> bool:
         """Deleting one of these destroys what no chart can bring back."""
-        return (self.group, self.kind) in _HOLD_DATA
+        return (self.group, self.kind) in DATA_KINDS
 
     @property
     def holds_objects(self) -> bool:

@@ -27,7 +27,7 @@ async def concerns(look: Look, accused: Sequence[Ref]) -> AsyncIterator[Concern]
             return
         standing = await _standing(look, kind, Named(kind.name, namespace, name))
         found += bool(standing)
-        if not health.judge(look.ref, look.body).state:  # Otherwise the diagnosis quotes them.
+        if standing and not health.judge(look.ref, look.body).state:  # Otherwise the diagnosis quotes them.
             for concern in standing:
                 yield concern
 

@@ -6,7 +6,7 @@ import time
 from provisioner.api import drift
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.managers import Claims
-from provisioner.api.manifests import Ref
+from provisioner.api.manifests import DATA_KINDS, Ref
 from provisioner.api.names import Object
 from provisioner.api.ownership import HELM_MANAGER
 from provisioner.cluster.client import METADATA, METADATA_LIST
@@ -14,12 +14,6 @@ from provisioner.reconcile.release.comparison import Subject
 from provisioner.reconcile.target import Target
 
 _PATIENCE = 30.0
-_DATA = [
-    ("v1", "PersistentVolumeClaim"),
-    ("v1", "PersistentVolume"),
-    ("v1", "Namespace"),
-    ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
-]
 
 
 def can_keep_its_pods(live: Object, wanted: Object) -> bool:
@@ -38,11 +32,12 @@ def others_keys(subject: Subject, live: Object) -> list[str]:
     if subject.ref.group or subject.ref.kind not in ("Secret", "ConfigMap"):
         return []
     manifests = [drift.as_stored(found.wanted) for found in (subject.new, subject.deployed) if found]
+    claims = Claims.of(live)
     return sorted(
         key
         for field in ("data", "binaryData")
         for key, value in (live.get(field) or {}).items()
-        if Claims.of(live).field(field).field(key).managers - {HELM_MANAGER}
+        if claims.field(field).field(key).managers - {HELM_MANAGER}
         and all((manifest.get(field) or {}).get(key) != value for manifest in manifests)
     )
 
@@ -55,7 +50,8 @@ async def protect(ref: Ref, path: str, live: Object, target: Target) -> Ref | No
         await _set_free(uid, f"/api/v1/namespaces/{ref.namespace}/persistentvolumeclaims", target)
         return None
     seen: set[str] = set()
-    for api_version, kind in _DATA:
+    for group, kind in DATA_KINDS:
+        api_version = f"{group}/v1".removeprefix("/")
         resource = await target.discovery.find(api_version, kind)
         if resource and (resource.namespaced or not ref.namespace):  # What has a namespace owns nothing outside it.
             for metadata in await _list(resource.path(ref.namespace), target):

@@ -83,8 +83,9 @@ class Postmortem:
         found = {}
         matches = (_OBJECT_PATH.fullmatch(path) for path in reads if path not in subjects)
         for match in islice(filter(None, matches), MOST_LOOKUPS):
-            resource = await self.target.discovery.by_plural(match["group"] or "", match["plural"])
-            if resource and not match["name"].startswith("sh.helm.release."):
+            if match["name"].startswith("sh.helm.release."):
+                continue
+            if resource := await self.target.discovery.by_plural(match["group"] or "", match["plural"]):
                 api_version = "/".join(filter(None, match.group("group", "version")))
                 ref = Ref(api_version, resource.kind, match["namespace"] or "", match["name"])
                 found[ref] = setback.stamp(reads[match[0]])

@@ -18,7 +18,10 @@ _PATH = click.Path(path_type=Path)
 _SYSFS = click.option("--sysfs", type=_PATH, default="/sys", help="The folder that stands for /sys.")
 _OUTPUT = click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table")
 _KUBECONFIG = click.option(
-    "--kubeconfig", metavar="PATH", help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account."
+    "--kubeconfig",
+    type=click.Path(readable=False),
+    metavar="PATH",
+    help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account.",
 )
 _LOG_LEVEL = click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
 

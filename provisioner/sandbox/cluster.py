@@ -25,6 +25,10 @@ from provisioner.sandbox.services import Services, free_ports
 
 ETCD_VERSION = "3.4.16"
 FORMAT_VERSION = "1"
+_SCRIPTS = {
+    "kubectl-bundle": "provisioner.cli.bundle",
+    "kubectl_complete-bundle": "provisioner.cli.bundle.kubectl_complete",
+}
 
 
 class Sandbox:
@@ -136,10 +140,11 @@ class Sandbox:
         (self.state / "programs").symlink_to(prefix / "bin")
         (self.bin / "kubectl").symlink_to(prefix / "bin" / "kubectl")
         (self.bin / "helm").symlink_to(binaries.helm(progress=self._progress))
-        # Not a link to the installed script, whose place depends on how the package was installed.
-        plugin = self.bin / "kubectl-bundle"
-        plugin.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m provisioner.cli.bundle "$@"\n')
-        plugin.chmod(0o755)
+        # Not links to the installed scripts, whose place depends on how the package was installed.
+        for name, module in _SCRIPTS.items():
+            script = self.bin / name
+            script.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m {module} "$@"\n')
+            script.chmod(0o755)
 
     def _start_kubernetes(self) -> None:
         self._say("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler")

@@ -3,18 +3,16 @@
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-import click
-
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import COLLECTION, RETRY, Object
-from provisioner.cli.bundle.options import command
+from provisioner.cli.bundle.options import command, name_argument
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.session import Session
 
 
 @command("retry")
-@click.argument("name")
+@name_argument
 async def retry(session: "Session", name: str) -> None:
     """Look at the source and try again now, without the backoff."""
     body = await session.bundle(name)
@@ -30,14 +28,14 @@ async def retry(session: "Session", name: str) -> None:
 
 
 @command("suspend")
-@click.argument("name")
+@name_argument
 async def suspend(session: "Session", name: str) -> None:
     """Stop fetching, installing and upgrading. What is installed keeps running."""
     await _set_suspend(session, name, True)
 
 
 @command("resume")
-@click.argument("name")
+@name_argument
 async def resume(session: "Session", name: str) -> None:
     """Undo suspend."""
     await _set_suspend(session, name, False)

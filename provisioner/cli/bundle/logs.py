@@ -8,7 +8,8 @@ import click
 
 from provisioner.api.names import Object
 from provisioner.api.status import HELM_LOG
-from provisioner.cli.bundle.options import command, system_namespace_option
+from provisioner.cli.bundle.bundle_name import bare
+from provisioner.cli.bundle.options import PATH, command, name_argument, system_namespace_option
 from provisioner.cli.bundle.verdict import conditions_of
 
 if TYPE_CHECKING:
@@ -21,15 +22,16 @@ _ACTION_FIELDS = {"action", "chart", "chart_version", "helm_version"}
 
 
 @command("logs")
-@click.argument("name")
+@name_argument
 @click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
-@click.option("--file", metavar="PATH", help="Read the controller's log from this file, or - for standard input.")
+@click.option(
+    "--file", type=PATH, metavar="PATH", help="Read the controller's log from this file, or - for standard input."
+)
 @system_namespace_option
 async def logs(session: "Session", name: str, follow: bool, file: str | None, system_namespace: str) -> None:
     """Print this bundle's lines from the controller's log."""
     from provisioner.cli.bundle import log_sources
     from provisioner.cli.bundle.lines import from_file
-    from provisioner.cli.bundle.session import bare
 
     name = bare(name)
     try:

@@ -26,4 +26,4 @@ def plugin() -> None:
 
 
 def main() -> None:
-    plugin(prog_name="kubectl bundle")
+    plugin(prog_name="kubectl bundle", complete_var="_KUBECTL_BUNDLE_COMPLETE")

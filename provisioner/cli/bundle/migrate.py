@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from provisioner.api.errors import ProvisionerError
-from provisioner.cli.bundle.options import command, files_option, helm_option, system_namespace_option
+from provisioner.cli.bundle.options import PATH, command, files_option, helm_option, system_namespace_option
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.session import Session
@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 
 @command("migrate")
 @click.option(
-    "--from", "old", multiple=True, metavar="FILE", help="What `kubectl apply` was given. Default: the Helm release."
+    "--from",
+    "old",
+    multiple=True,
+    type=PATH,
+    metavar="FILE",
+    help="What `kubectl apply` was given. Default: the Helm release.",
 )
 @files_option
 @helm_option

@@ -12,14 +12,37 @@ import click
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import SYSTEM_NAMESPACE
+from provisioner.cli.bundle import suggestions
+from provisioner.cli.bundle.bundle_name import bare
 
 ERROR = 2  # Also click's code for wrong usage.
+PATH = click.Path(readable=False)  # It checks nothing, and makes the shell complete file names.
 
+
+def _complete_name(context: click.Context, _: click.Parameter, unfinished: str) -> list[str]:
+    given, start = context.meta.get(__name__, {}), bare(unfinished)
+    names = suggestions.bundle_names(given.get("kubeconfig"), given.get("context"))
+    return [unfinished.removesuffix(start) + name for name in names if name.startswith(start)]
+
+
+def _complete_context(context: click.Context, _: click.Parameter, unfinished: str) -> list[str]:
+    names = suggestions.contexts(context.meta.get(__name__, {}).get("kubeconfig"))
+    return [name for name in names if name.startswith(unfinished)]
+
+
+name_argument = click.argument("name", shell_complete=_complete_name)
 files_option = click.option(
-    "-f", "--filename", "files", required=True, multiple=True, metavar="FILE", help="YAML or JSON, or - for stdin."
+    "-f",
+    "--filename",
+    "files",
+    required=True,
+    multiple=True,
+    type=PATH,
+    metavar="FILE",
+    help="YAML or JSON, or - for stdin.",
 )
 helm_option = click.option(
-    "--helm", metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge."
+    "--helm", type=PATH, metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge."
 )
 system_namespace_option = click.option(
     "--system-namespace", default=SYSTEM_NAMESPACE, show_default=True, metavar="NAME", help="The controller's."
@@ -37,11 +60,18 @@ def shared_options(*more_formats: str) -> list[click.Parameter]:
     return [
         click.Option(
             ["--kubeconfig"],
+            type=PATH,
             metavar="PATH",
             help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account.",
             **shared,
         ),
-        click.Option(["--context"], metavar="NAME", help="The kubeconfig's context to use.", **shared),
+        click.Option(
+            ["--context"],
+            metavar="NAME",
+            help="The kubeconfig's context to use.",
+            shell_complete=_complete_context,
+            **shared,
+        ),
         click.Option(
             ["-o", "--output"], type=click.Choice(["text", "json", *more_formats]), help="Default: text.", **shared
         ),

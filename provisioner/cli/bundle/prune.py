@@ -10,7 +10,7 @@ import click
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import PRUNE, Object
 from provisioner.cli.bundle.control import patch_bundle
-from provisioner.cli.bundle.options import command
+from provisioner.cli.bundle.options import command, name_argument
 from provisioner.cli.bundle.verdict import kept_by
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _PATIENCE = 60.0
 
 
 @command("prune")
-@click.argument("name")
+@name_argument
 @click.option("--dry-run", is_flag=True, help="Only list what would be deleted.")
 async def prune(session: "Session", name: str, dry_run: bool) -> int:
     """Delete the claims, volumes, Namespaces and CRDs that an upgrade or a rollback kept, with their data."""

@@ -8,17 +8,13 @@ from typing import TYPE_CHECKING
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import API_VERSION, COLLECTION, KIND, Object
+from provisioner.cli.bundle.bundle_name import bare as bare
 from provisioner.cli.bundle.screen import Screen
 
 if TYPE_CHECKING:
     from provisioner.cluster.client import Cluster
 
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
-_KIND_PREFIX = re.compile(r"^(?:bds?|bundledeployments?(?:\.core\.rukpak\.io)?)/")  # As `kubectl get -o name` prints.
-
-
-def bare(name: str) -> str:
-    return _KIND_PREFIX.sub("", name)
 
 
 class Session(AsyncExitStack):

@@ -3,13 +3,11 @@
 import time
 from typing import TYPE_CHECKING
 
-import click
-
 from provisioner.api import warnings
 from provisioner.api.names import Object
 from provisioner.api.status import RELEASE_NOTES
 from provisioner.api.text import epoch
-from provisioner.cli.bundle.options import command
+from provisioner.cli.bundle.options import command, name_argument
 from provisioner.cli.bundle.verdict import Phase, Verdict, cause_of, conditions_of, judge, warnings_of
 
 if TYPE_CHECKING:
@@ -75,7 +73,7 @@ def _with_warnings(summary: str, warned: list[str]) -> str:
 
 
 @command("notes")
-@click.argument("name")
+@name_argument
 async def notes(session: "Session", name: str) -> None:
     """Print the deployed revision's NOTES.txt."""
     found = conditions_of(await session.bundle(name)).get(RELEASE_NOTES)
@@ -89,7 +87,7 @@ async def notes(session: "Session", name: str) -> None:
 
 
 @command("history")
-@click.argument("name")
+@name_argument
 async def history(session: "Session", name: str) -> None:
     """List the last actions, newest first, each with its trigger and whether it got healthy."""
     entries = (await session.bundle(name)).get("status", {}).get("history", [])

@@ -7,7 +7,7 @@ import click
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import COLLECTION, KIND, Object
-from provisioner.cli.bundle.options import command
+from provisioner.cli.bundle.options import command, name_argument
 from provisioner.cli.bundle.verdict import Phase, Verdict, judge
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def duration(text: str) -> float:
 
 
 @command("status")
-@click.argument("name")
+@name_argument
 @click.option("-w", "--watch", is_flag=True, help="Show changes until the bundle is ready or has failed.")
 @click.option("--through-failures", is_flag=True, help="Keep waiting after a failure. Implies --watch.")
 @click.option(

@@ -25,7 +25,10 @@ def _say(text: str) -> None:
 def sandbox() -> None:
     """A real local cluster, without Docker."""
     if importlib.util.find_spec("cryptography") is None:
-        raise click.ClickException("The sandbox needs an extra; in a checkout, run `pip install '.[sandbox]'`.")
+        raise click.ClickException(
+            "The sandbox needs an extra; install again with [sandbox] after the path, as in "
+            "`pipx install --force '.[sandbox]'` in a checkout. With pip or `uv tool` it is written the same way."
+        )
 
 
 @sandbox.command()

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+import sys
 import tempfile
 import textwrap
 from collections.abc import Callable
@@ -16,10 +18,10 @@ from provisioner.sandbox.cluster import Sandbox
 _KEEP = """
 This cluster is now removed. To keep one and explore:
 
-  .venv/bin/provisioner sandbox up --dir .sandbox{node}
+  {program} sandbox up --dir .sandbox{node}
   export KUBECONFIG=$PWD/.sandbox/kubeconfig PATH=$PWD/.sandbox/bin:$PATH
-  kubectl apply -f config/samples/dra-driver-cpu.yaml
-  .venv/bin/provisioner sandbox down --dir .sandbox"""
+  kubectl apply -f {sample}
+  {program} sandbox down --dir .sandbox"""
 
 
 def run(say: Callable[[str], None]) -> None:
@@ -35,7 +37,16 @@ def run(say: Callable[[str], None]) -> None:
             box.down()
     if obstacle:
         click.echo(f"\nLeft out: the node, so the driver is installed but not Ready, and no pod was pinned. {obstacle}")
-    click.echo(_KEEP.format(node="" if obstacle else " --node"))
+    program = (
+        "provisioner" if shutil.which("provisioner") else _for_the_shell(Path(sys.executable).with_name("provisioner"))
+    )
+    sample = _for_the_shell(assets.SAMPLES / "dra-driver-cpu.yaml")
+    click.echo(_KEEP.format(program=program, sample=sample, node="" if obstacle else " --node"))
+
+
+def _for_the_shell(path: Path) -> str:
+    """Short in a checkout, and whole for a package that is installed elsewhere."""
+    return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 
 def _pinning(box: Sandbox) -> None:

@@ -3,10 +3,13 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, ConfigDict, ValidationError
+from pydantic import BeforeValidator, ValidationError
 
+from provisioner.api.config_spec import OWN_NAMESPACE_ONLY
+from provisioner.api.config_spec import Config as Config
+from provisioner.api.config_spec import ValuesReference as ValuesReference
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
 from provisioner.api.model import DNS_LABEL, with_name
@@ -54,36 +57,6 @@ _Dependency = Annotated[Named, with_name(max_length=52, pattern="^[a-z0-9]([-a-z
 
 def _immutable(field: str) -> Rule:
     return Rule("self == oldSelf", f"{field} is immutable; delete the BundleDeployment and create it again")
-
-
-class ValuesReference(Model):
-    secret: Annotated[Named | None, with_name(min_length=1)] = None
-    config_map: Annotated[Named | None, with_name(min_length=1)] = None
-    key: Annotated[
-        str,
-        Schema("The key that holds the YAML. The default is values.yaml.", min_length=1),
-    ] = "values.yaml"
-
-    crd_rules: ClassVar = [Rule("has(self.secret) != has(self.configMap)", "set either secret or configMap")]
-
-    @property
-    def reference(self) -> tuple[str, str]:
-        return ("Secret", self.secret.name) if self.secret else ("ConfigMap", (self.config_map or Named()).name)
-
-
-class Config(Model):
-    model_config = ConfigDict(extra="allow")
-
-    values: Annotated[
-        Any, Schema("The chart's values, as a YAML string (read as `helm -f` reads a file) or an object.")
-    ] = None
-    values_from: Annotated[
-        tuple[ValuesReference, ...],
-        Schema(
-            "Values from Secrets and ConfigMaps in the system namespace. Later ones win, and `values` wins over all.",
-            max_items=64,
-        ),
-    ] = ()
 
 
 class Switch(Model):
@@ -313,6 +286,8 @@ class Spec(Model):
     adopt: Annotated[
         Adopt, Schema("Take over what is already in the cluster. `kubectl bundle migrate` writes this.")
     ] = Adopt()
+
+    crd_rules: ClassVar = [OWN_NAMESPACE_ONLY]
 
 
 @dataclass(frozen=True)

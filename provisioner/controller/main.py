@@ -45,6 +45,7 @@ from provisioner.reconcile.order import OrderState
 from provisioner.reconcile.policy import Policy
 from provisioner.reconcile.release.desired import Resolver
 from provisioner.reconcile.release.execute import Executor
+from provisioner.reconcile.release.values_watch import ValuesWatch
 from provisioner.reconcile.retry import RetryState
 from provisioner.reconcile.state import BundleState
 from provisioner.sources.cache import Cache
@@ -185,6 +186,7 @@ class _Parts:
         )
         state = BundleState(
             source=source,
+            values_watch=ValuesWatch(triggers.news, wake),
             executor=executor,
             order=OrderState(self._cluster, triggers.neighbours.graph),
             retry=RetryState(source.follower, executor),

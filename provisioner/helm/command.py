@@ -264,5 +264,6 @@ def _with_position(error: HelmError, values: Sequence[Layer]) -> HelmError:
             if position := layer.syntax_error_position():
                 return HelmError(f"{layer.name} is not valid YAML at {position}: {cause}")
             if "into Go value of type map" in cause:
-                return HelmError(f"{layer.name} must be a YAML mapping, such as `replicaCount: 2`: {cause}")
+                other_way = ", or have a targetPath" if "valuesFrom" in layer.name else ""
+                return HelmError(f"{layer.name} must be a YAML mapping, such as `replicaCount: 2`{other_way}: {cause}")
     return error

@@ -118,6 +118,7 @@ class Locked(Result):
 @dataclass(frozen=True)
 class Deployed(Result):
     versions: Versions
+    skipped: tuple[str, ...] = ()  # A sentence for each optional entry of valuesFrom that gave nothing.
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from provisioner.reconcile.release.adoption.rukpak import RukpakState
 from provisioner.reconcile.release.desired import Resolver
 from provisioner.reconcile.release.execute import Executor
 from provisioner.reconcile.release.leftovers import LeftoverState
+from provisioner.reconcile.release.values_watch import ValuesWatch
 from provisioner.reconcile.retry import RetryState
 from provisioner.reconcile.trigger import TriggerState
 
@@ -21,6 +22,7 @@ from provisioner.reconcile.trigger import TriggerState
 @dataclass(frozen=True)
 class BundleState:
     source: Resolver
+    values_watch: ValuesWatch
     executor: Executor
     order: OrderState
     retry: RetryState
@@ -36,6 +38,7 @@ class BundleState:
     leftovers: LeftoverState = field(default_factory=LeftoverState)
 
     def stop_watching(self) -> None:
+        self.values_watch.stop()
         self.health.stop()
         self.gates.stop()
         self.warnings.stop()

@@ -70,12 +70,13 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
 
 async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
     bundle, journal = converger.bundle, converger.journal
+    await state.values_watch.follow(bundle.spec.config, converger.target)
     hold = _SUSPENDED if bundle.spec.suspend else state.order.cycle(bundle)
     if hold:
-        await state.source.read_values(bundle.spec)  # The notes may still quote a secret one.
+        await state.source.read_values(bundle.spec, converger.target.cluster)  # The notes may still quote a secret one.
         journal.add(hold)
         return None
-    resolution = await state.source.resolve(bundle.name, bundle.spec, bundle.generation)
+    resolution = await state.source.resolve(bundle.name, bundle.spec, converger.target.cluster, bundle.generation)
     journal.add(*resolution.results)
 
     async def obstacle(verb: Verb) -> Result | None:

@@ -77,15 +77,14 @@ class TriggerState:
 
 
 def _inputs(bundle: Bundle, desired: Desired, status: BundleStatus) -> _Inputs:
-    config = desired.spec.config
+    config, texts = desired.spec.config, {layer.name: layer.text for layer in desired.values}
     parts = {
         "spec.source": hash(desired.spec.source.model_dump_json()),
         "spec.config.valuesFrom": hash(tuple(entry.model_dump_json() for entry in config.values_from)),
-        "spec.config.values": hash(tuple(desired.values[len(config.values_from) :])),
+        "spec.config.values": hash(texts.get("spec.config.values")),
     }
-    for entry, layer in zip(config.values_from, desired.values, strict=False):
-        name = " ".join(entry.reference)
-        parts[name] = hash((parts.get(name), layer.text))
+    for index, entry in enumerate(config.values_from):  # One that was skipped has no layer.
+        parts[entry.object_name] = hash((parts.get(entry.object_name), texts.get(entry.layer_name(index))))
     return _Inputs(bundle.generation, (status.resolved_source or {}).get("digest", ""), parts)
 
 
@@ -105,7 +104,7 @@ def _changes_while_away(
         return []
     if release.latest.labels.get(DIGEST) == desired.digest:
         return []
-    names = [" ".join(entry.reference) for entry in desired.spec.config.values_from]
+    names = [entry.object_name for entry in desired.spec.config.values_from]
     candidates = list(dict.fromkeys(names + ["the source"] * (not last.source_digest)))
     return [f"{' or '.join(candidates)} changed"] if candidates else [_SPEC_CHANGED]
 

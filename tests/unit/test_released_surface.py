@@ -98,18 +98,18 @@ def schema_breaks(where, old, new):
 
     old_rules, new_rules = ({rule["rule"] for rule in side.get(RULES, ())} for side in (old, new))
     yield from (f"{where} lost the rule {rule}" for rule in old_rules - new_rules)
-    added_fields = field_names(new) - field_names(old)
+    added_fields = {path[-1] for path in field_paths(new) - field_paths(old)}
     for rule in new_rules - old_rules:
-        if added_fields.isdisjoint(re.findall(r"\w+", rule)):
+        if added_fields.isdisjoint(re.findall(r"[^\W_]+", rule)):  # CEL spells one of them __namespace__.
             yield f"{where} has a new rule that is not about a new field: {rule}"
 
     for key in (old.keys() | new.keys()) - {"properties", "items", "required", "enum", RULES, "description"}:
         yield from value_breaks(f"{where}: {key}", old.get(key), new.get(key))
 
 
-def field_names(schema):
+def field_paths(schema):
     fields = schema.get("items", schema).get("properties", {})
-    return set(fields).union(*map(field_names, fields.values()))
+    return {(name, *below) for name in fields for below in [(), *field_paths(fields[name])]}
 
 
 def log_keys(package):

@@ -54,6 +54,8 @@ async def migrate(
         if old
         else f"Afterwards, never run `helm uninstall {name}`: it would delete the adopted objects."
     ]
+    for line in plan.skipped:
+        session.note(line)
     if plan.holds_values and (session.as_json or not plan.problems):
         advice = _about_passwords(name, namespace, system_namespace)
         session.note("\n".join(advice))

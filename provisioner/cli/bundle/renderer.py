@@ -35,6 +35,7 @@ class Rendered:
     output: Rendering
     definitions: list[Object]  # From crds/.
     values: list[Layer]
+    skipped: tuple[str, ...] = ()  # A sentence for each optional entry of valuesFrom that gave nothing.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Renderer:
     async def render(self, name: str, spec: Spec, redactor: Redactor, *, upgrade: bool) -> Rendered:
         """Fetch, load and render. The redactor learns the new secrets; an error is the caller's to redact."""
         resolver = Resolver(self.fetcher, KnownSecrets(redactor), wake=lambda: None, patience=None)
-        resolution = await resolver.resolve(name, spec)
+        resolution = await resolver.resolve(name, spec, self.cluster)
         if (desired := resolution.desired) is None:
             raise resolution.problem or resolver.follower.error or ProvisionerError("The source gave no files.")
         async with AsyncExitStack() as stack:
@@ -73,7 +74,7 @@ class Renderer:
             except TimeoutError:
                 limit = format_duration(spec.timeout)
                 raise ProvisionerError(f"Helm did not render the chart within {limit} (spec.timeout).") from None
-        return Rendered(desired.versions, desired.digest, output, chart.definitions, desired.values)
+        return Rendered(desired.versions, desired.digest, output, chart.definitions, desired.values, desired.skipped)
 
     async def _dry_run(self, request: Request, redactor: Redactor) -> Rendering:
         """Through a gateway, which alone can see the Secrets that the chart looks up."""

@@ -6,6 +6,7 @@ from provisioner.api.names import Object
 from provisioner.api.status import (
     DRIFTED,
     HELM_LOG,
+    INSTALLED,
     NOT_INSTALLED,
     READY,
     RECONCILING,
@@ -75,6 +76,11 @@ def show(screen: Screen, body: Object, tree: Tree, *, in_full: bool = False) -> 
             section(aside.reason)
             for line in some(aside.message.split("\n"), _MOST_WARNINGS):
                 screen.prose("  ", line, hanging="    ")
+    installed = conditions.get(INSTALLED)
+    if installed and installed.status and (skipped := installed.message.split("\n")[1:]):
+        section("Values")
+        for line in some(skipped, _MOST_WARNINGS):
+            screen.prose("  ", line, hanging="    ")
     if tree.findings or tree.left_out:
         section(objects.title(body, tree))
         objects.show(screen, body, tree, in_full=in_full)

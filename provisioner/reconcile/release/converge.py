@@ -37,6 +37,7 @@ from provisioner.reconcile.results import (
     Verb,
 )
 from provisioner.reconcile.target import Target
+from provisioner.sources.values import OutOfReach
 
 RECHECK = 60.0  # An action could not begin, perhaps for want of something that no watch reports.
 
@@ -63,12 +64,15 @@ class Converger:
         """Return the last action, if there was one."""
         versions = resolution.versions and replace(resolution.versions, helm_version=self.executor.helm.version)
         try:
+            if isinstance(resolution.problem, OutOfReach) and (held := await self._make_room_for_values(obstacle)):
+                self.journal.add(held)
+                return None
             if resolution.problem:
                 raise resolution.problem
             return await self._deploy(resolution.desired, obstacle) if resolution.desired else None
         except ProvisionerError as error:
             cause = str(refusal_of(error))
-            again_in = None if resolution.problem else RECHECK
+            again_in = None if error is resolution.problem else RECHECK
             self.journal.add(Failed(deploy_verb(await self.target.release()), cause, versions, again_in=again_in))
             return None
 
@@ -100,6 +104,13 @@ class Converger:
         plan, _ = await self._converge(Remove(), job)
         return plan.action
 
+    async def _make_room_for_values(self, obstacle: Callable[[Verb], Awaitable[Result | None]]) -> Result | None:
+        """Nobody can put values into a namespace that waits for them. A dependency may bring both, so it goes first."""
+        if deploy_verb(await self.target.release()) == "Install" and (held := await obstacle("Install")):
+            return held
+        await deploy.prepare_namespace(self.bundle.spec, self.target)
+        return None
+
     async def _deploy(self, desired: Desired, obstacle: Callable[[Verb], Awaitable[Result | None]]) -> Performed | None:
         async def job(plan: Plan, release: Release | None) -> Job:
             deployer = deploy.Deployer(desired, plan.action, self.target, self.journal, self.executor.helm)
@@ -119,7 +130,7 @@ class Converger:
             )
         # The record may have been deleted just now, and then the watch will say so.
         if plan == Plan(Action.NONE) and (record := await self.target.deployed_record()):
-            self.journal.add(Deployed(record.versions))
+            self.journal.add(Deployed(record.versions, desired.skipped))
         # rukpak accepted such keys, so they cannot be an error.
         if performed and (unknown := sorted(desired.spec.config.model_extra or ())):
             message = f"spec.config.{unknown[0]} has no effect; chart values go under spec.config.values"

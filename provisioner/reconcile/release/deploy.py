@@ -10,6 +10,7 @@ from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.plan import Action
 from provisioner.api.release import DIGEST, SECRET_VALUES, Record, Release, own_labels
+from provisioner.api.spec import Spec
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import METADATA
 from provisioner.formats.bundle import Prepared
@@ -33,6 +34,24 @@ def dry_run_request(desired: Desired, chart: Prepared, *, upgrade: bool) -> rend
     return render.Request(
         desired.name, spec.install_namespace, chart.path, desired.values, upgrade, brings_crds, spec.adopt.enabled
     )
+
+
+async def prepare_namespace(spec: Spec, target: Target) -> None:
+    """Create installNamespace if the spec allows. Raise if it, or the bundle's account, is not there."""
+    account = spec.service_account_name
+    creator = target.cluster if spec.create_namespace else None
+    try:
+        await namespaces.require(target.own, target.namespace, creator)
+    except ProvisionerError as error:
+        if holder := await terminating.what_holds_namespace(target.namespace, target):
+            raise ProvisionerError(str(error).removesuffix(".") + holder) from error
+        raise
+    path = f"/api/v1/namespaces/{target.namespace}/serviceaccounts/{account}"
+    if account and not await target.own.get(path, accept=METADATA):
+        raise ProvisionerError(
+            f'spec.serviceAccountName: there is no ServiceAccount "{account}" in the namespace {target.namespace}; '
+            "create it."
+        )
 
 
 class Deployer:
@@ -74,25 +93,9 @@ class Deployer:
             deleter.guard(Occasion.DROPPED),
             NewRevision(number, partial(self._admit, previous)),
             any_obstacle,
-            self._prepare,
+            partial(prepare_namespace, self._spec, self._target),
             deleter=deleter,
         )
-
-    async def _prepare(self) -> None:
-        target, account = self._target, self._spec.service_account_name
-        creator = target.cluster if self._spec.create_namespace else None
-        try:
-            await namespaces.require(target.own, target.namespace, creator)
-        except ProvisionerError as error:
-            if holder := await terminating.what_holds_namespace(target.namespace, target):
-                raise ProvisionerError(str(error).removesuffix(".") + holder) from error
-            raise
-        path = f"/api/v1/namespaces/{target.namespace}/serviceaccounts/{account}"
-        if account and not await target.own.get(path, accept=METADATA):
-            raise ProvisionerError(
-                f'spec.serviceAccountName: there is no ServiceAccount "{account}" in the namespace {target.namespace}; '
-                "create it."
-            )
 
     async def _run(self, release: Release | None, labels: dict[str, str], helm: HelmCommand) -> None:
         desired = self._desired

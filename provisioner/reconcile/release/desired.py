@@ -1,5 +1,6 @@
 """From a spec to what should be installed. The controller and `kubectl bundle diff` both come this way."""
 
+import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -7,12 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from provisioner import threads
+from provisioner.api.backoff import Backoff
 from provisioner.api.errors import ContentError, ProvisionerError
 from provisioner.api.plan import wanted_digest
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec
 from provisioner.api.values import Layer, check_limits, weight
-from provisioner.cluster.client import refusal_of
+from provisioner.cluster.client import Cluster, refusal_of
 from provisioner.formats import bundle
 from provisioner.reconcile.known_secrets import KnownSecrets
 from provisioner.reconcile.results import Fetched, FetchFailed, Fetching, Loaded, LoadFailed, Result, Warned
@@ -29,6 +31,7 @@ class Desired:
     values: list[Layer]
     digest: str  # Of the files and the values. Helm runs only if the release has another.
     files: Callable[[], AbstractAsyncContextManager[Path]]  # Their folder, which stays in the cache during the block.
+    skipped: tuple[str, ...] = ()  # A sentence for each optional entry of valuesFrom that gave nothing.
 
     async def chart(self, scratch: Path) -> bundle.Prepared:
         """Call it while the files are held. The chart may be written into `scratch`."""
@@ -54,18 +57,20 @@ class Resolver:
     ) -> None:
         """A fetch that takes longer than `patience` goes on in the background, and then calls `wake`."""
         self.follower = Follower(fetcher, wake, patience)
-        self.values_from: set[tuple[str, str]] = set()
+        self.values_from: set[tuple[str, str]] = set()  # Those in the system namespace.
         self._context = fetcher.context
         self._secrets = secrets
         self._loaded: tuple[str, Versions] | None = None  # By the digest of the files.
         self._checked: int | None = None  # The hash of the values that are known to be within the limits.
         self._warned: tuple[int, Warned] | None = None  # By the hash of the files and the values.
+        self._refusals = Backoff(first=1, longest=15)
 
-    async def read_values(self, spec: Spec) -> list[Layer] | ProvisionerError:
-        """The redactor then knows the secret ones, whatever happens next."""
-        self.values_from = {entry.reference for entry in spec.config.values_from}
+    async def read_values(self, spec: Spec, cluster: Cluster) -> values.Values | ProvisionerError:
+        """`cluster` has the bundle's rights. The redactor then knows the secret values, whatever happens next."""
+        self.values_from = {entry.reference for entry in spec.config.values_from if not entry.namespace}
         try:
-            layers = await values.read(spec.config, self._context)
+            given = await values.collect(spec.config, self._context, values.Home(spec.install_namespace, cluster))
+            layers = given.layers
             if spec.config.values_from:
                 await self._secrets.learn_values(layers)
             if self._checked != (key := hash(tuple(layers))):
@@ -73,10 +78,11 @@ class Resolver:
                 self._checked = key
         except ProvisionerError as error:
             return refusal_of(error)
-        return layers
+        self._refusals.reset()
+        return given
 
-    async def resolve(self, name: str, spec: Spec, generation: int = 0) -> Resolution:
-        layers = await self.read_values(spec)
+    async def resolve(self, name: str, spec: Spec, cluster: Cluster, generation: int = 0) -> Resolution:
+        given = await self.read_values(spec, cluster)
         source, digest = await self._fetch(spec, generation)
         if digest is None:
             return Resolution((source,))
@@ -89,10 +95,13 @@ class Resolver:
             return Resolution((source, LoadFailed(str(error))), problem=error)
         versions = self._loaded[1]
         results = (source, Loaded(versions))
-        if isinstance(layers, ProvisionerError):
-            return Resolution(results, problem=layers, versions=versions)
-        desired = Desired(name, spec, versions, layers, wanted_digest(digest, layers), files)
-        return Resolution((*results, await self._unknown_values(desired)), desired, versions=versions)
+        if isinstance(given, ProvisionerError):
+            again_in = self._refusals.failed(time.monotonic()) if isinstance(given, values.Refused) else None
+            return Resolution((*results, Result(again_in=again_in)), problem=given, versions=versions)
+        layers = given.layers
+        desired = Desired(name, spec, versions, layers, wanted_digest(digest, layers), files, tuple(given.skipped))
+        warned = Warned("values", (*given.warnings, *(await self._unknown_values(desired)).lines))
+        return Resolution((*results, warned), desired, versions=versions)
 
     async def _unknown_values(self, desired: Desired) -> Warned:
         if not desired.values or desired.spec.health.warnings == "Ignore":

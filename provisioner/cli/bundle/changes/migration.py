@@ -42,6 +42,7 @@ class Plan:
     kept_values: list[str] = field(default_factory=list)  # Only their keys, here and below.
     overridden_values: list[str] = field(default_factory=list)
     holds_values: bool = False  # Whether some of the release's were written into the manifest.
+    skipped: list[str] = field(default_factory=list)  # Optional entries of valuesFrom.
 
 
 async def make(renderer: Renderer, manifest: Object, live: Object | None, old_objects: list[Object] | None) -> Plan:
@@ -70,6 +71,7 @@ async def _make(
         await _keep_values(renderer, bundle, by_hand, plan, redact)
         bundle = Bundle(await dry_run.apply(cluster, plan.manifest, live))
     rendered = await renderer.render(bundle.name, bundle.spec, redact, upgrade=bool(release and release.ever_deployed))
+    plan.skipped = [redact(line) for line in rendered.skipped]
     chart = await survey.rendered(rendered.output.documents)
     for each in chart:
         if each.live:
@@ -114,7 +116,9 @@ async def _keep_values(renderer: Renderer, bundle: Bundle, by_hand: ByHand, plan
                 raise ProvisionerError("not a YAML mapping")
         except ProvisionerError as error:
             raise ProvisionerError(f"spec.config.values is {error}; correct it.") from None
-    layers = await values.read(bundle.spec.config.model_copy(update={"values": given}), renderer.fetcher.context)
+    config = bundle.spec.config.model_copy(update={"values": given})
+    home = values.Home(bundle.spec.install_namespace, renderer.cluster)
+    layers = (await values.collect(config, renderer.fetcher.context, home)).layers
     wanted, own = live_release.merged(layers), live_release.merged(inline_layers(given))
     kept = kept_values.unset(by_hand.values, wanted)
     plan.kept_values = lost_keys(kept, {})

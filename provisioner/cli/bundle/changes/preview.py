@@ -80,6 +80,7 @@ async def _compare_objects(renderer: Renderer, bundle: Bundle, secrets: Secrets,
     release, deployed = await _read_release(cluster, bundle, secrets)
     upgrade = release is not None and release.ever_deployed
     rendered = await renderer.render(bundle.name, spec, secrets, upgrade=upgrade)
+    result.notes += map(secrets, rendered.skipped)
     if release and release.matches(rendered.digest):
         return  # The controller would not run Helm, so a template's random text or a `lookup` changes nothing.
 

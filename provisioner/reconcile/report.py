@@ -73,7 +73,7 @@ class _Draft:
         self._holds: list[found.Held] = []
         self._health: found.Healthy | found.Unhealthy | None = None
         self._trigger = found.Triggered("")
-        self._serving = ""
+        self._serving = self._skipped = ""
         self._is_complete = self._has_acted = False
         self._heeds_warnings = True
         self._revision = previous.release.revision if previous.release else 0  # The one whose health is examined.
@@ -88,6 +88,8 @@ class _Draft:
                 self._set(HAS_VALID_BUNDLE, True, "BundleLoaded", public=f"Loaded {result.versions}")
             case found.LoadFailed():
                 self._set(HAS_VALID_BUNDLE, False, "BundleLoadFailed", result.cause)
+            case found.ValuesSkipped():
+                self._skipped = "\n".join(result.lines)
             case found.Triggered():
                 self._trigger = result
             case found.Running():
@@ -99,7 +101,7 @@ class _Draft:
             case found.Locked():
                 self._locked(result)
             case found.Deployed():
-                self._deployed(result.versions, result.skipped)
+                self._deployed(result.versions)
             case found.Idle():
                 self._idle(result.deployed)
             case found.RolledBack():
@@ -216,6 +218,7 @@ class _Draft:
             self._rollback("The rollback to revision {} failed: ", failure.cause)
         elif failure.versions:
             cause, _, details = self._subject.redact(failure.cause).partition("\n")  # A secret may have line breaks.
+            details = "\n".join(filter(None, [details, self._subject.redact(self._skipped)]))
             message = _message(INSTALLED, cause.rstrip("."), f" ({failure.versions})", details)
             self._conditions[INSTALLED] = Condition(False, f"{failure.verb}Failed", message, self._subject.generation)
         else:
@@ -228,10 +231,10 @@ class _Draft:
         )
         self._set(INSTALLED, None, _DOING[lock.verb], public=message)
 
-    def _deployed(self, versions: Versions, skipped: Sequence[str]) -> None:
+    def _deployed(self, versions: Versions) -> None:
         self._revision = versions.revision
         message = installed_message(self._subject.name, versions)
-        self._set(INSTALLED, True, "InstallationSucceeded", public=message, details="\n".join(skipped))
+        self._set(INSTALLED, True, "InstallationSucceeded", public=message, details=self._skipped)
         log = self._conditions.get(HELM_LOG)
         if log is None or log.status is None:  # The controller ended between Helm's success and the next write.
             verb = log.reason if log else "Upgrade" if versions.revision > 1 else "Install"

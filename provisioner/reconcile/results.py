@@ -62,6 +62,11 @@ class LoadFailed(Result):
     cause: str
 
 
+@dataclass(frozen=True)
+class ValuesSkipped(Result):
+    lines: tuple[str, ...]  # A sentence for each optional entry of valuesFrom that gave nothing.
+
+
 # The release.
 
 
@@ -118,7 +123,6 @@ class Locked(Result):
 @dataclass(frozen=True)
 class Deployed(Result):
     versions: Versions
-    skipped: tuple[str, ...] = ()  # A sentence for each optional entry of valuesFrom that gave nothing.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from provisioner.api.bundle_status import BundleStatus, HistoryEntry
 from provisioner.api.names import RETRY
 from provisioner.api.readiness import is_true
 from provisioner.api.release import DIGEST, Release
-from provisioner.api.spec import Bundle
+from provisioner.api.spec import Bundle, ValuesReference
 from provisioner.api.status import INSTALLED
 from provisioner.api.text import some_of
 from provisioner.reconcile.journal import Journal
@@ -29,6 +29,7 @@ class _Inputs:
     generation: int
     files: str
     parts: dict[str, int]  # Hashes, by the name that the history gives them.
+    contents: dict[ValuesReference, int]  # By the whole entry, so that an edit of it is not put down to its object.
 
 
 class TriggerState:
@@ -83,15 +84,15 @@ def _inputs(bundle: Bundle, desired: Desired, status: BundleStatus) -> _Inputs:
         "spec.config.valuesFrom": hash(tuple(entry.model_dump_json() for entry in config.values_from)),
         "spec.config.values": hash(texts.get("spec.config.values")),
     }
-    for index, entry in enumerate(config.values_from):  # One that was skipped has no layer.
-        parts[entry.object_name] = hash((parts.get(entry.object_name), texts.get(entry.layer_name(index))))
-    return _Inputs(bundle.generation, (status.resolved_source or {}).get("digest", ""), parts)
+    contents = {entry: hash(texts.get(entry.layer_name(index))) for index, entry in enumerate(config.values_from)}
+    return _Inputs(bundle.generation, (status.resolved_source or {}).get("digest", ""), parts, contents)
 
 
 def _changes(before: _Inputs, after: _Inputs, new_content: str) -> list[str]:
     names = [name for name, content in after.parts.items() if before.parts.get(name, content) != content]
     has_moved = before.files != after.files and "spec.source" not in names
-    return [new_content] * has_moved + [f"{name} changed" for name in names]
+    names += [entry.object_name for entry, now in after.contents.items() if before.contents.get(entry, now) != now]
+    return [new_content] * has_moved + [f"{name} changed" for name in dict.fromkeys(names)]
 
 
 def _changes_while_away(

@@ -109,6 +109,19 @@ def test_the_spec_and_its_secrets_win_and_the_plan_says_what_changes(api, plugin
         assert [row.split()[0] for row in plan[section]] == [kind]
 
 
+def test_a_teams_secret_provides_one_value_and_is_advised_for_the_rest(api, plugin, bundle, by_hand):
+    by_hand("--set", f"db.password={PASSWORD},db.user=app")
+    secret = {"name": "db", "namespace": bundle.namespace}
+    api.apply({"kind": "Secret", "metadata": secret, "stringData": {"password": PASSWORD}})
+    entries = [{"secret": secret, "key": "password", "targetPath": "db.password"}, {"secret": secret, "optional": True}]
+    result = migrate(plugin, bundle.define(CHART, config={"valuesFrom": entries}), "-o", "json")
+    plan = json.loads(result.stdout)
+    assert (plan["keptValues"], plan["overriddenValues"]) == (["db.user"], []) and PASSWORD not in result.stdout
+    assert f"[{{secret: {{name: {bundle.name}-values, namespace: {bundle.namespace}}}}}]" in plan["warning"]
+    assert SYSTEM_NAMESPACE not in plan["warning"]
+    assert "Skipped the optional spec.config.valuesFrom[1]" in result.stderr
+
+
 def test_diff_and_migrate_from_a_file_name_the_values_that_would_be_lost(plugin, bundle, by_hand, tmp_path):
     by_hand("--set", f"db.password={PASSWORD}")
     (tmp_path / "old.yaml").write_text("")

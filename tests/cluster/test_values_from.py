@@ -114,8 +114,11 @@ def test_an_entry_with_a_namespace_is_read_as_the_account_even_in_the_system_nam
 
 def test_an_optional_entry_comes_and_goes_in_plain_sight(api, bundle, controller):
     entries = [own(bundle, "configMap", key="greeting", targetPath="greeting", optional=True)]
-    bundle.apply(chart(CONFIG), config={"valuesFrom": entries}).wait("Ready")
     skipped = f'Skipped the optional spec.config.valuesFrom[0]: the ConfigMap "{bundle.name}" does not exist'
+    bundle.apply(chart(CONFIG, notes='{{ required "no greeting" .Values.greeting }}'), config={"valuesFrom": entries})
+    bundle.wait("Installed", "False", saying=["no greeting", skipped])
+    assert skipped in Plugin(api.sandbox)("diff", "-f", "-", stdin=json.dumps(bundle.manifest()), code=2).stderr
+    bundle.apply(chart(CONFIG)).wait("Ready")
     assert skipped in bundle.installed(revision=1) and not bundle.condition("Warning")
     assert skipped in Plugin(api.sandbox)("status", bundle.name).stdout
 
@@ -128,6 +131,7 @@ def test_an_optional_entry_comes_and_goes_in_plain_sight(api, bundle, controller
     entries[0]["targetPath"] = "greting"
     bundle.apply().wait("Warning", saying="valuesFrom[0].targetPath: the chart does not know the key `greting`")
     bundle.installed(revision=3)
+    assert last_trigger(bundle) == "spec.config.valuesFrom changed"
     api.delete("ConfigMap", bundle.name, bundle.namespace)
     assert skipped in bundle.installed(revision=4)
 

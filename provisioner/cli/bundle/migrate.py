@@ -57,7 +57,7 @@ async def migrate(
     for line in plan.skipped:
         session.note(line)
     if plan.holds_values and (session.as_json or not plan.problems):
-        advice = _about_passwords(name, namespace, system_namespace)
+        advice = _about_passwords(name, namespace, None if plan.is_a_teams else system_namespace)
         session.note("\n".join(advice))
         warnings += advice
     sections = {
@@ -86,10 +86,12 @@ async def migrate(
     return int(bool(plan.problems))
 
 
-def _about_passwords(name: str, namespace: str, system_namespace: str) -> list[str]:
+def _about_passwords(name: str, namespace: str, system_namespace: str | None) -> list[str]:
+    """Without `system_namespace`, the Secret is to be in the release's own."""
+    secret = f"name: {name}-values" + ("" if system_namespace else f", namespace: {namespace}")
     return [
         "The output holds the release's values in plain text, and they may be passwords. To keep them in a Secret, run",
         f"`helm get values {name} -n {namespace} -o yaml | kubectl create secret generic {name}-values "
-        f"-n {system_namespace} --from-file=values.yaml=/dev/stdin`,",
-        f"add `valuesFrom: [{{secret: {{name: {name}-values}}}}]` to spec.config in your own file, and migrate again.",
+        f"-n {system_namespace or namespace} --from-file=values.yaml=/dev/stdin`,",
+        f"add `valuesFrom: [{{secret: {{{secret}}}}}]` to spec.config in your own file, and migrate again.",
     ]

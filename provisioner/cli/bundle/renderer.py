@@ -74,7 +74,11 @@ class Renderer:
             except TimeoutError:
                 limit = format_duration(spec.timeout)
                 raise ProvisionerError(f"Helm did not render the chart within {limit} (spec.timeout).") from None
-        return Rendered(desired.versions, desired.digest, output, chart.definitions, desired.values, desired.skipped)
+            except ProvisionerError as error:
+                if not resolution.skipped:
+                    raise
+                raise ProvisionerError(" ".join([f"{str(error).rstrip('.')}.", *resolution.skipped])) from None
+        return Rendered(desired.versions, desired.digest, output, chart.definitions, desired.values, resolution.skipped)
 
     async def _dry_run(self, request: Request, redactor: Redactor) -> Rendering:
         """Through a gateway, which alone can see the Secrets that the chart looks up."""

@@ -130,7 +130,7 @@ class Converger:
             )
         # The record may have been deleted just now, and then the watch will say so.
         if plan == Plan(Action.NONE) and (record := await self.target.deployed_record()):
-            self.journal.add(Deployed(record.versions, desired.skipped))
+            self.journal.add(Deployed(record.versions))
         # rukpak accepted such keys, so they cannot be an error.
         if performed and (unknown := sorted(desired.spec.config.model_extra or ())):
             message = f"spec.config.{unknown[0]} has no effect; chart values go under spec.config.values"

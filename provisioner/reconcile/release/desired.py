@@ -17,7 +17,16 @@ from provisioner.api.values import Layer, check_limits, weight
 from provisioner.cluster.client import Cluster, refusal_of
 from provisioner.formats import bundle
 from provisioner.reconcile.known_secrets import KnownSecrets
-from provisioner.reconcile.results import Fetched, FetchFailed, Fetching, Loaded, LoadFailed, Result, Warned
+from provisioner.reconcile.results import (
+    Fetched,
+    FetchFailed,
+    Fetching,
+    Loaded,
+    LoadFailed,
+    Result,
+    ValuesSkipped,
+    Warned,
+)
 from provisioner.sources import values
 from provisioner.sources.fetcher import Fetcher
 from provisioner.sources.follower import PATIENCE, Follower
@@ -31,7 +40,6 @@ class Desired:
     values: list[Layer]
     digest: str  # Of the files and the values. Helm runs only if the release has another.
     files: Callable[[], AbstractAsyncContextManager[Path]]  # Their folder, which stays in the cache during the block.
-    skipped: tuple[str, ...] = ()  # A sentence for each optional entry of valuesFrom that gave nothing.
 
     async def chart(self, scratch: Path) -> bundle.Prepared:
         """Call it while the files are held. The chart may be written into `scratch`."""
@@ -47,6 +55,10 @@ class Resolution:
     desired: Desired | None = None
     problem: ProvisionerError | None = None  # The files or the values cannot be installed.
     versions: Versions | None = None
+
+    @property
+    def skipped(self) -> tuple[str, ...]:
+        return next((result.lines for result in self.results if isinstance(result, ValuesSkipped)), ())
 
 
 class Resolver:
@@ -99,9 +111,9 @@ class Resolver:
             again_in = self._refusals.failed(time.monotonic()) if isinstance(given, values.Refused) else None
             return Resolution((*results, Result(again_in=again_in)), problem=given, versions=versions)
         layers = given.layers
-        desired = Desired(name, spec, versions, layers, wanted_digest(digest, layers), files, tuple(given.skipped))
+        desired = Desired(name, spec, versions, layers, wanted_digest(digest, layers), files)
         warned = Warned("values", (*given.warnings, *(await self._unknown_values(desired)).lines))
-        return Resolution((*results, warned), desired, versions=versions)
+        return Resolution((*results, ValuesSkipped(tuple(given.skipped)), warned), desired, versions=versions)
 
     async def _unknown_values(self, desired: Desired) -> Warned:
         if not desired.values or desired.spec.health.warnings == "Ignore":

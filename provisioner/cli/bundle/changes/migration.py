@@ -43,6 +43,7 @@ class Plan:
     overridden_values: list[str] = field(default_factory=list)
     holds_values: bool = False  # Whether some of the release's were written into the manifest.
     skipped: list[str] = field(default_factory=list)  # Optional entries of valuesFrom.
+    is_a_teams: bool = False  # It has an account or values of its own, so its author may have no other namespace.
 
 
 async def make(renderer: Renderer, manifest: Object, live: Object | None, old_objects: list[Object] | None) -> Plan:
@@ -61,6 +62,7 @@ async def _make(
     spec, cluster = manifest.get("spec") or {}, renderer.cluster
     plan = Plan({**manifest, "spec": {**spec, "adopt": {**(spec.get("adopt") or {}), "enabled": True}}})
     bundle = Bundle(await dry_run.apply(cluster, plan.manifest, live))
+    plan.is_a_teams = bool(bundle.user) or any(entry.namespace for entry in bundle.spec.config.values_from)
     survey = Survey(cluster, Discovery(cluster), bundle.name, bundle.spec.install_namespace)
     release = await Records(cluster, survey.namespace, bundle.name).release()
     if old_objects is None:

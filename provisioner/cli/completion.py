@@ -18,6 +18,9 @@ _WHOLE_WORDS_IN_BASH = """
 complete -o nosort -F %(complete_func)s_of_whole_words %(prog_name)s
 """
 
+# Left alone, click's script turns `--output=j` into `json`.
+_KEEP_THE_FLAG_IN_ZSH = ("compadd -U", "compset -P 1 '--*='; compadd")
+
 
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
@@ -38,6 +41,6 @@ def completion(shell: str) -> None:
     for program in PROGRAMS:
         # A script holds only the program's name, and asks the program for the rest.
         script = dialect(click.Command(program), {}, program, f"_{program.upper().replace('-', '_')}_COMPLETE")
-        click.echo(script.source())
+        click.echo(script.source().replace(*_KEEP_THE_FLAG_IN_ZSH))
         if shell == "bash":
             click.echo(_WHOLE_WORDS_IN_BASH % script.source_vars())

@@ -6,8 +6,10 @@ import sys
 
 import click
 import pytest
+from click.testing import CliRunner
 
 from provisioner.cli.bundle.main import plugin
+from provisioner.cli.completion import PROGRAMS, completion
 from tests.support import logins
 from tests.support.completion import tab_in_bash
 
@@ -61,6 +63,11 @@ def test_bash_completes_all_three_programs(tmp_path):
     }
     environment = {**os.environ, "PATH": f"{logins.PROGRAMS}:{os.environ['PATH']}"}
     assert tab_in_bash("source <(provisioner completion bash)", lines, environment, tmp_path) == lines
+
+
+def test_our_correction_still_finds_its_place_in_clicks_script_for_zsh():
+    script = CliRunner().invoke(completion, ["zsh"]).stdout
+    assert script.count("compset -P") == script.count("compadd") == len(PROGRAMS)
 
 
 @pytest.mark.parametrize(

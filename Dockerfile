@@ -1,15 +1,35 @@
-# One image for the controller and the driver, with Helm.
-ARG BASE=python:3.11-slim-trixie
+# One image for the controller and the driver. `make image` builds it; see docs/releases.md.
+ARG BASE=docker.io/library/python:3.11-slim-trixie
 
-FROM ${BASE} AS build
+# The optional secret `ca` holds the authorities that downloads trust, as behind a proxy. It stays out of the image.
+FROM ${BASE} AS tools
+ENV PIP_CERT=/etc/ssl/certs/ca-certificates.crt SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt PIP_NO_CACHE_DIR=1
+RUN python -m venv /opt/tools && python -m venv --without-pip /opt/venv
 WORKDIR /source
-COPY . .
-RUN python -m venv /opt/venv \
-    && /opt/venv/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+# A stage of its own, so that a new version number does not install the libraries anew.
 # py-rattler only downloads Helm, so the image does without it.
-RUN helm="$(/opt/venv/bin/python -I -c 'from provisioner import binaries; print(binaries.helm())')" \
+FROM tools AS requirements
+COPY pyproject.toml .
+RUN python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
+    | grep -v '^py-rattler' > requirements.txt
+
+FROM tools AS libraries
+COPY constraints.txt .
+COPY --from=requirements /source/requirements.txt .
+COPY provisioner/binaries.py provisioner/
+COPY provisioner/api/errors.py provisioner/api/
+RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
+    /opt/tools/bin/pip --python /opt/venv/bin/python install --constraint constraints.txt --requirement requirements.txt \
+    && /opt/tools/bin/pip install --constraint constraints.txt py-rattler \
+    && helm="$(XDG_CACHE_HOME=/downloads /opt/tools/bin/python -c 'from provisioner import binaries; print(binaries.helm())')" \
     && install -m 755 "$helm" /usr/local/bin/helm \
-    && /opt/venv/bin/pip uninstall --yes py-rattler pip
+    && rm -r /downloads
+
+FROM tools AS project
+COPY . .
+RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
+    /opt/tools/bin/pip --python /opt/venv/bin/python install --no-deps --root /project --no-warn-script-location .
 
 FROM ${BASE}
 # The base has no .pyc files, and on a read-only root file system Python would compile on every start.
@@ -17,11 +37,12 @@ FROM ${BASE}
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git openssh-client \
     && rm -rf /var/lib/apt/lists/* \
-    && python -m compileall -q -x '/(test|tests|site-packages)/' /usr/local/lib \
+    && python -m compileall -q -x '/(test|tests|site-packages)/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')" \
     && groupadd --gid 65532 nonroot \
     && useradd --uid 65532 --gid 65532 --home-dir /tmp --no-create-home --no-log-init nonroot
-COPY --from=build /usr/local/bin/helm /usr/local/bin/helm
-COPY --from=build /opt/venv /opt/venv
+COPY --from=libraries /usr/local/bin/helm /usr/local/bin/helm
+COPY --from=libraries /opt/venv /opt/venv
+COPY --from=project /project/opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1
 USER 65532:65532
 ENTRYPOINT ["provisioner"]

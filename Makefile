@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 HELM = "$$($(BIN)/python -c 'from provisioner import binaries; print(binaries.helm())')"
 OUTPUT ?= install.yaml
+PUBLISH := $(BIN)/python -m provisioner.cli.publish
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-versions quick lint install install.yaml benchmark fuzz pins protos crd
+.PHONY: demo test test-versions quick lint install install.yaml image release benchmark fuzz pins protos crd config
 
 demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway cluster
 	@$(BIN)/provisioner sandbox demo
@@ -39,6 +40,13 @@ install.yaml: $(INSTALLED) ## Render the driver's chart for `kubectl apply`; VAL
 	umask 077 && $(HELM) template dra-driver-cpu bundles/dra-driver-cpu --namespace kube-system \
 		$(if $(VALUES),--values $(VALUES)) > $(OUTPUT)
 
+# make hands BASE and REGISTRY on in the environment, so no shell ever reads them.
+image: $(INSTALLED) ## Build the image; BASE=IMAGE or BASE=debootstrap chooses what it starts from
+	@$(PUBLISH) image
+
+release: $(INSTALLED) ## Push the image and both charts to REGISTRY=host/path, and write dist/
+	@$(PUBLISH) release
+
 benchmark: $(INSTALLED) ## Measure, on real clusters; ONLY=driver picks one part
 	$(BIN)/python -m tests.benchmark $(ONLY)
 
@@ -46,8 +54,8 @@ fuzz: $(INSTALLED) ## Fuzz each of our parsers for ten minutes; ONLY=archives pi
 	$(BIN)/python -m pip install --quiet atheris
 	$(BIN)/python -m tests.fuzz $(ONLY)
 
-crd: $(INSTALLED) ## Regenerate config/crd/ from the types in provisioner/api/
-	$(BIN)/python -m provisioner.cli.write_crds
+config crd: $(INSTALLED) ## Regenerate the CRD from the types, the charts' versions, and config/ from the chart
+	$(PUBLISH) config
 
 protos: $(INSTALLED) ## Regenerate the protobuf stubs
 	$(BIN)/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. driver/protos/*.proto provisioner/helm/protos/*.proto

@@ -26,7 +26,7 @@ spec:
     resourceClaimTemplateName: one-cpu
   containers:
   - name: main
-    image: localhost/busybox:1  # The sandbox's image. Elsewhere, use any with a shell.
+    image: busybox:1
     command: [sh, -c, "grep Cpus_allowed_list /proc/self/status; exec sleep 2147483647"]
     resources:
       claims:

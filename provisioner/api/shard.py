@@ -1,10 +1,13 @@
-"""The part of the bundles that one controller serves, chosen by a label selector as kubectl's -l takes it."""
+"""The part of the bundles that one controller serves, by class, and by a label selector as kubectl takes it."""
 
 import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from provisioner.api.names import CLASSES, Object
+
+_CLASS_PREFIX = "core-rukpak-io-"
 _KEY, _VALUE = r"[A-Za-z0-9][\w./-]*", r"[\w.-]*"
 _TERM = re.compile(
     rf"(?P<absent>!)?\s*(?P<key>{_KEY})(?:\s*(?P<sign>==?|!=)\s*(?P<one>{_VALUE})|\s+(?P<word>in|notin)\s*\((?P<many>[\w.,\s-]+)\))?"
@@ -21,6 +24,7 @@ class _Term:
 @dataclass(frozen=True)
 class Shard:
     terms: tuple[_Term, ...] = ()
+    classes: tuple[str, ...] = ()  # As `parse_classes` gives them. With none, all of ours.
 
     @classmethod
     def parse(cls, text: str) -> "Shard":
@@ -37,11 +41,24 @@ class Shard:
     @property
     def name(self) -> str:
         """Of its Lease and its Deployment. Stored, and the same for every spelling of one selector."""
-        text = ";".join(f"{each.key} {each.values} {each.negated}" for each in self.terms)
+        text = ";".join([*(f"{term.key} {term.values} {term.negated}" for term in self.terms), *self.classes])
         return "bundle-provisioner" + (f"-{hashlib.sha256(text.encode()).hexdigest()[:8]}" if text else "")
+
+    def includes(self, bundle: Object) -> bool:
+        name = bundle["spec"]["provisionerClassName"].removeprefix(_CLASS_PREFIX)
+        return (not self.classes or name in self.classes) and self.serves(bundle["metadata"].get("labels", {}))
 
     def serves(self, labels: Mapping[str, str]) -> bool:
         return all(
             (each.key in labels and (not each.values or labels[each.key] in each.values)) != each.negated
             for each in self.terms
         )
+
+
+def parse_classes(text: str) -> tuple[str, ...]:
+    """Short names, in order. All of ours are the same as no choice, and so share its Lease."""
+    known = [name.removeprefix(_CLASS_PREFIX) for name in CLASSES]
+    chosen = {name.removeprefix(_CLASS_PREFIX) for name in text.lower().replace(",", " ").split()}
+    if unknown := sorted(chosen.difference(known)) or ([] if chosen else [text]):
+        raise ValueError(f"{unknown[0]!r} is not a provisioner class; choose from {', '.join(known)}")
+    return () if len(chosen) == len(known) else tuple(sorted(chosen))

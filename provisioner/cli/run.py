@@ -3,13 +3,14 @@
 import asyncio
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import click
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import SYSTEM_NAMESPACE
-from provisioner.api.shard import Shard
+from provisioner.api.shard import Shard, parse_classes
 from provisioner.helm.limits import MEMORY_MIB, MOST_HOOK_WAITS
 from provisioner.notify.secret_name import NAME_A_SECRET, is_secret_name
 from provisioner.sources.limits import MIB, Limits
@@ -33,6 +34,10 @@ def duration(text: str) -> float:
 
 def shard(text: str) -> Shard:
     return Shard.parse(text)
+
+
+def classes(text: str) -> tuple[str, ...]:
+    return parse_classes(text)
 
 
 def secret_name(text: str) -> str:
@@ -67,6 +72,7 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
 )
 @option("--leader-elect/--no-leader-elect", default=True, help="Work only while holding a Lease.")
 @option("--shard-selector", type=shard, metavar="SELECTOR", default="", help="Serve only bundles with these labels.")
+@option("--classes", type=classes, metavar="LIST", help="Serve only these of helm, plain and registry. Default: all.")
 @option("--require-service-account", is_flag=True, help="Refuse bundles without spec.serviceAccountName.")
 @option("--notify-secret", type=secret_name, metavar="NAME", help="Notify the URLs in this Secret for every bundle.")
 @option("--shutdown-grace", type=duration, metavar="DURATION", default="45s", help="For running actions, on SIGTERM.")
@@ -84,6 +90,7 @@ def run(
     max_files: int,
     fetch_timeout: float,
     cache_mib: int,
+    classes: tuple[str, ...] | None = None,
     **options: Any,
 ) -> None:
     """Run the controller. It logs one JSON object per line to standard output."""
@@ -95,7 +102,8 @@ def run(
 
     logs.configure(log_level)
     limits = Limits(max_download_mib * MIB, max_unpacked_mib * MIB, max_files, fetch_timeout, cache_mib * MIB)
-    policy = Policy(shard_selector, require_service_account, options["system_namespace"])
+    served = replace(shard_selector, classes=classes or ())
+    policy = Policy(served, require_service_account, options["system_namespace"])
     try:
         asyncio.run(main.run(main.Options(limits=limits, policy=policy, **options)))
     except Exception as error:

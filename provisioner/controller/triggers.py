@@ -118,7 +118,7 @@ class Triggers:
         metadata = body["metadata"]
         name = metadata["name"]
         self.neighbours.changed(name, None if gone else Node.of(body))
-        if gone or not (Bundle(body).is_ours and self._shard.serves(metadata.get("labels", {}))):
+        if gone or not (Bundle(body).is_ours and self._shard.includes(body)):
             self._wake(name)  # To be forgotten.
             self._seen.pop(name, None)
         elif self._seen.get(name) != (essence := _Essence.of(metadata)) or (

@@ -3,6 +3,7 @@
 import os
 import platform
 import subprocess
+import sysconfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -43,6 +44,38 @@ def package(name: str) -> Path:
     return cached(name, (release(), platform.machine()), download)
 
 
+def program(name: str) -> Path:
+    """The package's program of the same name. It finds its libraries by itself, even with an empty environment."""
+
+    def download(target: Path) -> None:
+        with TemporaryDirectory(dir=target) as work:
+            apt = _Apt(Path(work) / release(), release())
+            apt.unpack([name, *apt.libraries([name]), "patchelf"], target)
+
+    def link(target: Path) -> None:
+        options = ["--force-rpath", "--set-rpath", library_path(root), "--output", str(target / name)]
+        _run(f"{root}/usr/bin/patchelf", *options, f"{root}/usr/bin/{name}")
+
+    root = cached(f"{name}-libraries", (release(), platform.machine()), download)
+    return cached(f"{name}-program", root, link) / name
+
+
+def library_path(root: Path) -> str:
+    """Where the libraries of the packages in `root` are, as LD_LIBRARY_PATH writes it."""
+    return ":".join(f"{root}/{folder}/{sysconfig.get_config_var('MULTIARCH')}" for folder in ("usr/lib", "lib"))
+
+
+def bootstrap(target: Path, names: list[str]) -> None:
+    """Install a minimal system of the host's release, with these packages, into `target`."""
+    root = package("debootstrap")
+    with TemporaryDirectory(dir=target.parent) as work:
+        mirror = _Apt(Path(work) / release(), release()).mirror
+    script = ["env", f"DEBOOTSTRAP_DIR={root}/usr/share/debootstrap", f"{root}/usr/sbin/debootstrap"]
+    options = ["--variant=minbase", f"--include={','.join(names)}", f"--keyring={KEYRING}"]
+    # In a mount namespace, so that an interrupted run leaves no /proc mounted in the folder.
+    _run("unshare", "--mount", *script, *options, release(), str(target), mirror)
+
+
 def busybox(tools: Path) -> Path:
     return next(path for path in (tools / "usr/bin/busybox", tools / "bin/busybox") if path.exists())
 
@@ -50,8 +83,7 @@ def busybox(tools: Path) -> Path:
 def _download(target: Path) -> None:
     with TemporaryDirectory(dir=target) as work:
         own = _Apt(Path(work) / release(), release())
-        libraries = [name for name in own.closure(_TOOLS) if name.startswith("lib") and name not in _C_LIBRARIES]
-        own.unpack([*_TOOLS, *libraries], target / "tools")
+        own.unpack([*_TOOLS, *own.libraries(_TOOLS)], target / "tools")
         own.unpack(_C_LIBRARIES, target / "libc")
         newer = own if release() == _CONTAINERD_RELEASE else _Apt(Path(work) / "newer", _CONTAINERD_RELEASE)
         newer.unpack(["containerd"], target / "tools")
@@ -84,11 +116,12 @@ class _Apt:
         lines = [f"#clear APT::Update::{hook};" for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")]
         lines += [f'{key} "{value}";' for key, value in settings.items()]
         (folder / "apt.conf").write_text("\n".join(lines) + "\n")
-        self._update(suite)
+        self.mirror = self._update(suite)
 
-    def closure(self, names: list[str]) -> list[str]:
+    def libraries(self, names: list[str]) -> list[str]:
         plan = self._get("install", "--simulate", "--no-install-recommends", *names)
-        return [line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")]
+        needed = [line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")]
+        return [name for name in needed if name.startswith("lib") and name not in _C_LIBRARIES]
 
     def unpack(self, names: list[str], target: Path) -> None:
         self._get("download", *names)
@@ -96,13 +129,13 @@ class _Apt:
             _run("dpkg-deb", "--extract", str(package), str(target))
             package.unlink()
 
-    def _update(self, suite: str) -> None:
+    def _update(self, suite: str) -> str:
         problem = ProvisionerError(f"apt has no source for Debian {release()} main; add one under /etc/apt.")
         for mirror in _mirrors():  # Another vendor's source may use the same suite name; the keyring tells.
             (self._folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror} {suite} main\n")
             try:
                 self._get("update", "--error-on=any")
-                return
+                return mirror
             except ProvisionerError as error:
                 problem = error
         raise problem
@@ -122,7 +155,7 @@ def _run(*argv: str, cwd: Path | None = None) -> str:
     result = subprocess.run(argv, cwd=cwd, env={**os.environ, "LC_ALL": "C"}, capture_output=True, text=True)
     if result.returncode:
         raise ProvisionerError(
-            f"Cannot get Debian's packages: {argv[0]} says: {result.stderr.strip()}\n"
+            f"Cannot get Debian's packages: {argv[0]} says: {result.stderr.strip() or result.stdout[-500:]}\n"
             "Check that `apt-get update` works, and that debian-archive-keyring is up to date."
         )
     return result.stdout

@@ -17,6 +17,7 @@ from provisioner.sandbox.oci import Image, Layer, write_layer
 BUSYBOX = "localhost/busybox:1"
 PAUSE = "localhost/pause:1"
 
+_PUBLIC_BUSYBOX = "docker.io/library/busybox:1"  # So that a sample runs both here and on a real cluster.
 _FORMAT = 1  # Raise it when a cached layer is filled differently.
 _DISTRIBUTION = "bundle-provisioner"
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -33,7 +34,7 @@ _UNUSED_BY_PYTHON = [
 
 
 def project_image() -> str:
-    return f"localhost/{_DISTRIBUTION}:{metadata.version(_DISTRIBUTION)}"
+    return assets.local_image()
 
 
 def build(packages: Path, folder: Path, *, progress: bool) -> list[Image]:
@@ -52,7 +53,7 @@ def build(packages: Path, folder: Path, *, progress: bool) -> list[Image]:
     environment = [_PATH, "HOME=/tmp", "PYTHONUNBUFFERED=1", "SSL_CERT_FILE=/usr/local/ssl/cacert.pem"]
     return [
         Image(PAUSE, [base], {"Env": [_PATH], "Entrypoint": ["sleep", str(2**31 - 1)], "User": "65535:65535"}),
-        Image(BUSYBOX, [base], {"Env": [_PATH], "Cmd": ["sh"]}),
+        *(Image(name, [base], {"Env": [_PATH], "Cmd": ["sh"]}) for name in (BUSYBOX, _PUBLIC_BUSYBOX)),
         Image(project_image(), layers, {"Env": environment, "Entrypoint": ["provisioner"], "User": "65532:65532"}),
     ]
 

@@ -5,6 +5,7 @@ import sysconfig
 
 import yaml
 
+from provisioner.sandbox import debian
 from provisioner.sandbox.control_plane import KUBELET_USER, ControlPlane
 from provisioner.sandbox.images import PAUSE
 from provisioner.sandbox.layout import (
@@ -141,7 +142,7 @@ def _with_tools(*argv: str) -> list[str]:
     return [
         "env",
         f"PATH={path}",
-        f"LD_LIBRARY_PATH={TOOLS}/usr/{libraries}:{TOOLS}/{libraries}",
+        f"LD_LIBRARY_PATH={debian.library_path(TOOLS)}",
         f"XTABLES_LIBDIR={TOOLS}/usr/{libraries}/xtables",
         # Through sh, because env takes a program with = in its path for a variable.
         *("sh", "-c", 'exec "$@"', "sh"),

@@ -1,0 +1,1 @@
+"""From a checkout to what users install: the image, the charts and the plain manifests. The Makefile runs this."""

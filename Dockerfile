@@ -42,7 +42,7 @@ RUN apt-get update \
     && useradd --uid 65532 --gid 65532 --home-dir /tmp --no-create-home --no-log-init nonroot
 COPY --from=libraries /usr/local/bin/helm /usr/local/bin/helm
 COPY --from=libraries /opt/venv /opt/venv
-COPY --from=project /project/opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1
 USER 65532:65532
 ENTRYPOINT ["provisioner"]
+COPY --from=project /project/opt/venv /opt/venv

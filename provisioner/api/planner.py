@@ -18,6 +18,7 @@ class Deploy:
     """The goal that the release has this content."""
 
     digest: str
+    outdated: int = 0  # A revision that is to be replaced although it has that digest.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def plan(goal: Goal, situation: Situation) -> Plan:
     if release and (rollback := _standing_rollback(goal, situation, release) or _new_rollback(situation, release)):
         return Plan(_toward_rollback(rollback, release, situation.patience), rollback)
     if isinstance(goal, Deploy):
-        return Plan(tables.plan(goal.digest, release, situation.patience, adopt=spec.adopt.enabled))
+        action = tables.plan(goal.digest, release, situation.patience, adopt=spec.adopt.enabled)
+        is_outdated = action is Action.NONE and release is not None and release.latest.number == goal.outdated
+        return Plan(Action.UPGRADE if is_outdated else action)
     if release and _calls_for_rollback(situation, release):
         return Plan(Action.NONE, lost_revision=status.last_healthy_revision)
     if (

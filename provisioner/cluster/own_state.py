@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Inventory
+from provisioner.api.manifests import Ref
 from provisioner.api.names import API_VERSION, GROUP, KIND, STATE, Object
 from provisioner.api.spec import Bundle
 from provisioner.cluster import namespaces
@@ -18,6 +19,7 @@ class OwnState:
     cluster: Cluster
     system_namespace: str
     bundle: Bundle
+    account: Ref | None = None  # The ServiceAccount that the controller runs as, if it runs in the cluster.
 
     async def read_inventory(self) -> Inventory | None:
         stored = await self.cluster.get(self._path(self._inventory))

@@ -18,8 +18,10 @@ from provisioner import tasks, threads
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.redaction import Redactor
 from provisioner.api.spec import Bundle
+from provisioner.cluster import controller_pod
 from provisioner.cluster.cel import Cel
 from provisioner.cluster.client import Cluster
+from provisioner.cluster.controller_pod import ControllerPod
 from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.lease import Lease
 from provisioner.controller import endpoints, metrics
@@ -106,7 +108,7 @@ async def run(options: Options) -> None:
         gateway = await stack.enter_async_context(Gateway.serve())
         rooms = WaitingRoom(_LINE_PER_SLOT * options.concurrency), WaitingRoom(options.max_waiting)
         pool = HelmPool(helm, Slots(options.concurrency), *rooms, gateway)
-        parts = _Parts(options, cluster, pool, scratch)
+        parts = _Parts(options, cluster, pool, scratch, await controller_pod.own(cluster))
         stack.push_async_callback(parts.close)
         again = asyncio.Event()
         watchers = await parts.triggers.start(lambda: _stop_on_signals(again if stop.is_set() else stop))
@@ -133,13 +135,14 @@ async def run(options: Options) -> None:
 
 
 class _Parts:
-    def __init__(self, options: Options, cluster: Cluster, pool: HelmPool, scratch: Path) -> None:
+    def __init__(self, options: Options, cluster: Cluster, pool: HelmPool, scratch: Path, pod: ControllerPod) -> None:
         cache = Cache(scratch / "sources", options.limits)
         tracked: dict[str, Tracked] = {}
         self._cluster, self._pool, self._cel, self._shard = cluster, pool, Cel(), options.policy.shard.name
-        self._fetcher = Fetcher(Context(cluster, options.system_namespace, options.limits, cache))
+        self._fetcher = Fetcher(Context(cluster, options.system_namespace, options.limits, cache, image=pod.image))
         self._notifier = Notifier(cluster, options.system_namespace, options.notify_secret)
-        self._reconciler = Reconciler(cluster, Discovery(cluster), options.policy, tracked, self._track, self._notifier)
+        policy = replace(options.policy, account=pod.account)
+        self._reconciler = Reconciler(cluster, Discovery(cluster), policy, tracked, self._track, self._notifier)
         self.queue = Queue(self._reconciler.reconcile)
         self.triggers = Triggers(cluster, self._fetcher, tracked, self.queue, options.policy.shard)
         self.triggers.secret_changed = self._notifier.secret_changed

@@ -91,7 +91,7 @@ class Reconciler:
         store = partial(notifications.store_status, bundle)
         journal = Journal(self._cluster, bundle, tracked.secrets.redactor, tracked.unsent, store)
         notifications.observe(bundle, journal.stored)
-        own_state = OwnState(self._cluster.for_a_bundle(), self._policy.system_namespace, bundle)
+        own_state = OwnState(self._cluster.for_a_bundle(), self._policy.system_namespace, bundle, self._policy.account)
         target = Target(own_state, self._discovery, tracked.releases, tracked.inventory, tracked.secrets)
         try:
             if tracked.unsent and journal.has_unstored_facts:  # Nothing is done on the strength of an unstored one.
@@ -118,7 +118,7 @@ class Reconciler:
         return journal.next_wake
 
     def _if_ours(self, body: Object) -> Bundle | None:
-        if not self._policy.shard.serves(body["metadata"].get("labels", {})):
+        if not self._policy.shard.includes(body):
             return None
         body["metadata"].pop("managedFields", None)  # A third of the object, and a thousand may wait for a slot.
         return bundle if (bundle := Bundle(body)).is_ours else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from provisioner import assets
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import HELM_CLASS, PLAIN_CLASS, Object
 from provisioner.api.release import Versions
@@ -12,6 +13,7 @@ from provisioner.api.spec import Spec
 from provisioner.api.values import Layer
 from provisioner.formats import chart, chart_files, packing, plain, registry, subcharts
 from provisioner.formats.keys import unknown
+from provisioner.formats.stamp import Stamp
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Prepared:
 def load(root: Path, name: str, spec: Spec) -> Versions:
     """Check the files, and raise ContentError if they are not a bundle. `root` must be named after its content."""
     versions = _load(root, spec.provisioner_class_name, packing.is_packaged(spec.source))
+    if spec.source.builtin:
+        return replace(versions, chart_version=assets.version(), app_version=versions.app_version and assets.version())
     return versions if versions.chart else replace(versions, chart=name)
 
 
@@ -57,14 +61,23 @@ def unknown_values(root: Path, spec: Spec, values: Sequence[Layer]) -> list[str]
 
 
 @packing.naming_a_full_disk(ProvisionerError)
-def prepare(root: Path, name: str, spec: Spec, values: Sequence[Layer], scratch: Path) -> Prepared:
-    """What Helm is to install. It may be written into `scratch`."""
+def prepare(root: Path, name: str, spec: Spec, values: Sequence[Layer], scratch: Path, image: str = "") -> Prepared:
+    """What Helm is to install. It may be written into `scratch`. `image` is the default of a built-in chart."""
     if spec.provisioner_class_name == HELM_CLASS:
         load(root, name, spec)  # The caller may have checked the same files as those of another type of source.
         folder, packaged = chart.find(root), packing.is_packaged(spec.source)
         definitions = chart_files.definitions(folder, values, packaged)
+        if spec.source.builtin:
+            stamp = Stamp(assets.version(), "" if _names_a_repository(values) else image)
+            return Prepared(stamp.copy(folder, scratch / "chart"), definitions, [])
         return Prepared(folder, definitions, [], packing.archive(root, folder, packaged))
     is_plain = spec.provisioner_class_name == PLAIN_CLASS
     objects = plain.read(root) if is_plain else registry.convert(root, spec.install_namespace)[1]
     plain.write_chart(objects, load(root, name, spec), scratch / "chart")
     return Prepared(scratch / "chart", [], plain.prerequisites(objects))
+
+
+def _names_a_repository(values: Sequence[Layer]) -> bool:
+    """Then the tag is the chart's version, since that repository may not have the controller's digest."""
+    image = subcharts.merged([layer.text.encode() for layer in values]).get("image")
+    return isinstance(image, dict) and "repository" in image

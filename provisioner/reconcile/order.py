@@ -5,7 +5,11 @@ import time
 from provisioner.api.names import COLLECTION, IGNORE_DEPENDENTS
 from provisioner.api.order import WAITING, Graph, Node
 from provisioner.api.spec import Bundle
+from provisioner.api.text import some_of
+from provisioner.cluster import tenancy
 from provisioner.cluster.client import Cluster
+from provisioner.reconcile.journal import Announce
+from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.results import Held, Result, Verb
 
 SETTLE = 1.0  # One `kubectl apply` changes bundles one after another, and the dependency may come last.
@@ -20,6 +24,7 @@ class OrderState:
         self._cluster = cluster
         self._graph = graph
         self._generation, self._changed_at = 0, 0.0
+        self._has_passed_over = False
 
     def notice(self, bundle: Bundle) -> None:
         if bundle.generation != self._generation:
@@ -41,19 +46,30 @@ class OrderState:
         remaining = self._changed_at + SETTLE - time.monotonic()
         return Result(again_in=remaining) if verb == "Upgrade" and bundle.spec.depends_on and remaining > 0 else None
 
-    async def remaining_dependents(self, bundle: Bundle) -> Result | None:
+    async def remaining_dependents(self, bundle: Bundle, announce: Announce) -> Result | None:
         graph = self._graph
         if bundle.spec.deletion_policy == "Orphan" or bundle.annotations.get(IGNORE_DEPENDENTS) == "true":
             return None
         if not (bundle.name in graph.nodes and graph.nodes[bundle.name].deleting):
             return Result(again_in=RECHECK)  # The watch is behind, so it may not have shown every dependent yet.
-        while blockers := graph.blockers(bundle.name):
-            if await self._cluster.get(f"{COLLECTION}/{blockers[0]}"):
-                more = f" and {len(blockers) - _MOST_NAMED} more" if blockers[_MOST_NAMED:] else ""
-                message = (
-                    f"Stays installed until its dependents are gone: {', '.join(blockers[:_MOST_NAMED])}{more}; "
-                    f"to remove it anyway, annotate it with {IGNORE_DEPENDENTS}=true"
-                )
-                return Held("DependentsRemain", message, again_in=RECHECK)
-            graph.remove(blockers[0])
+        blockers: list[str] = []
+        strangers: list[str] = []
+        for name in graph.blockers(bundle.name):
+            if len(blockers) >= _MOST_NAMED:  # These are only counted.
+                blockers.append(name)
+            elif body := await self._cluster.get(f"{COLLECTION}/{name}"):
+                may_hold_up = await tenancy.may_hold_up(self._cluster, Bundle(body), bundle)
+                (blockers if may_hold_up else strangers).append(name)
+            else:
+                graph.remove(name)
+        if blockers:
+            message = (
+                f"Stays installed until its dependents are gone: {some_of(blockers, _MOST_NAMED)}; "
+                f"to remove it anyway, annotate it with {IGNORE_DEPENDENTS}=true"
+            )
+            return Held("DependentsRemain", message, again_in=RECHECK)
+        if strangers and not self._has_passed_over:
+            message = f"Under the tenant policy, the dependents of other teams do not hold it up: {some_of(strangers)}"
+            await announce(Notice("DependentsIgnored", message, warning=True))
+            self._has_passed_over = True
         return None

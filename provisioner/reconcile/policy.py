@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from provisioner.api.bundle_status import BundleStatus
+from provisioner.api.manifests import Ref
 from provisioner.api.names import SYSTEM_NAMESPACE
 from provisioner.api.shard import Shard
 from provisioner.api.spec import Bundle
@@ -17,6 +18,7 @@ class Policy:
     shard: Shard
     require_service_account: bool
     system_namespace: str = SYSTEM_NAMESPACE
+    account: Ref | None = None  # The controller's own ServiceAccount.
 
     async def refusal(self, bundle: Bundle, status: BundleStatus, target: Target) -> Failed | None:
         """With --require-service-account, a bundle without one gets nothing done and nothing read for it."""

@@ -101,7 +101,7 @@ class _Draft:
             case found.Locked():
                 self._locked(result)
             case found.Deployed():
-                self._deployed(result.versions)
+                self._deployed(result.versions, result.offer)
             case found.Idle():
                 self._idle(result.deployed)
             case found.RolledBack():
@@ -231,10 +231,11 @@ class _Draft:
         )
         self._set(INSTALLED, None, _DOING[lock.verb], public=message)
 
-    def _deployed(self, versions: Versions) -> None:
+    def _deployed(self, versions: Versions, offer: str) -> None:
         self._revision = versions.revision
         message = installed_message(self._subject.name, versions)
-        self._set(INSTALLED, True, "InstallationSucceeded", public=message, details=self._skipped)
+        details = f"{offer}\n{self._skipped}".strip()
+        self._set(INSTALLED, True, "InstallationSucceeded", public=message, details=details)
         log = self._conditions.get(HELM_LOG)
         if log is None or log.status is None:  # The controller ended between Helm's success and the next write.
             verb = log.reason if log else "Upgrade" if versions.revision > 1 else "Install"

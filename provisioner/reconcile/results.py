@@ -123,6 +123,7 @@ class Locked(Result):
 @dataclass(frozen=True)
 class Deployed(Result):
     versions: Versions
+    offer: str = ""  # Says how to get the version of a built-in chart that the controller has by now.
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,10 @@ from provisioner.reconcile.results import Completed, Result, RollbackNoted
 from provisioner.sources.follower import Follower
 
 
+def is_retry_asked(bundle: Bundle, status: BundleStatus) -> bool:
+    return bundle.annotations.get(RETRY, "") not in ("", status.last_retry)
+
+
 class RetryState:
     def __init__(self, follower: Follower, executor: Executor) -> None:
         self._follower = follower
@@ -18,10 +22,9 @@ class RetryState:
         """For a new request, drop whatever would make the bundle wait."""
         if self._executor.take_recovery() and status.rollback:  # The spec was not to blame.
             return RollbackNoted(None)
-        asked = bundle.annotations.get(RETRY)
-        if not asked or asked in (status.last_retry, self._heeded):
+        if not is_retry_asked(bundle, status) or bundle.annotations[RETRY] == self._heeded:
             return Result()
-        self._heeded = asked
+        self._heeded = bundle.annotations[RETRY]
         self._executor.forget_failure()
         self._follower.invalidate()
         return RollbackNoted(None)

@@ -1,5 +1,7 @@
 """The path of one pass. It is level-triggered, so a restart at any line is safe."""
 
+from dataclasses import replace
+
 from provisioner.api.names import PRUNE
 from provisioner.api.spec import Bundle
 from provisioner.api.status import INSTALLED
@@ -7,7 +9,7 @@ from provisioner.cluster import bundles
 from provisioner.reconcile.checks.health import observe
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.policy import Policy
-from provisioner.reconcile.release import removal
+from provisioner.reconcile.release import own_release, removal
 from provisioner.reconcile.release.adoption.advance import advance
 from provisioner.reconcile.release.converge import Converger
 from provisioner.reconcile.results import Held, Performed, Result, Serving, Verb, WarningsOff
@@ -91,7 +93,9 @@ async def _remove(converger: Converger, state: BundleState) -> bool:
     state.stop_watching()
     await state.recovery.recover(bundle, target, journal)
     await state.rukpak.take_over(bundle, target, journal, may_act=True)
-    if obstacle := await state.order.remaining_dependents(bundle):
+    if own_release.holds_the_controller(target):
+        converger = replace(converger, bundle=(bundle := bundle.orphaning()))
+    if obstacle := await state.order.remaining_dependents(bundle, journal.announce):
         journal.add(obstacle)
         return False
     if not await removal.remove(converger, state.drift.installed):

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from provisioner.api import history
 from provisioner.api.bundle_status import BundleStatus, HistoryEntry
-from provisioner.api.names import RETRY
 from provisioner.api.readiness import is_true
 from provisioner.api.release import DIGEST, Release
 from provisioner.api.spec import Bundle, ValuesReference
@@ -19,6 +18,7 @@ from provisioner.api.text import some_of
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.release.desired import Desired
 from provisioner.reconcile.results import Deployed, Performed, Triggered
+from provisioner.reconcile.retry import is_retry_asked
 
 _NEW_CONTENT = {"git": "new commit", "helm": "new chart version", "image": "new image"}
 _SPEC_CHANGED = "the spec changed"
@@ -68,12 +68,14 @@ class TriggerState:
             )
         if changes:
             return Triggered(some_of(changes, 3))
+        is_requested = is_retry_asked(bundle, status)
         if last and (last.result == "Failed" or journal.stored.rollback):
-            is_requested = bundle.annotations.get(RETRY, "") not in ("", status.last_retry)
             why = _SPEC_CHANGED if is_new_spec else "requested retry" if is_requested else "retry"
             return Triggered(why, is_retry=not is_new_spec)
         if release is None:
             return Triggered("Helm's record was gone")
+        if is_requested and release.matches(desired.digest):
+            return Triggered("the controller's version, on request")
         return Triggered("an interrupted action" if release.latest.made_by_us else "someone else ran Helm")
 
 

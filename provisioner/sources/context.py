@@ -36,6 +36,7 @@ class Context:
     limits: Limits
     cache: Cache
     shared: Shared = field(default_factory=Shared)
+    image: str = ""  # The controller's, for built-in charts. Outside a cluster it has none.
 
     @cached_property
     def tally(self) -> Tally:

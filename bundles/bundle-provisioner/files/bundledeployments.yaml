@@ -68,6 +68,9 @@ spec:
             - provisionerClassName
             - installNamespace
             - source
+            x-kubernetes-validations:
+            - rule: '!has(self.config) || !has(self.config.valuesFrom) || self.config.valuesFrom.all(entry, entry.?secret.?__namespace__.orValue('''') in ['''', self.installNamespace] && entry.?configMap.?__namespace__.orValue('''') in ['''', self.installNamespace])'
+              message: a namespace in config.valuesFrom must equal installNamespace; write that, or omit it for the system namespace
             properties:
               provisionerClassName:
                 description: core-rukpak-io-helm, -plain or -registry. Any other class is left to another controller. Immutable.
@@ -303,7 +306,7 @@ spec:
                     description: The chart's values, as a YAML string (read as `helm -f` reads a file) or an object.
                     x-kubernetes-preserve-unknown-fields: true
                   valuesFrom:
-                    description: Values from Secrets and ConfigMaps in the system namespace. Later ones win, and `values` wins over all.
+                    description: Values from Secrets and ConfigMaps. Later ones win, and `values` wins over all.
                     type: array
                     maxItems: 64
                     items:
@@ -321,6 +324,10 @@ spec:
                               type: string
                               maxLength: 253
                               minLength: 1
+                            namespace:
+                              description: It may only be installNamespace, and the object is then read with the bundle's own rights. The default is the system namespace.
+                              type: string
+                              maxLength: 63
                         configMap:
                           type: object
                           required:
@@ -330,10 +337,26 @@ spec:
                               type: string
                               maxLength: 253
                               minLength: 1
+                            namespace:
+                              description: It may only be installNamespace, and the object is then read with the bundle's own rights. The default is the system namespace.
+                              type: string
+                              maxLength: 63
                         key:
-                          description: The key that holds the YAML. The default is values.yaml.
+                          description: The key that holds the YAML, or the text for targetPath. The default is values.yaml.
                           type: string
                           minLength: 1
+                        targetPath:
+                          description: Put the key's content at this path, such as db.password, as one string. Write \. for a dot in a key.
+                          type: string
+                          maxLength: 253
+                          x-kubernetes-validations:
+                          - rule: '!self.matches(r''^(?:[^\\\[]|\\.)*\['')'
+                            message: targetPath cannot name an item of a list, since Helm replaces a list whole; remove targetPath, and put YAML with the whole list in the key
+                          - rule: self.matches(r'^(?:[^\\\[]|\\.)*\[|^(?:[^.\\\[=,"\x00-\x1f]|\\[^\x00-\x1f])+(?:\.(?:[^.\\\[=,"\x00-\x1f]|\\[^\x00-\x1f])+)*$')
+                            message: write targetPath as keys with dots between them, such as db.password or podAnnotations.example\.com/token; inside a key, put a backslash before a dot, comma, equals sign, double quote, bracket or backslash
+                        optional:
+                          description: Skip this entry while the object or the key is missing.
+                          type: boolean
               preflight:
                 description: Checks before an install or an upgrade.
                 type: object

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from provisioner.api.names import Object
 from provisioner.cli.bundle.lines import split_lines
 from provisioner.cluster.client import PATIENCE, ApiError, Cluster
+from provisioner.cluster.controller_pod import SELECTOR as SELECTOR
 
-SELECTOR = "app.kubernetes.io/name=bundle-provisioner"
 RELIST_SECONDS = 2.0
 SILENCE_SECONDS = 30.0  # A quiet log and a dead connection look alike, so either is opened anew.
 

@@ -14,6 +14,7 @@ from provisioner.api.redaction import Redactor, everywhere
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec, format_duration
 from provisioner.api.values import Layer
+from provisioner.cluster import controller_pod
 from provisioner.cluster.client import Cluster
 from provisioner.helm.command import Helm
 from provisioner.helm.gateway.lookups import learn_lookups
@@ -52,9 +53,10 @@ class Renderer:
                 helm, limits = await Helm.find(helm_path, Path(folder), cluster.login), Limits()
             except ProvisionerError as error:  # Helm may have to be downloaded, through a proxy.
                 raise ProvisionerError(everywhere(str(error))) from None
-            context = Context(cluster, system_namespace, limits, Cache(Path(folder) / "sources", limits))
+            cache = Cache(Path(folder) / "sources", limits)
             try:
-                yield cls(cluster, Fetcher(context), helm)
+                pod = await controller_pod.working(cluster, system_namespace)
+                yield cls(cluster, Fetcher(Context(cluster, system_namespace, limits, cache, image=pod.image)), helm)
             finally:
                 helm.guard.close()
 

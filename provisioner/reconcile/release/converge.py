@@ -10,7 +10,7 @@ from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.plan import Action, Patience, lock_remaining
 from provisioner.api.planner import Deploy, Goal, Plan, Remove, Situation, Verify
-from provisioner.api.release import Release, Versions
+from provisioner.api.release import Record, Release, Versions
 from provisioner.api.spec import Bundle
 from provisioner.api.status import HEALTHY, INSTALLED
 from provisioner.cluster.client import refusal_of
@@ -36,6 +36,7 @@ from provisioner.reconcile.results import (
     Unhealthy,
     Verb,
 )
+from provisioner.reconcile.retry import is_retry_asked
 from provisioner.reconcile.target import Target
 from provisioner.sources.values import OutOfReach
 
@@ -117,8 +118,9 @@ class Converger:
             return await deployer.job(release, self.shard, obstacle)
 
         before = self.journal.stored
+        goal = Deploy(desired.digest, await self._outdated_revision(desired))
         try:
-            plan, performed = await self._converge(Deploy(desired.digest), job, files=desired.files)
+            plan, performed = await self._converge(goal, job, files=desired.files)
         except rebuild.LiveRelease as found:
             await rebuild.rebuild(found, self.bundle.spec, self.target, self.journal)
             desired = rebuild.without_needless_hooks(desired, self.bundle.generation, before, self.journal.status)
@@ -130,12 +132,17 @@ class Converger:
             )
         # The record may have been deleted just now, and then the watch will say so.
         if plan == Plan(Action.NONE) and (record := await self.target.deployed_record()):
-            self.journal.add(Deployed(record.versions))
+            self.journal.add(Deployed(record.versions, _offer(desired, record)))
         # rukpak accepted such keys, so they cannot be an error.
         if performed and (unknown := sorted(desired.spec.config.model_extra or ())):
             message = f"spec.config.{unknown[0]} has no effect; chart values go under spec.config.values"
             await self.journal.announce(Notice("UnknownConfig", message, warning=True))
         return performed
+
+    async def _outdated_revision(self, desired: Desired) -> int:
+        """A built-in chart follows an upgrade of the controller only when the user asks for another try."""
+        record = await self.target.deployed_record() if is_retry_asked(self.bundle, self.journal.status) else None
+        return record.versions.revision if record and _offer(desired, record) else 0
 
     async def _converge(
         self,
@@ -227,6 +234,14 @@ class Converger:
     def _message(self, kind: str) -> str:
         condition = self.journal.condition(kind)
         return condition.message if condition else ""
+
+
+def _offer(desired: Desired, deployed: Record) -> str:
+    """A sentence, if the controller has another version of a built-in chart than the one that is deployed."""
+    shipped = desired.versions.chart_version
+    if not desired.spec.source.builtin or shipped == deployed.versions.chart_version:
+        return ""
+    return f"The controller now has version {shipped}; `kubectl bundle retry {desired.name}` installs it."
 
 
 def _locked(goal: Goal, release: Release, patience: Patience) -> Locked:

@@ -19,7 +19,7 @@ from provisioner.helm.command import Deployment, Helm, HelmCommand, HelmError
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.traffic import Additions, NewRevision, Reads
 from provisioner.reconcile.journal import Journal
-from provisioner.reconcile.release import crds, rebuild, recreate, terminating
+from provisioner.reconcile.release import crds, own_release, rebuild, recreate, terminating
 from provisioner.reconcile.release.adoption import successors
 from provisioner.reconcile.release.adoption.admit import Admission
 from provisioner.reconcile.release.deleter import Deleter
@@ -125,6 +125,7 @@ class Deployer:
 
     async def _admit(self, previous: Record | None, content: Content, reads: Reads) -> Additions:
         admission, target = self._admission(reads), self._target
+        own_release.refuse_to_drop_the_controller(content, target)
         await terminating.refuse_to_take(reads.values(), content.objects, target)
         if not self._is_upgrade and await rebuild.is_live(
             content, previous, self._journal.status, target, admission.survey

@@ -40,11 +40,13 @@ class Desired:
     values: list[Layer]
     digest: str  # Of the files and the values. Helm runs only if the release has another.
     files: Callable[[], AbstractAsyncContextManager[Path]]  # Their folder, which stays in the cache during the block.
+    image: str = ""  # The controller's. It is no part of the digest.
 
     async def chart(self, scratch: Path) -> bundle.Prepared:
         """Call it while the files are held. The chart may be written into `scratch`."""
         async with self.files() as root:
-            return await threads.run(partial(bundle.prepare, root, self.name, self.spec, self.values, scratch))
+            prepare = partial(bundle.prepare, root, self.name, self.spec, self.values, scratch, self.image)
+            return await threads.run(prepare)
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Resolver:
             again_in = self._refusals.failed(time.monotonic()) if isinstance(given, values.Refused) else None
             return Resolution((*results, Result(again_in=again_in)), problem=given, versions=versions)
         layers = given.layers
-        desired = Desired(name, spec, versions, layers, wanted_digest(digest, layers), files)
+        desired = Desired(name, spec, versions, layers, wanted_digest(digest, layers), files, self._context.image)
         warned = Warned("values", (*given.warnings, *(await self._unknown_values(desired)).lines))
         return Resolution((*results, ValuesSkipped(tuple(given.skipped)), warned), desired, versions=versions)
 

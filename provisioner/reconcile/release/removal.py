@@ -1,11 +1,12 @@
 """What happens to a release when its bundle is deleted. It needs neither the source nor the namespace."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import replace
 
 from provisioner.api import manifests
 from provisioner.api.bundle_status import BundleStatus, Leftovers
-from provisioner.api.deletion import Decision, Occasion
+from provisioner.api.deletion import Decision, Occasion, Verdict
 from provisioner.api.inventory import Inventory, Listing
 from provisioner.api.manifests import Ref
 from provisioner.api.names import OWNER_NAME
@@ -19,7 +20,7 @@ from provisioner.cluster.installed import Installed
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.order import RECHECK
-from provisioner.reconcile.release import leftovers, terminating
+from provisioner.reconcile.release import leftovers, own_release, terminating
 from provisioner.reconcile.release.adoption.abandon import Next, abandon
 from provisioner.reconcile.release.adoption.progress import unfinished
 from provisioner.reconcile.release.converge import Converger
@@ -34,7 +35,10 @@ async def remove(converger: Converger, installed: Installed) -> bool:
     step = await abandon(spec, target, journal)
     if step is Next.WAIT:
         return False
-    if spec.deletion_policy == "Orphan":
+    if own_release.holds_the_controller(target):
+        message = f"Kept the release, because it is the controller's own; {own_release.how_to_uninstall(target)}"
+        await journal.announce(Notice("Orphaned", message))
+    elif spec.deletion_policy == "Orphan":
         message = "Kept the release and its objects, because of spec.deletionPolicy: Orphan or --cascade=orphan"
         await journal.announce(Notice("Orphaned", message))
     elif step is Next.UNINSTALL:
@@ -130,7 +134,15 @@ async def _delete_the_rest(spec: Spec, target: Target, journal: Journal, deleter
         await journal.checkpoint(LeftoversNoted(Leftovers(kinds=leftovers.kinds_of(kept), kept=names)))
     held = Listing.of((item.ref for item in await deleter.still_held()), target.namespace)
     if spec.depends_on or held:  # There will be more passes, which need look only at these.
-        await target.inventory.store(replace(target.inventory.current, objects=held, is_installed=None))
+        awaited = held | _deleted_elsewhere(verdicts, target) if spec.depends_on else held
+        await target.inventory.store(replace(target.inventory.current, objects=awaited, is_installed=None))
+
+
+def _deleted_elsewhere(verdicts: Mapping[Ref, Verdict], target: Target) -> Listing:
+    """Outside installNamespace `_remaining` waits only for what is listed."""
+    staying = [ref for ref, verdict in verdicts.items() if verdict.decision is not Decision.DELETE]
+    deleted = target.inventory.current.objects - Listing.of(staying, target.namespace)
+    return Listing.of((ref for ref in deleted if ref.namespace != target.namespace), target.namespace)
 
 
 async def _held(spec: Spec, target: Target, deleter: Deleter, installed: Installed) -> Result | None:
@@ -160,7 +172,9 @@ async def _remaining(spec: Spec, journal: Journal, target: Target, installed: In
     waiting_for = [
         str(leftover.ref) + (f" (finalizers: {', '.join(leftover.finalizers)})" if leftover.finalizers else "")
         for leftover in await live_leftovers.find(target.own, resources, target.name, target.namespace)
+        # Anyone can put our marks on an object in a namespace of their own.
         if leftover.deleting
+        and (leftover.ref.namespace in ("", target.namespace) or leftover.ref in target.inventory.current.objects)
     ]
     ending = await namespaces.termination(target.own, target.namespace)
     if ending and not ending.is_only_a_broken_group:

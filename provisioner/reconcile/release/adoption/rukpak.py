@@ -130,6 +130,8 @@ class _Predecessor:
         """The inventory gets what rukpak listed, so that the rule for deletions decides about it."""
         if self.bundle.deleting and self.bundle.spec.deletion_policy == "Orphan":
             return
+        if (await self.records.fields(_number(self.secrets[-1]))).get("namespace") != self.target.namespace:
+            return  # They are of an earlier bundle of this name, which may have been another team's.
         target, records = self.target, await self._contents()
         refs = [ref for record in (records if self.bundle.deleting else records[-1:]) for ref in record.objects]
         await target.inventory.add(Listing.of(refs, target.namespace) - target.inventory.current.objects)

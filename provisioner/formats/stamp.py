@@ -26,10 +26,10 @@ class Stamp:
         written = json.dumps("" if tag == self.version else tag)  # An empty tag means appVersion.
         text = re.sub(
             rf"(?m)^  repository: {_LOCAL}\n  tag: .*$",
-            f"  repository: {repository}\n  tag: {written}",
+            f"  repository: {_scalar(repository)}\n  tag: {written}",
             content.decode(),
         )
-        return re.sub(rf"(?m)^image: {_LOCAL}:\S+", f"image: {repository}:{tag}", text).encode()
+        return re.sub(rf"(?m)^image: {_LOCAL}:\S+", f"image: {_scalar(f'{repository}:{tag}')}", text).encode()
 
     def rewrite(self, chart: Path) -> None:
         for path in (chart / "Chart.yaml", chart / "values.yaml"):
@@ -46,3 +46,8 @@ class Stamp:
         if tagged := re.fullmatch(r"(.+):([^:/]+)", name):
             return tagged[1], tagged[2] + at + digest
         return name, f"{self.version}@{digest}" if digest else "latest"
+
+
+def _scalar(reference: str) -> str:
+    """YAML would take an IPv6 address for a list."""
+    return json.dumps(reference) if reference.startswith("[") else reference

@@ -2,24 +2,22 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
 import tarfile
 import zipfile
 from functools import partial
-from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
 from provisioner.sandbox.cluster import Sandbox
 from tests.support import charts
+from tests.support.checkout import ROOT, copy_of_the_tree
 from tests.support.controller import is_running
 from tests.support.waiting import eventually
 
-ROOT = Path(__file__).parents[2]
 PROVISIONER = [sys.executable, "-m", "provisioner"]
 UV = [sys.executable, "-m", "uv"]
 
@@ -39,12 +37,7 @@ def pids(sandbox):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """The working tree, not HEAD, so that uncommitted changes are tested too."""
-    folder = tmp_path_factory.mktemp("repository")
-    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout.splitlines():
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
+    folder = copy_of_the_tree(tmp_path_factory.mktemp("repository"))
     for arguments in (
         ["init"],
         ["add", "."],

@@ -84,6 +84,24 @@ def test_shards_split_the_bundles_and_dependencies_cross_them(api, new_bundle, p
     above.delete().gone(), below.gone(20)
 
 
+def test_controllers_of_different_classes_share_a_cluster(api, new_bundle, process, second):
+    first = process.ensure(flags=("--classes=helm,registry",))
+    helm, plain = new_bundle(), new_bundle()
+    plain.define({"manifests/a.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}"})
+    plain.apply(provisionerClassName="core-rukpak-io-plain")
+    untouched = plain.body()
+    helm.apply(chart(CONFIG), dependsOn=[{"name": plain.name}]).wait("Ready", "False", "DependencyNotReady")
+    assert plain.body() == untouched and not plain.events()
+
+    second.ensure(flags=("--classes", "core-rukpak-io-plain"))
+    helm.wait("Ready")
+    assert [len(one.helm_calls(bundle.name)) for one in (first, second) for bundle in (helm, plain)] == [1, 0, 0, 1]
+
+    second.stop()
+    plain.delete(), helm.delete().gone()
+    assert plain.body() and plain.get("ConfigMap", "a")
+
+
 def test_the_metrics_show_readiness_and_actions_and_the_alerts_use_them(new_bundle, controller):
     good, bad = new_bundle().apply(chart(CONFIG)), new_bundle().apply(chart(SERVICE), {"bad": True})
     lines = [

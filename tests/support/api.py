@@ -18,6 +18,11 @@ class Api:
         self._session.headers["Authorization"] = "Bearer " + config["users"][0]["user"]["token"]
         self._resources = {}
 
+    def acting_as(self, user):
+        other = Api(self.sandbox)
+        other._session.headers["Impersonate-User"] = user
+        return other
+
     def request(self, method, path, body=None, content_type="application/json", **query):
         data = None if body is None else json.dumps(body, ensure_ascii=False).encode()
         headers = {"Content-Type": content_type}

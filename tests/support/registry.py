@@ -163,10 +163,10 @@ def describe(kind, content):
 
 
 @contextmanager
-def registries(folder):
-    """Three on one storage: `open`, which takes the pushes, and with TLS, `password` and `token`."""
+def registries(folder, hosts=("127.0.0.1",)):
+    """Four on one storage: `open`, which takes the pushes, and with TLS, `anonymous`, `password` and `token`."""
     authority = Authority(folder)
-    authority.issue("server", ["127.0.0.1"])
+    authority.issue("server", hosts)
     tls = {"certificate": str(folder / "server.crt"), "key": str(folder / "server.key")}
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(*tls.values())
@@ -177,6 +177,7 @@ def registries(folder):
         token = {"realm": realm, "service": "registry", "issuer": "tests", "rootcertbundle": str(folder / "ca.crt")}
         settings = {
             "open": {},
+            "anonymous": {"tls": tls},
             "password": {"tls": tls, "auth": {"htpasswd": {"realm": "tests", "path": str(folder / "htpasswd")}}},
             "token": {"tls": tls, "auth": {"token": token}},
         }

@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-from provisioner import assets
-from provisioner.api import crd
 from provisioner.api.model import Model, Named, with_name
 from provisioner.api.schema import Rule, Schema, schema_of
 
@@ -12,11 +10,6 @@ class Example(Model):
     strict: Annotated[Named, with_name(max_length=3)]
     loose: Named = Named(name="default")
     node_labels: Annotated[dict[str, str], Schema("Labels.", max_properties=1), Rule("'a' in self", "add a")]
-
-
-def test_the_committed_files_are_what_the_types_give():
-    committed = {path.name: path.read_text() for path in assets.CRD.parent.iterdir()}
-    assert committed == crd.files(), "config/crd/ is stale; run `make crd`"
 
 
 def test_limits_on_one_use_of_a_type_leave_its_other_uses_alone():

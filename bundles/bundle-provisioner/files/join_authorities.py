@@ -2,12 +2,13 @@
 
 import os
 import ssl
+import sys
 from pathlib import Path
 
 extra = {"pem": os.environb[b"EXTRA_CAS"]}
 extra |= {path.name: path.read_bytes() for path in Path("/etc/extra-cas").glob("configMap")}
 texts = {name: content.decode("utf-8-sig", "replace") for name, content in extra.items() if content}
-target = Path("/tmp/authorities.pem")
+target = Path(sys.argv[1])
 for name, text in texts.items():
     target.write_text(text)
     try:

@@ -44,7 +44,7 @@ spec:
       initContainers:
       - name: authorities
         {{- include "controller.image" . | nindent 8 }}
-        command: [python, -c, {{ .Files.Get "files/join_authorities.py" | toJson }}]
+        command: [python, -c, {{ .Files.Get "files/join_authorities.py" | toJson }}, /tmp/authorities.pem]
         env:
         - {name: EXTRA_CAS, value: {{ .Values.extraCAs.pem | default "" | toJson }}}
         volumeMounts:

@@ -39,6 +39,10 @@ disable_apparmor = true
 bin_dir = "{TOOLS}/usr/lib/cni"
 conf_dir = "/var/lib/cni-config"
 
+# With this, even if the folder is missing, a registry on loopback may also speak TLS.
+[plugins."io.containerd.grpc.v1.cri".registry]
+config_path = "/var/lib/registries"
+
 [plugins."io.containerd.nri.v1.nri"]
 disable = false
 socket_path = "/var/run/nri/nri.sock"

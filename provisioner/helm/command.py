@@ -174,7 +174,10 @@ class HelmCommand(Command):  # type: ignore[misc]
     def values_flags(self, values: Sequence[Layer]) -> list[str]:
         """Write the layers into the scratch folder, and return the flags that name them."""
         for layer in values:
-            (self.scratch / layer.name).write_bytes(layer.text.encode())
+            content = layer.text.encode()
+            # Helm 4.2.0 drops a last line that fills its buffer exactly. Elsewhere a line break could change a value.
+            is_at_risk = (last_line := content.rpartition(b"\n")[2]) and len(last_line) % 4096 == 0
+            (self.scratch / layer.name).write_bytes(content + b"\n" if is_at_risk else content)
         return [f"--values={layer.name}" for layer in values]
 
     def _common_flags(self, spec: Spec) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 
 from provisioner.api.names import COLLECTION, SYSTEM_NAMESPACE
+from provisioner.api.values import inline_layers
 from tests.support import target_paths
 from tests.support.charts import CONFIG, SERVICE, chart
 from tests.support.plugin import Plugin
@@ -151,3 +152,11 @@ def test_a_dependency_may_bring_the_namespace_and_the_secret(api, new_bundle, co
     provider.apply(chart(json.dumps(namespace), json.dumps(secret)))
     bundle.installed(revision=1)
     assert bundle.greeting() == "given"
+
+
+def test_values_whose_last_line_fills_helms_buffer_exactly_are_not_dropped(bundle, controller):
+    """Helm 4.2.0 loses such a line if no line break follows it."""
+    for revision, padded in enumerate([lambda text: {"greeting": text}, lambda text: f"greeting: {text}"], 1):
+        text = "x" * (4096 - len(inline_layers(padded(""))[0].text))
+        bundle.apply(chart(CONFIG), padded(text)).installed(revision)
+        assert bundle.greeting() == text

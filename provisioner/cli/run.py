@@ -17,6 +17,7 @@ from provisioner.sources.limits import MIB, Limits
 
 Command = TypeVar("Command", bound=Callable[..., None])
 _POSITIVE = click.IntRange(min=1)
+_PATH = click.Path(readable=False)  # It checks nothing, but the shell then completes file names.
 
 
 def address(text: str) -> tuple[str, int]:
@@ -53,9 +54,9 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
 
 
 @click.command()
-@option("--kubeconfig", metavar="PATH", help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account.")
+@option("--kubeconfig", type=_PATH, metavar="PATH", help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account.")
 @option("--system-namespace", default=SYSTEM_NAMESPACE, help="Holds the Secrets and ConfigMaps that specs name.")
-@option("--helm", metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge.")
+@option("--helm", type=_PATH, metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge.")
 @option(
     "--concurrency",
     type=_POSITIVE,

@@ -54,7 +54,9 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
 
 
 @click.command()
-@option("--kubeconfig", type=_PATH, metavar="PATH", help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account.")
+@option(
+    "--kubeconfig", type=_PATH, metavar="PATH", help="Default: $KUBECONFIG, ~/.kube/config, then the pod's account."
+)
 @option("--system-namespace", default=SYSTEM_NAMESPACE, help="Holds the Secrets and ConfigMaps that specs name.")
 @option("--helm", type=_PATH, metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge.")
 @option(

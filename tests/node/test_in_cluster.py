@@ -17,15 +17,16 @@ import yaml
 
 from provisioner import assets
 from provisioner.sandbox.layout import NODE_ADDRESS
-from tests.support import node_access, released
+from tests.support import git, node_access, released
 from tests.support.api import Api
 from tests.support.bundles import Bundle, named
-from tests.support.charts import CLUSTER_ROLE, CONFIG, hook
+from tests.support.charts import CLUSTER_ROLE, CONFIG, chart, hook
 from tests.support.checkout import Checkout
 from tests.support.driver import Driver
 from tests.support.plugin import Plugin
 from tests.support.pods import Pod, Pods
-from tests.support.registry import registries
+from tests.support.receivers import Inbox
+from tests.support.registry import registries, secret
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.timeout(1500)  # The first build of the image starts from nothing.
@@ -58,7 +59,9 @@ def site(api, tmp_path_factory):
             PATH=f"{api.sandbox.bin}:{os.environ['PATH']}",
             HELM_CACHE_HOME=str(folder / "helm"),
         )
-        yield SimpleNamespace(checkout=checkout, registry=started.anonymous, plain=started.open, ca=started.authority)
+        yield SimpleNamespace(
+            checkout=checkout, registry=started.anonymous, plain=started.open, ca=started.authority, tls=started.tls
+        )
 
 
 @pytest.fixture(scope="module")
@@ -84,12 +87,12 @@ def from_config_maps(api, template):
     return bundle.define(source={"type": "configMaps", "configMaps": maps}, timeout="1h")
 
 
-def own_bundle(api, site, version, timeout="5m", chart=NAME, **values):
+def own_bundle(api, site, version, timeout="5m", **values):
     """The sample, with this site's addresses."""
     bundle = Bundle(api, None, NAME, SYSTEM)
     bundle.spec = yaml.safe_load((assets.SAMPLES / "self.yaml").read_text())["spec"]
     repository = f"oci://{NODE_ADDRESS}:{site.registry.port}/platform/charts"
-    bundle.spec["source"]["helm"] = {"repository": repository, "chart": chart, "version": version}
+    bundle.spec["source"]["helm"] = {"repository": repository, "chart": NAME, "version": version}
     image = {"repository": f"{site.registry.host}/platform/{NAME}", **values.pop("image", {})}
     return bundle.define(values={"extraCAs": {"pem": site.ca}, "image": image, **values}, timeout=timeout)
 
@@ -135,14 +138,15 @@ def helm_processes(release):
     return {pid for pid, parent in parents.items() if parent not in parents}
 
 
+@pytest.fixture(scope="class")
+def bystanders(api):
+    bundle = from_config_maps(api, CONFIG).apply()
+    bundle.wait("Ready")
+    return bundle, Driver(api)
+
+
 @pytest.mark.usefixtures("first_steps")
 class TestFromTheChart:
-    @pytest.fixture(scope="class")
-    def bystanders(self, api):
-        bundle = from_config_maps(api, CONFIG).apply()
-        bundle.wait("Ready")
-        return bundle, Driver(api)
-
     def test_the_readme_pins_a_pod_with_the_controllers_own_image(self, api, site, first_steps):
         assert re.search(r"Cpus_allowed_list:\s+\d+$", first_steps, re.MULTILINE)
         image = image_of(leader(api))
@@ -181,6 +185,25 @@ class TestFromTheChart:
         settle(api, FIRST)
         own = own_bundle(api, site, FIRST, replicas=2).apply()
         own.wait("Ready", timeout=PATIENCE)
+
+    def test_git_gates_and_notifications_work_in_the_image_and_trust_that_ca(self, api, site, tmp_path):
+        repository = git.Repository(tmp_path / "app")
+        repository.commit(chart(CONFIG.replace('default "hello"', 'required "say hello"')))
+        with git.GitWeb(tmp_path, site.tls) as server:
+            node_access.lend_port(api.sandbox, int(server.url.rpartition(":")[2]))
+            server.url = server.url.replace("127.0.0.1", NODE_ADDRESS)
+            inbox, bundle = Inbox(server, "/hook"), Bundle(api, None, named()).make_namespace()
+            notify = [{"secret": {"name": secret(api, bundle.name, {"urls": inbox.url})}}]
+            gate = {
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "name": "settings",
+                "expression": "object.data.greeting != ''",
+            }
+            bundle.apply(source=git.source(server.publish(repository)), notify=notify, readyWhen=[gate])
+            assert "say hello" in inbox.wait(1)["message"]
+            bundle.apply(values="greeting: hi").wait("Ready")
+            bundle.delete().gone()
 
     @pytest.mark.parametrize("signal", ["KILL", "STOP"])
     def test_losing_the_leader_never_leaves_two_helms_on_a_release(self, api, signal):
@@ -221,9 +244,8 @@ class TestFromTheChart:
         assert leader(api).name == working
 
     def test_it_refuses_an_upgrade_to_a_chart_without_the_controller(self, api, site):
-        own = own_bundle(api, site, SECOND, chart="dra-driver-cpu")
-        own.spec["config"] = None
-        own.apply(adopt=None).wait("Ready", "False", "UpgradeFailed", "installs the controller itself")
+        own = own_bundle(api, site, SECOND).apply(source=from_config_maps(api, CONFIG).spec["source"])
+        own.wait("Ready", "False", "UpgradeFailed", "installs the controller itself")
 
     def test_a_built_in_chart_follows_the_controller_on_request(self, api):
         driver = Driver(api)
@@ -249,23 +271,24 @@ class TestFromTheChart:
         assert bystanders[0].greeting() == "hello" and not api.get("ServiceAccount", NAME, SYSTEM)
 
 
+@pytest.fixture(scope="class")
+def old(api, site, tmp_path_factory):
+    """An empty cluster again, with the last release's manifests, its code and two of its bundles."""
+    api.kubectl("delete", "--ignore-not-found", f"clusterrolebinding/{NAME}", f"namespace/{SYSTEM}")
+    for body in api.list("BundleDeployment"):
+        api.patch("BundleDeployment", body["metadata"]["name"], "", {"metadata": {"finalizers": None}})
+    api.kubectl("delete", f"crd/{CRD}")
+    node_access.import_released_image(api.sandbox, tmp_path_factory.mktemp("released"))
+    api.kubectl("apply", "-f", "-", stdin=subprocess.check_output([*released.program(), "manifests"], text=True))
+    api.kubectl("rollout", "status", "-n", SYSTEM, f"deployment/{NAME}", f"--timeout={PATIENCE}s")
+    assert "--classes" not in leader(api).run("provisioner run --help", "controller")
+    bundle = from_config_maps(api, CONFIG).apply()
+    bundle.wait("Ready")
+    return bundle, Driver(api).configure()
+
+
 @pytest.mark.usefixtures("second_version")
 class TestFromTheLastRelease:
-    @pytest.fixture(scope="class")
-    def old(self, api, site, tmp_path_factory):
-        """An empty cluster again, with the last release's manifests, its code and two of its bundles."""
-        api.kubectl("delete", "--ignore-not-found", f"clusterrolebinding/{NAME}", f"namespace/{SYSTEM}")
-        for body in api.list("BundleDeployment"):
-            api.patch("BundleDeployment", body["metadata"]["name"], "", {"metadata": {"finalizers": None}})
-        api.kubectl("delete", f"crd/{CRD}")
-        node_access.import_released_image(api.sandbox, tmp_path_factory.mktemp("released"))
-        api.kubectl("apply", "-f", "-", stdin=subprocess.check_output([*released.program(), "manifests"], text=True))
-        api.kubectl("rollout", "status", "-n", SYSTEM, f"deployment/{NAME}", f"--timeout={PATIENCE}s")
-        assert "--classes" not in leader(api).run("provisioner run --help", "controller")
-        bundle = from_config_maps(api, CONFIG).apply()
-        bundle.wait("Ready")
-        return bundle, Driver(api).configure()
-
     def test_it_moves_to_the_chart_through_a_bundle(self, api, site, old):
         deployment = api.uid("Deployment", NAME, SYSTEM)
         with Pods(api) as pods:

@@ -12,6 +12,8 @@ from tests.support.web import Web
 
 # A shell's background job ignores SIGINT, and so would every child that a test sends Ctrl-C to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# The run is bound by CPU, and with more garbage Kubernetes' programs need about a tenth less of it.
+os.environ.setdefault("GOGC", "400")
 
 
 @pytest.fixture(scope="session")

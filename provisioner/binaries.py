@@ -10,6 +10,7 @@ from pathlib import Path
 from provisioner.api.errors import ProvisionerError
 
 HELM_VERSION = "4.2.0"
+KUSTOMIZE_VERSION = "5.8.1"
 
 
 def cache_dir() -> Path:
@@ -18,6 +19,10 @@ def cache_dir() -> Path:
 
 def helm(version: str = HELM_VERSION, *, progress: bool = False) -> Path:
     return install(f"helm-{version}", [f"kubernetes-helm={version}"], progress=progress) / "bin" / "helm"
+
+
+def kustomize() -> Path:
+    return install(f"kustomize-{KUSTOMIZE_VERSION}", [f"kustomize={KUSTOMIZE_VERSION}"]) / "bin" / "kustomize"
 
 
 def install(name: str, packages: list[str], *, progress: bool = False) -> Path:

@@ -37,13 +37,14 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Case:
-    name: str  # The bundle's, and so the release's.
+    name: str  # The bundle's.
     namespace: str
     occasion: Occasion
     is_listed: bool  # By a revision. A replaced object must be the very one that the adoption recorded.
     is_being_adopted: bool = False
     is_spared: bool = False  # No revision that we deployed has dropped it, so only the user may ask for that.
     was_inherited: bool = False  # It is spared, and was there before the bundle.
+    release: str = ""  # The default is the bundle's name.
 
 
 ABSENT = Verdict(Decision.ABSENT)
@@ -55,7 +56,7 @@ def judge(live: Object, case: Case) -> Verdict:
     ref, occasion = Ref.of(live), case.occasion
     if not case.is_listed:
         return Verdict(Decision.LET_GO, "no revision of this bundle listed it")
-    if owner := ownership.other_owner(live, case.name, case.namespace):
+    if owner := ownership.other_owner(live, case.name, case.namespace, case.release):
         return Verdict(Decision.LET_GO, f"it belongs to {owner}")
     if occasion is not Occasion.REPLACED:  # The user has named that one, and it never had our marks.
         if case.is_being_adopted:
@@ -77,7 +78,7 @@ def judge(live: Object, case: Case) -> Verdict:
 def _has_our_marks(live: Object, case: Case) -> bool:
     """Helm marks no hook, so there our label must do."""
     is_own_hook = case.occasion is Occasion.HOOK and ownership.is_labelled(live, case.name)
-    return is_own_hook or ownership.in_release(live, case.name, case.namespace)
+    return is_own_hook or ownership.in_release(live, case.release or case.name, case.namespace)
 
 
 def _is_scratch(hook: Object) -> bool:

@@ -1,4 +1,8 @@
-"""Whose an object is, and whose its fields are."""
+"""Whose an object is, and whose its fields are.
+
+Our labels name the bundle, and Helm's annotations its release. Where a function takes both, an empty `release` stands
+for the bundle's name.
+"""
 
 import json
 from collections.abc import Callable
@@ -18,15 +22,16 @@ _APPLIERS |= {"before-first-apply", "core", HELM_MANAGER}
 _LIST_KEYS = ("mountPath", "containerPort", "port", "name", "uid")
 
 
-def as_helm_applies(body: Object, name: str, namespace: str) -> Object:
+def as_helm_applies(body: Object, name: str, namespace: str, release: str = "") -> Object:
     """With the marks that Helm and we add to a release's objects."""
     metadata = body["metadata"]
     labels = (metadata.get("labels") or {}) | owner_labels(name) | {MANAGED_BY: "Helm"}
-    annotations = (metadata.get("annotations") or {}) | {RELEASE_NAME: name, RELEASE_NAMESPACE: namespace}
+    annotations = (metadata.get("annotations") or {}) | {RELEASE_NAME: release or name, RELEASE_NAMESPACE: namespace}
     return {**body, "metadata": {**metadata, "labels": labels, "annotations": annotations}}
 
 
 def in_release(live: Object, name: str, namespace: str) -> bool:
+    """`name` is the release's."""
     metadata = live["metadata"]
     annotations, managed = metadata.get("annotations") or {}, (metadata.get("labels") or {}).get(MANAGED_BY) == "Helm"
     return managed and (annotations.get(RELEASE_NAME), annotations.get(RELEASE_NAMESPACE)) == (name, namespace)
@@ -79,15 +84,15 @@ def without_bundle_references(live: Object) -> list[Object] | None:
     return [link for link in live["metadata"].get("ownerReferences") or [] if not _is_bundle(link)] or None
 
 
-def other_owner(live: Object, name: str, namespace: str) -> str:
+def other_owner(live: Object, name: str, namespace: str, release: str = "") -> str:
     """The BundleDeployment or release that the object must not be taken from, if there is one."""
     metadata = live["metadata"]
     bundle, annotations = (metadata.get("labels") or {}).get(OWNER_NAME), metadata.get("annotations") or {}
     if bundle and bundle != name:
         return f"the {KIND} {bundle}"
-    release = annotations.get(RELEASE_NAME), annotations.get(RELEASE_NAMESPACE)
-    if release[0] and release != (name, namespace) and not (release[0] == name == bundle):
-        return f"the Helm release {release[1]}/{release[0]}"
+    marked, place = annotations.get(RELEASE_NAME), annotations.get(RELEASE_NAMESPACE)
+    if marked and not (marked == (release or name) and (place == namespace or bundle == name)):
+        return f"the Helm release {place}/{marked}"
     return ""
 
 

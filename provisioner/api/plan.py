@@ -42,7 +42,7 @@ def plan(digest: str, release: Release | None, patience: Patience, *, adopt: boo
     """Choose the one action that moves the release toward what is wanted."""
     if release is None:
         return Action.INSTALL
-    if not (release.is_ours or adopt):
+    if release.other_bundle or not (release.is_ours or adopt):
         return Action.REFUSE
     if release.latest.locked:
         return Action.WAIT if lock_remaining(release.latest, patience) else Action.UNLOCK
@@ -71,3 +71,13 @@ def lock_remaining(revision: Revision, patience: Patience) -> float:
     if revision.made_by_us and same_lease and revision.status != "uninstalling":
         return 0
     return max(0, revision.modified + patience.timeout - patience.now)
+
+
+def why_refused(release: Release, namespace: str) -> str:
+    """For the action REFUSE."""
+    subject = f'A Helm release "{release.name}" already exists in the namespace {namespace}'
+    if release.other_bundle:
+        advice = "use that name for this bundle, or choose another spec.releaseName"
+        return f"{subject}, and belongs to the BundleDeployment {release.other_bundle}; {advice}."
+    advice = "set spec.adopt.enabled to take it over"
+    return f"{subject}, and no BundleDeployment made it, so it is left untouched; {advice}."

@@ -53,6 +53,7 @@ class Revision:
 class Release:
     name: str
     revisions: tuple[Revision, ...]  # Oldest first, and never empty.
+    bundle: str = ""  # The one that looks at it. The default is that of the release's name.
 
     @property
     def latest(self) -> Revision:
@@ -70,7 +71,12 @@ class Release:
 
     @property
     def is_ours(self) -> bool:
-        return self.latest.labels.get(OWNER_NAME) == self.name
+        return self.latest.labels.get(OWNER_NAME) == (self.bundle or self.name)
+
+    @property
+    def other_bundle(self) -> str:
+        """The one that it belongs to instead, if any."""
+        return "" if self.is_ours else self.latest.labels.get(OWNER_NAME, "")
 
     @property
     def is_settled(self) -> bool:

@@ -239,6 +239,11 @@ class Spec(Model):
         Schema(max_length=63, pattern=DNS_LABEL),
         _immutable("installNamespace"),
     ]
+    release_name: Annotated[
+        str,
+        Schema("The name of the Helm release. The default is the bundle's. Immutable."),
+        Schema(max_length=53, pattern=r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$"),
+    ] = ""
     source: Annotated[Source, Schema("Where the bundle's files come from. Set `type` and the member of that name.")]
     # Other provisioner classes keep their own settings here.
     config: Annotated[Config, Schema("Settings for the bundle.", keeps_unknown=True)] = Config()
@@ -299,6 +304,10 @@ class Bundle:
     @property
     def name(self) -> str:
         return str(self.body["metadata"]["name"])
+
+    @property
+    def release_name(self) -> str:
+        return str(self.body["spec"].get("releaseName") or self.name)
 
     @property
     def uid(self) -> str:

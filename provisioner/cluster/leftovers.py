@@ -19,7 +19,9 @@ class Leftover:
     finalizers: list[str]
 
 
-async def find(cluster: Cluster, resources: Iterable[Resource], name: str, namespace: str) -> list[Leftover]:
+async def find(
+    cluster: Cluster, resources: Iterable[Resource], name: str, namespace: str, release: str = ""
+) -> list[Leftover]:
     """The objects of these kinds that `helm uninstall` would delete, if its record listed them."""
     found = []
     for resource in resources:
@@ -27,7 +29,7 @@ async def find(cluster: Cluster, resources: Iterable[Resource], name: str, names
             continue
         items = await _labelled(cluster, resource, name, namespace)
         for metadata in (each["metadata"] for each in items):
-            if _is_removable(metadata, name, namespace):
+            if _is_removable(metadata, release or name, namespace):
                 ref = Ref(resource.api_version, resource.kind, metadata.get("namespace", ""), metadata["name"])
                 found.append(
                     Leftover(

@@ -40,6 +40,16 @@ class Survey:
     known: Mapping[str, Object | None] = field(default_factory=dict)  # By path, what was read a moment ago.
     server_side: bool = True  # How Helm will apply, which decides what the server lets pass.
     unlabelled_hooks: Listing | None = None  # Those of a revision that we did not make, if that is known.
+    release: str = ""  # The default is `name`, which is the bundle's.
+
+    def in_release(self, live: Object) -> bool:
+        return ownership.in_release(live, self.release or self.name, self.namespace)
+
+    def other_owner(self, live: Object) -> str:
+        return ownership.other_owner(live, self.name, self.namespace, self.release)
+
+    def marked(self, body: Object) -> Object:
+        return ownership.as_helm_applies(body, self.name, self.namespace, self.release)
 
     async def placed(self, refs: Iterable[Ref]) -> list[Ref]:
         """The references, each with the namespace that its object really has."""
@@ -67,11 +77,11 @@ class Survey:
         live = found.live
         if live and found.document and found.document.is_hook:
             return not self._is_own_hook(found.ref, live)
-        return bool(live and (ownership.from_rukpak(live) or not ownership.in_release(live, self.name, self.namespace)))
+        return bool(live and (ownership.from_rukpak(live) or not self.in_release(live)))
 
     def obstacle(self, found: Found) -> str:
         """Why not even `adopt` may take it."""
-        if found.live and (owner := ownership.other_owner(found.live, self.name, self.namespace)):
+        if found.live and (owner := self.other_owner(found.live)):
             return f"{found.ref} belongs to {owner}"
         if found.document and found.document.is_hook and self.is_clash(found):
             is_hook = found.live and ownership.hook_events(found.live)
@@ -80,10 +90,10 @@ class Survey:
         return ""
 
     def _is_own_hook(self, ref: Ref, live: Object) -> bool:
-        if ownership.other_owner(live, self.name, self.namespace) or ownership.from_rukpak(live):
+        if self.other_owner(live) or ownership.from_rukpak(live):
             return False
         # The chart may have turned one of its objects into a hook.
-        is_marked = ownership.is_labelled(live, self.name) or ownership.in_release(live, self.name, self.namespace)
+        is_marked = ownership.is_labelled(live, self.name) or self.in_release(live)
         was_listed = self.unlabelled_hooks is None or ref in self.unlabelled_hooks
         return is_marked or (was_listed and bool(ownership.hook_events(live)))
 
@@ -97,7 +107,7 @@ class Survey:
         return self.obstacle(old)
 
     def as_applied(self, found: Found) -> Object:
-        wanted = ownership.as_helm_applies(found.wanted, self.name, self.namespace)
+        wanted = self.marked(found.wanted)
         if not found.ref.namespace:
             wanted["metadata"].pop("namespace", None)
         return wanted

@@ -1,6 +1,7 @@
 """Everything that can change a bundle's fate ends here, as a name on the queue."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -55,6 +56,8 @@ class Triggers:
         self._tasks: list[asyncio.Task[Any]] = []
         self._seen: dict[str, _Essence] = {}  # The bundles of this shard.
         self._reported: set[str] = set()  # Those of them that have had a status.
+        self._renamed: dict[str, tuple[str, str]] = {}  # The namespace and the name of each release with a releaseName.
+        self._by_release: defaultdict[tuple[str, str], set[str]] = defaultdict(set)  # The same, the other way round.
         self.clues = Clues(self._watches)
         self.news = News(cluster)
         self.installed = Installed(self._watches, self._wake_known)
@@ -117,6 +120,7 @@ class Triggers:
     def _bundle_changed(self, body: Object, gone: bool) -> None:
         metadata = body["metadata"]
         name = metadata["name"]
+        self._index_release(name, {} if gone else body["spec"])
         self.neighbours.changed(name, None if gone else Node.of(body))
         if gone or not (Bundle(body).is_ours and self._shard.includes(body)):
             self._wake(name)  # To be forgotten.
@@ -129,6 +133,15 @@ class Triggers:
         (self._reported.add if name in self._seen and body.get("status") else self._reported.discard)(name)
         if name in self._tracked:
             self._tracked[name].state.executor.reconsider()
+
+    def _index_release(self, name: str, spec: Object) -> None:
+        if place := self._renamed.pop(name, None):
+            self._by_release[place].discard(name)
+            if not self._by_release[place]:
+                del self._by_release[place]
+        if spec.get("releaseName"):
+            place = self._renamed[name] = spec["installNamespace"], spec["releaseName"]
+            self._by_release[place].add(name)
 
     def _reference_changed(self, kind: str, metadata: Object, _gone: bool) -> None:
         name = metadata["name"]
@@ -149,12 +162,12 @@ class Triggers:
                 self._wake(bundle)
 
     def _release_changed(self, metadata: Object, gone: bool) -> None:
-        name = metadata["labels"].get("name", "")
-        tracked = self._tracked.get(name)
-        if not tracked or tracked.namespace != metadata["namespace"]:
-            return
-        if tracked.releases.notice(metadata["uid"], metadata["resourceVersion"], gone=gone):
-            self._wake_known(name)
+        place = namespace, release = metadata["namespace"], metadata["labels"].get("name", "")
+        for name in [*self._by_release.get(place, ()), *([] if release in self._renamed else [release])]:
+            tracked = self._tracked.get(name)
+            is_its = tracked is not None and tracked.namespace == namespace
+            if tracked and is_its and tracked.releases.notice(metadata["uid"], metadata["resourceVersion"], gone=gone):
+                self._wake_known(name)
 
     def _inventory_changed(self, metadata: Object, gone: bool) -> None:
         name = metadata["name"].removeprefix(INVENTORY_PREFIX)

@@ -22,14 +22,16 @@ _DAMAGE = (ValueError, OSError, EOFError, zlib.error, RecursionError, KeyError, 
 class Records:
     """The records of one release."""
 
-    def __init__(self, cluster: Cluster, namespace: str, name: str) -> None:
+    def __init__(self, cluster: Cluster, namespace: str, name: str, bundle: str = "") -> None:
+        """`bundle` is needed if its name is not the release's."""
+        self._bundle = bundle
         self._cluster = cluster
         self._name = name
         self._secrets = f"/api/v1/namespaces/{namespace}/secrets"
 
     async def release(self) -> Release | None:
         revisions = tuple(_revision(secret["metadata"]) for secret in await self.secrets())
-        return Release(self._name, revisions) if revisions else None
+        return Release(self._name, revisions, self._bundle) if revisions else None
 
     async def secrets(self) -> list[Object]:
         """Their metadata, oldest first. A copy under another name is no record."""

@@ -1,5 +1,7 @@
 """Where one bundle is installed: the cluster as the bundle may use it, and its Helm release there."""
 
+from dataclasses import replace
+
 from provisioner.api.release import Record, Release, Revision
 from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.own_state import OwnState
@@ -28,7 +30,7 @@ class ReleaseCache:
     def drop(self, revision: Revision) -> None:
         """We have deleted this record, which is not the latest."""
         if release := self._release:
-            self._release = Release(release.name, tuple(kept for kept in release.revisions if kept != revision))
+            self._release = replace(release, revisions=tuple(kept for kept in release.revisions if kept != revision))
 
     def notice(self, uid: str, resource_version: str, *, gone: bool) -> bool:
         """Take note of a watch event about a record, and return whether it was news."""
@@ -51,15 +53,16 @@ class Target:
         secrets: KnownSecrets,
     ) -> None:
         bundle, own = own_state.bundle, own_state.cluster
-        self.name = bundle.name
+        self.name, self.release_name = bundle.name, bundle.release_name
         self.namespace: str = bundle.body["spec"]["installNamespace"]
         self.own = own  # With the controller's rights: for BundleDeployments, and to see that something exists.
         self.cluster = own.acting_as(bundle.user)
         self.discovery = discovery
         self.redactor = secrets.redactor
-        self.records = Records(self.cluster, self.namespace, self.name)
-        self.own_records = Records(own, self.namespace, self.name)  # A deletion must work when the account has gone.
-        self.survey = Survey(self.cluster, discovery, self.name, self.namespace)
+        self.records = Records(self.cluster, self.namespace, self.release_name, self.name)
+        # A deletion must work when the account has gone.
+        self.own_records = Records(own, self.namespace, self.release_name, self.name)
+        self.survey = Survey(self.cluster, discovery, self.name, self.namespace, release=self.release_name)
         self.own_state = own_state
         self.inventory = InventoryStore(own_state, self.namespace, inventory)
         self._cache = cache

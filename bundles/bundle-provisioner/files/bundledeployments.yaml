@@ -54,6 +54,8 @@ spec:
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 52
           message: metadata.name is also the Helm release's name; use at most 52 characters
+        - rule: '(self.spec.?releaseName.orValue('''') == '''' ? self.metadata.name : self.spec.releaseName) == (oldSelf.spec.?releaseName.orValue('''') == '''' ? oldSelf.metadata.name : oldSelf.spec.releaseName)'
+          message: releaseName is immutable; delete the BundleDeployment and create it again
         properties:
           apiVersion:
             type: string
@@ -88,6 +90,11 @@ spec:
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: installNamespace is immutable; delete the BundleDeployment and create it again
+              releaseName:
+                description: The name of the Helm release. The default is the bundle's. Immutable.
+                type: string
+                maxLength: 53
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
               source:
                 description: Where the bundle's files come from. Set `type` and the member of that name.
                 type: object

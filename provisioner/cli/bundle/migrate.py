@@ -44,7 +44,11 @@ async def migrate(
     plan = await migration.make(
         renderer, manifests[0], await session.find(manifests[0]["metadata"]["name"]), old_objects
     )
-    name, namespace = plan.manifest["metadata"]["name"], plan.manifest["spec"].get("installNamespace", "NAMESPACE")
+    spec = plan.manifest["spec"]
+    name, namespace = (
+        spec.get("releaseName") or plan.manifest["metadata"]["name"],
+        spec.get("installNamespace", "NAMESPACE"),
+    )
     values = {
         "keptValues": ("Values kept from the release", plan.kept_values),
         "overriddenValues": ("Values of the release that the spec changes", plan.overridden_values),

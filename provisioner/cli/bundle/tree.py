@@ -10,6 +10,7 @@ from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Record
+from provisioner.api.spec import Bundle
 from provisioner.api.status import HEALTHY
 from provisioner.cli.bundle.verdict import conditions_of
 from provisioner.cluster.client import ApiError, Cluster
@@ -32,7 +33,7 @@ async def examine(cluster: Cluster, body: Object) -> Tree:
     name, namespace = body["metadata"]["name"], body["spec"]["installNamespace"]
     redactor = Redactor()
     try:
-        record = await _record(Records(cluster, namespace, name), redactor)
+        record = await _record(Records(cluster, namespace, Bundle(body).release_name, name), redactor)
     except ProvisionerError as error:
         return Tree(left_out=[f"the objects, because Helm's record of them cannot be read: {error}"])
     if record is None:

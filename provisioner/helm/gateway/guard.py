@@ -26,14 +26,14 @@ _SUCCESS = Answer(200, JSON, b'{"apiVersion":"v1","kind":"Status","status":"Succ
 class Guard:
     """For one action."""
 
-    def __init__(self, name: str, namespace: str, delete: Delete) -> None:
+    def __init__(self, name: str, namespace: str, delete: Delete, release: str = "") -> None:
         self.refusal: ProvisionerError | None = None  # Helm does not always pass on why a deletion failed.
-        self._name, self._namespace = name, namespace
+        self._name, self._namespace, self._release = name, namespace, release or name
         self._delete = delete
         self._record = re.compile(
-            rf"/api/v1/namespaces/{namespace}/secrets/sh\.helm\.release\.v1\.{re.escape(name)}\.v\d+"
+            rf"/api/v1/namespaces/{namespace}/secrets/sh\.helm\.release\.v1\.{re.escape(self._release)}\.v\d+"
         )
-        marks = ((OWNER_NAME, name), (ownership.RELEASE_NAME, name), (ownership.RELEASE_NAMESPACE, namespace))
+        marks = ((OWNER_NAME, name), (ownership.RELEASE_NAME, self._release), (ownership.RELEASE_NAMESPACE, namespace))
         self._marks = [f'"{key}":"{value}"'.encode() for key, value in marks]
         self._hidden: set[str] = set()
         self._foreign: dict[str, str] = {}  # By path, why Helm must not write there.
@@ -88,7 +88,7 @@ class Guard:
         if OWNER_NAME.encode() not in body and ownership.RELEASE_NAME.encode() not in body:
             return
         live = json.loads(body)
-        if "items" not in live and (owner := ownership.other_owner(live, self._name, self._namespace)):
+        if "items" not in live and (owner := ownership.other_owner(live, self._name, self._namespace, self._release)):
             advice = "take it out of this chart, or give it back"
             self._foreign[path] = f"{Ref.of(live)} now belongs to {owner}, so it is left alone; {advice}"
 

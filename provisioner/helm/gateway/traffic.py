@@ -41,14 +41,16 @@ class NewRevision:
 
 
 class Traffic:
-    def __init__(self, name: str, namespace: str, redactor: Redactor, revision: NewRevision | None) -> None:
+    def __init__(
+        self, name: str, namespace: str, redactor: Redactor, revision: NewRevision | None, release: str = ""
+    ) -> None:
         self.refusal: Exception | None = None
         self.resource_version = ""  # Of the record that `content` gives.
         self.applied: dict[tuple[str, ...], int] = {}  # The fingerprint of each object that Helm has sent whole.
         self._name = name
         self._labels = {"metadata": {"labels": owner_labels(name)}}
         self._secrets = f"/api/v1/namespaces/{namespace}/secrets"
-        self._record_name = re.compile(rf"sh\.helm\.release\.v1\.{re.escape(name)}\.v(\d+)")
+        self._record_name = re.compile(rf"sh\.helm\.release\.v1\.{re.escape(release or name)}\.v(\d+)")
         self._redactor = redactor
         self._revision = revision
         self._context = contextvars.Context()

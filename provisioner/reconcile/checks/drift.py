@@ -191,7 +191,7 @@ class _Repairer:
     async def _check(self, suspect: _Suspect) -> DriftChecked:
         target, ref = self._target, suspect.ref
         live = self.live[suspect.listed] = await target.cluster.get(suspect.path)
-        manifest = ownership.as_helm_applies(suspect.manifest, target.name, target.namespace)
+        manifest = target.survey.marked(suspect.manifest)
         restorer = Restorer(target.cluster, suspect.path, server_side=self._record.server_side)
         if live is None:
             if _runs_once(ref, manifest):
@@ -226,7 +226,7 @@ class _Repairer:
         self._findings.settled[suspect.listed] = fingerprint(live["metadata"]) if live else _ABSENT
 
     async def _someone_elses(self, suspect: _Suspect, live: Object) -> str:
-        if owner := ownership.other_owner(live, self._target.name, self._target.namespace):
+        if owner := self._target.survey.other_owner(live):
             return f"now belongs to {owner}"
         metadata = live["metadata"]
         if OWNER_NAME in (metadata.get("labels") or {}) or ownership.RELEASE_NAME in (

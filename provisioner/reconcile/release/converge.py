@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from provisioner.api import planner
 from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.plan import Action, Patience, lock_remaining
+from provisioner.api.plan import Action, Patience, lock_remaining, why_refused
 from provisioner.api.planner import Deploy, Goal, Plan, Remove, Situation, Verify
 from provisioner.api.release import Record, Release, Versions
 from provisioner.api.spec import Bundle
@@ -125,11 +125,8 @@ class Converger:
             await rebuild.rebuild(found, self.bundle.spec, self.target, self.journal)
             desired = rebuild.without_needless_hooks(desired, self.bundle.generation, before, self.journal.status)
             plan, performed = await self._converge(Deploy(desired.digest), job, files=desired.files)
-        if plan.action is Action.REFUSE:
-            raise ProvisionerError(
-                f'A Helm release "{self.bundle.name}" already exists in the namespace {self.target.namespace}, and no '
-                "BundleDeployment made it, so it is left untouched; set spec.adopt.enabled to take it over."
-            )
+        if plan.action is Action.REFUSE and (release := await self.target.release()):
+            raise ProvisionerError(why_refused(release, self.target.namespace))
         # The record may have been deleted just now, and then the watch will say so.
         if plan == Plan(Action.NONE) and (record := await self.target.deployed_record()):
             self.journal.add(Deployed(record.versions, _offer(desired, record)))
@@ -208,7 +205,12 @@ class Converger:
         attempt, guard = ("test", versions.revision), Deleter(self.target).guard(Occasion.HOOK)
         waits = will_wait("Test", spec, record.hooks if record else ())
         return Job(
-            "Test", versions, attempt, lambda helm: helm.run_tests(self.bundle.name, spec), guard, will_wait=waits
+            "Test",
+            versions,
+            attempt,
+            lambda helm: helm.run_tests(self.bundle.release_name, spec),
+            guard,
+            will_wait=waits,
         )
 
     async def _note_rollback(self, plan: Plan) -> None:

@@ -70,14 +70,14 @@ class Definitions:
                 unsafe += self._problems(live, body)
         for body in chart.prerequisites:
             live = await self._live(Ref.of(body).name)
-            if live is None or ownership.in_release(live, target.name, target.namespace):
-                wanted.append((ownership.as_helm_applies(body, target.name, target.namespace), live))
+            if live is None or target.survey.in_release(live):
+                wanted.append((target.survey.marked(body), live))
                 unsafe += self._problems(live, body)
         _refuse(unsafe)
         for body, _ in wanted:
             await self._apply(body, dry_run=True)
         now = [body for body, live in wanted if body["kind"] == KIND and not (live and _served(body) <= _served(live))]
-        own = [Ref.of(body) for body in now if ownership.in_release(body, target.name, target.namespace)]
+        own = [Ref.of(body) for body in now if target.survey.in_release(body)]
         await target.inventory.add(Listing.of(own, target.namespace))  # Even if the revision is then refused.
         await self._apply_all(now)
         unmanaged = {Ref.of(body).name for body in chart.definitions}

@@ -70,13 +70,17 @@ class Deleter:
         _, path = await self.locate(entry.ref)
 
         def case(live: Object) -> Case:
-            return Case(self._target.name, self._target.namespace, Occasion.REPLACED, is_recorded(live))
+            target = self._target
+            return Case(
+                target.name, target.namespace, Occasion.REPLACED, is_recorded(live), release=target.release_name
+            )
 
         return await self._delete(path, case, _policy(foreground)) if path else ABSENT
 
     def guard(self, occasion: Occasion, *, hides_held: bool = False) -> Guard:
         """What stands between Helm and the objects during one action. `hides_held` leaves their waiting to us."""
-        return Guard(self._target.name, self._target.namespace, partial(self._for_helm, occasion, hides_held))
+        target = self._target
+        return Guard(target.name, target.namespace, partial(self._for_helm, occasion, hides_held), target.release_name)
 
     async def _for_helm(self, occasion: Occasion, hides_held: bool, path: str, propagation: str) -> bool:
         """Helm's request does not say whether it is about a hook."""
@@ -86,7 +90,7 @@ class Deleter:
 
         def case(live: Object) -> Case:
             ref, inventory = Ref.of(live), target.inventory.current
-            is_object = ref in inventory.objects and ownership.in_release(live, target.name, target.namespace)
+            is_object = ref in inventory.objects and target.survey.in_release(live)
             return self._case(live, Occasion.HOOK if ref in inventory.hooks and not is_object else occasion)
 
         verdict = await self._delete(path, case, _policy(propagation == "Foreground"), is_for_helm=True)
@@ -106,6 +110,7 @@ class Deleter:
             is_being_adopted=is_adopted and adoption is not None and adoption.phase != "Complete",
             is_spared=is_spared,
             was_inherited=is_spared and is_adopted,
+            release=self._target.release_name,
         )
 
     async def _delete(
@@ -180,7 +185,7 @@ class Deleter:
 
     def _goes(self, live: Object, occasion: Occasion) -> bool:
         ref, inventory = Ref.of(live), self._target.inventory.current
-        if ownership.is_record(live, self._target.name, self._target.namespace):
+        if ownership.is_record(live, self._target.release_name, self._target.namespace):
             return occasion is Occasion.UNINSTALLED
         if ref in inventory.hooks and ref not in inventory.objects:
             occasion = Occasion.HOOK

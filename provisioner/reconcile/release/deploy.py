@@ -32,7 +32,13 @@ from provisioner.reconcile.target import Target
 def dry_run_request(desired: Desired, chart: Prepared, *, upgrade: bool) -> render.Request:
     spec, brings_crds = desired.spec, bool(chart.definitions or chart.prerequisites)
     return render.Request(
-        desired.name, spec.install_namespace, chart.path, desired.values, upgrade, brings_crds, spec.adopt.enabled
+        desired.release_name,
+        spec.install_namespace,
+        chart.path,
+        desired.values,
+        upgrade,
+        brings_crds,
+        spec.adopt.enabled,
     )
 
 
@@ -105,7 +111,7 @@ class Deployer:
         chart = await desired.chart(helm.scratch)
         await self._definitions.prepare(chart, first=not self._is_upgrade)
         deployment = Deployment(
-            desired.name,
+            desired.release_name,
             self._spec,
             chart.path,
             desired.values,

@@ -42,6 +42,10 @@ class Desired:
     files: Callable[[], AbstractAsyncContextManager[Path]]  # Their folder, which stays in the cache during the block.
     image: str = ""  # The controller's. It is no part of the digest.
 
+    @property
+    def release_name(self) -> str:
+        return self.spec.release_name or self.name
+
     async def chart(self, scratch: Path) -> bundle.Prepared:
         """Call it while the files are held. The chart may be written into `scratch`."""
         async with self.files() as root:

@@ -12,7 +12,7 @@ def holds_the_controller(target: Target) -> bool:
 
 
 def how_to_uninstall(target: Target) -> str:
-    return f"to remove the controller, run `helm uninstall {target.name} -n {target.namespace}`"
+    return f"to remove the controller, run `helm uninstall {target.release_name} -n {target.namespace}`"
 
 
 def refuse_to_drop_the_controller(content: Content, target: Target) -> None:

@@ -39,13 +39,13 @@ async def is_live(
     earlier = Listing(frozenset(ref for ref in inventory.objects if not ref.holds_data)) - inventory.spared
     found = await survey.find_all((Listing.of(content.objects, target.namespace) | earlier) - kept)
     objects = {item.ref: item.live for item in found}
-    if liveness.is_live(objects, target.name, target.namespace):
+    if liveness.is_live(objects, target.name, target.namespace, target.release_name):
         return True
     if not target.inventory.is_stored:  # The bundle is new, so these may be what an uninstall has left.
         return False
     listed = {ref: live for ref, live in objects.items() if ref in inventory.objects}
     hooks = [item.live for item in await survey.find_all(inventory.hooks) if item.live]
-    return liveness.is_whole(listed, hooks, target.name, target.namespace)
+    return liveness.is_whole(listed, hooks, target.name, target.namespace, target.release_name)
 
 
 def _may_have_been_installed(inventory: Inventory, previous: Record | None, status: BundleStatus) -> bool:

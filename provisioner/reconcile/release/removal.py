@@ -74,7 +74,8 @@ async def _uninstall(converger: Converger, deleter: Deleter) -> bool:
     spec, target, journal = converger.bundle.spec, converger.target, converger.journal
     release = await target.release(fresh=True)
     if release and not release.is_ours:
-        message = "Left the Helm release of this name untouched: no BundleDeployment made it"
+        maker = f"the BundleDeployment {release.other_bundle}" if release.other_bundle else "no BundleDeployment"
+        message = f"Left the Helm release of this name untouched: {maker} made it"
         await journal.announce(Notice("ReleaseKept", message))
         return True
     if release:
@@ -171,7 +172,9 @@ async def _remaining(spec: Spec, journal: Journal, target: Target, installed: In
     resources = [resource for ref in refs if (resource := await target.discovery.in_any_version(ref, fresh=True))]
     waiting_for = [
         str(leftover.ref) + (f" (finalizers: {', '.join(leftover.finalizers)})" if leftover.finalizers else "")
-        for leftover in await live_leftovers.find(target.own, resources, target.name, target.namespace)
+        for leftover in await live_leftovers.find(
+            target.own, resources, target.name, target.namespace, target.release_name
+        )
         # Anyone can put our marks on an object in a namespace of their own.
         if leftover.deleting
         and (leftover.ref.namespace in ("", target.namespace) or leftover.ref in target.inventory.current.objects)

@@ -37,7 +37,7 @@ async def job(
     guard = deleter.guard(Occasion.DROPPED)
 
     async def run(command: HelmCommand) -> None:
-        await command.roll_back(target.name, spec, earlier.number, server_side=server_side, trim_history=False)
+        await command.roll_back(target.release_name, spec, earlier.number, server_side=server_side, trim_history=False)
 
     async def admit(content: Content, _: Reads) -> Additions:
         await _instruct(guard, release, content, target)

@@ -66,7 +66,7 @@ class Supervisor:
         self._pool = pool
         self._is_retry = is_retry
         revision = job.revision and replace(job.revision, admit=self._admit)
-        self._traffic = Traffic(target.name, target.namespace, target.redactor, revision)
+        self._traffic = Traffic(target.name, target.namespace, target.redactor, revision, target.release_name)
         self._ledger, self._deleter = Ledger(), job.deleter or Deleter(target)
         self._recreator = Recreator(spec, target, self._deleter, self._traffic.content, journal.announce)
         waits_for_objects = spec.helm.wait and job.revision is not None

@@ -22,7 +22,7 @@ async def job(release: Release, spec: Spec, target: Target, deleter: Deleter, he
         # Helm would refuse a version that the cluster no longer serves. The inventory still has those objects.
         if gone := {kind for kind in kinds if not await target.discovery.find(*kind, fresh=True)}:
             await target.records.forget(release.latest, lambda ref: (ref.api_version, ref.kind) in gone)
-        await command.remove(target.name, spec)
+        await command.remove(target.release_name, spec)
 
     versions = replace(record.versions if record else Versions(), helm_version=helm.version)
     hooks = record.hooks if record and not spec.helm.disable_hooks else ()

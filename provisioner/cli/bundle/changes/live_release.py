@@ -47,14 +47,16 @@ async def require_settled(cluster: Cluster, namespace: str, name: str, release: 
     if release is None:
         raise ProvisionerError(
             f'There is no Helm release "{name}" in the namespace {namespace}{await _nearby(cluster, namespace, name)}. '
-            "metadata.name and spec.installNamespace must be the release's; for what `kubectl apply` installed, "
-            "give --from FILE."
+            "spec.releaseName, or else metadata.name, and spec.installNamespace must be the release's; "
+            "for what `kubectl apply` installed, give --from FILE."
         )
     subject, latest = f'The Helm release "{name}" in the namespace {namespace}', release.latest
     if release.is_ours:
         if _to_adopt(release):  # An adoption has failed, and the person's revision still runs.
             return
         raise ProvisionerError(f"{subject} already belongs to a BundleDeployment, so there is nothing to migrate.")
+    if release.other_bundle:
+        raise ProvisionerError(f"{subject} belongs to the BundleDeployment {release.other_bundle}.")
     if latest.status == "uninstalled":
         raise ProvisionerError(f"{subject} was uninstalled, so there is nothing to migrate.")
     if latest.status != "deployed":

@@ -63,10 +63,12 @@ async def _make(
     plan = Plan({**manifest, "spec": {**spec, "adopt": {**(spec.get("adopt") or {}), "enabled": True}}})
     bundle = Bundle(await dry_run.apply(cluster, plan.manifest, live))
     plan.is_a_teams = bool(bundle.user) or any(entry.namespace for entry in bundle.spec.config.values_from)
-    survey = Survey(cluster, Discovery(cluster), bundle.name, bundle.spec.install_namespace)
-    release = await Records(cluster, survey.namespace, bundle.name).release()
+    survey = Survey(
+        cluster, Discovery(cluster), bundle.name, bundle.spec.install_namespace, release=bundle.release_name
+    )
+    release = await Records(cluster, survey.namespace, bundle.release_name, bundle.name).release()
     if old_objects is None:
-        await live_release.require_settled(cluster, survey.namespace, bundle.name, release)
+        await live_release.require_settled(cluster, survey.namespace, bundle.release_name, release)
     if by_hand := await live_release.read(cluster, survey.namespace, release):
         redact.learn({*by_hand.record.secrets, *kubeyaml.texts(by_hand.values)})
     if by_hand and old_objects is None:
@@ -232,7 +234,7 @@ def _why_not(old: Found, survey: Survey) -> str:
         return "it is not in the cluster"
     if old.ref.holds_data or old.ref.kind in ("StatefulSet", "Secret"):
         return "it may hold data"
-    owner = ownership.other_owner(old.live, survey.name, survey.namespace)
+    owner = survey.other_owner(old.live)
     return owner and f"it belongs to {owner}"
 
 

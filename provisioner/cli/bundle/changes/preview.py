@@ -130,7 +130,7 @@ async def _live(cluster: Cluster, discovery: Discovery, ref: Ref) -> Object | No
 
 
 async def _read_release(cluster: Cluster, bundle: Bundle, secrets: Secrets) -> tuple[Release | None, Record | None]:
-    records = Records(cluster, bundle.spec.install_namespace, bundle.name)
+    records = Records(cluster, bundle.spec.install_namespace, bundle.release_name, bundle.name)
     release, deployed = await records.release(), None
     if release is None:
         return None, None

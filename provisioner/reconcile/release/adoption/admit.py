@@ -100,7 +100,7 @@ class Admission:
 
         for found in existing:
             if found.live and not progress.entry(found.ref):
-                marked = not ownership.in_release(found.live, survey.name, survey.namespace)
+                marked = not survey.in_release(found.live)
                 progress.adopted.append(Entry.of(found.ref, found.live["metadata"]["uid"], marked=marked))
         await self._plan_handovers(replaced, chart)
         their_objects = await survey.placed(theirs.objects) if theirs else []

@@ -121,6 +121,11 @@ class _Predecessor:
                 f"rukpak installed this bundle into the namespace {namespace}, but spec.installNamespace is "
                 f"{target.namespace}; delete it with --cascade=orphan, and create it again with the first."
             )
+        if target.release_name != target.name:
+            raise ProvisionerError(
+                f"rukpak named this bundle's release {target.name}; delete it with --cascade=orphan, and create it "
+                "again without spec.releaseName."
+            )
         for fields in history:
             await (target.records.replace(fields) if self.is_in_place else target.records.create(fields, {}))
         await save(Progress(phase="Adopting", release="MadeByHand"), target, journal)

@@ -711,6 +711,30 @@ spec:
                 description: spec.source as it was last fetched, with the digest of its files.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              earlierSources:
+                description: The last commits, versions or images that the source has moved on from.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    revision:
+                      type: string
+                    digest:
+                      type: string
+                    generation:
+                      type: integer
+                      format: int64
+              unusableSource:
+                description: The commit, version or image that the source has now, if its files could not be had.
+                type: string
+              attempted:
+                description: The content that the condition Installed speaks of.
+                type: object
+                properties:
+                  sourceDigest:
+                    type: string
+                  chartVersion:
+                    type: string
               release:
                 description: The deployed revision.
                 type: object
@@ -853,6 +877,32 @@ spec:
                     type: integer
                   cause:
                     type: string
+              hold:
+                description: A user's rollback. It holds until the spec changes, or the user resumes.
+                type: object
+                properties:
+                  toRevision:
+                    type: integer
+                  fromRevision:
+                    type: integer
+                  generation:
+                    type: integer
+                    format: int64
+                  specDigest:
+                    type: string
+                  time:
+                    type: string
+              lastRollback:
+                description: The answer to the last value of the annotation core.rukpak.io/rollback.
+                type: object
+                properties:
+                  request:
+                    type: string
+                  refusal:
+                    type: string
+              lastRefresh:
+                description: The last value of the annotation core.rukpak.io/refresh that was acted on.
+                type: string
               history:
                 description: The last ten actions, newest first. Failed retries fold into one.
                 type: array

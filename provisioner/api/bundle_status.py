@@ -1,6 +1,6 @@
 """A BundleDeployment's status as types. Only reconcile/report.py makes a new one."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -73,6 +73,32 @@ class Rollback(_Model):
     cause: str = ""
 
 
+class Hold(_Model):
+    to_revision: int = 0
+    from_revision: int = 0  # The latest one when the user asked.
+    generation: _Generation = 0
+    spec_digest: str = ""
+    time: str = ""
+
+
+class RollbackAnswer(_Model):
+    LONGEST: ClassVar = 256
+
+    request: str = ""
+    refusal: str = ""
+
+
+class Attempted(_Model):
+    source_digest: str = ""
+    chart_version: str = ""
+
+
+class EarlierSource(_Model):
+    revision: str = ""
+    digest: str = ""
+    generation: _Generation = 0
+
+
 class Told(_Model):
     """The last message for one receiver of notifications."""
 
@@ -95,6 +121,13 @@ class BundleStatus(_Model):
     resolved_source: Annotated[
         dict[str, Any] | None, Schema("spec.source as it was last fetched, with the digest of its files.")
     ] = None
+    earlier_sources: Annotated[
+        tuple[EarlierSource, ...], Schema("The last commits, versions or images that the source has moved on from.")
+    ] = ()
+    unusable_source: Annotated[
+        str, Schema("The commit, version or image that the source has now, if its files could not be had.")
+    ] = ""
+    attempted: Annotated[Attempted | None, Schema("The content that the condition Installed speaks of.")] = None
     release: Annotated[
         DeployedRevision | None,
         Schema("The deployed revision."),
@@ -117,6 +150,15 @@ class BundleStatus(_Model):
     rollback: Annotated[
         Rollback | None, Schema("The spec that failed and was rolled back. It is not tried again by itself.")
     ] = None
+    hold: Annotated[Hold | None, Schema("A user's rollback. It holds until the spec changes, or the user resumes.")] = (
+        None
+    )
+    last_rollback: Annotated[
+        RollbackAnswer | None, Schema("The answer to the last value of the annotation core.rukpak.io/rollback.")
+    ] = None
+    last_refresh: Annotated[
+        str, Schema("The last value of the annotation core.rukpak.io/refresh that was acted on.")
+    ] = ""
     history: Annotated[
         tuple[HistoryEntry, ...], Schema("The last ten actions, newest first. Failed retries fold into one.")
     ] = ()

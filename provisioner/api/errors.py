@@ -8,6 +8,8 @@ class ProvisionerError(Exception):
 class SourceError(ProvisionerError):
     """The source's files could not be had."""
 
+    revision = ""  # The commit, version or image that it failed on, if it got that far.
+
 
 class ContentError(ProvisionerError):
     """The files are not a valid bundle."""

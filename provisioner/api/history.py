@@ -9,6 +9,7 @@ History = tuple[HistoryEntry, ...]
 
 _MAKE_REVISIONS = ("Install", "Upgrade", "Rollback")
 _SHORT_HASH = 12
+ON_REQUEST = "requested rollback"  # The start of the trigger of a user's rollback.
 
 
 def added(history: History, entry: HistoryEntry, *, is_retry: bool) -> History:
@@ -40,6 +41,11 @@ def last_deployment(history: History) -> HistoryEntry | None:
 
 def of_revision(history: History, revision: int) -> HistoryEntry | None:
     return next((entry for entry in history if entry.revision == revision and entry.action in _MAKE_REVISIONS), None)
+
+
+def follows_a_hold(history: History) -> bool:
+    last = next((entry for entry in history if entry.action in _MAKE_REVISIONS), None)
+    return last is not None and last.trigger.startswith(ON_REQUEST)
 
 
 def source_name(resolved: Object) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from provisioner.api.adoption import Progress
+from provisioner.api.bundle_status import Hold
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 
@@ -65,6 +66,7 @@ class Inventory:
     definitions: Mapping[str, str] | None = None  # For each CRD in crds/, a digest of it as we left it.
     adoption: Progress | None = None  # A copy of `status.adoption`.
     is_installed: bool | None = None  # False once an install has failed, and True when a later one has succeeded.
+    hold: Hold | None = None  # A copy of `status.hold`.
 
     def as_text(self) -> str:
         fields: Object = {
@@ -74,6 +76,7 @@ class Inventory:
             "hooks": _grouped(self.hooks),
             "spared": _grouped(self.spared),
             "adoption": self.adoption and self.adoption.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+            "hold": self.hold and self.hold.model_dump(mode="json", by_alias=True),
         }
         fields = {key: value for key, value in fields.items() if value}
         optional = {"definitions": self.definitions, "isInstalled": self.is_installed}
@@ -95,6 +98,7 @@ class Inventory:
                 fields.get("definitions"),
                 Progress.model_validate(fields["adoption"]) if "adoption" in fields else None,
                 fields.get("isInstalled"),
+                Hold.model_validate(fields["hold"]) if "hold" in fields else None,
             )
         except (KeyError, TypeError, json.JSONDecodeError) as error:
             raise ValueError("it is damaged") from error

@@ -28,6 +28,8 @@ _STEPS = {
     "DependencyNotReady": ("See what it waits for:", "graph"),
     "DependencyCycle": ("See the links:", "graph"),
     "DependentsRemain": ("Delete those bundles first. For the order:", "graph"),
+    "RolledBack": ("Correct the source or the values. Then change the spec, or go on with:", "resume {name}"),
+    "RollbackFailed": ("Remove that cause, go to another revision, or end the hold with:", "resume {name}"),
     "Suspended": ("To go on:", "resume {name}"),
 }
 

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, replace
 
 from provisioner.api import plan as tables
-from provisioner.api.bundle_status import BundleStatus, Rollback
+from provisioner.api.bundle_status import BundleStatus, Hold, Rollback
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.hold import is_reached
 from provisioner.api.plan import Action, Patience
-from provisioner.api.release import DIGEST, Record, Release, Revision
+from provisioner.api.release import DIGEST, ONCE_DEPLOYED, Record, Release, Revision
 from provisioner.api.spec import Spec
 from provisioner.api.text import first_line, keep_head
-
-_ONCE_DEPLOYED = ("deployed", "superseded")
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,14 @@ class Remove:
     """The goal that there is no release."""
 
 
-Goal = Deploy | Verify | Remove
+@dataclass(frozen=True)
+class GoBack:
+    """The goal that the release has the content of an earlier revision, as a user has asked."""
+
+    hold: Hold
+
+
+Goal = Deploy | Verify | Remove | GoBack
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,8 @@ def plan(goal: Goal, situation: Situation) -> Plan:
     spec, release, status = situation.spec, situation.release, situation.status
     if isinstance(goal, Remove):
         return Plan(tables.plan_removal(release, situation.patience), status.rollback)
+    if isinstance(goal, GoBack):
+        return Plan(_toward_hold(goal.hold, situation))
     if spec.suspend:
         return Plan(Action.NONE, status.rollback)
     if release and (rollback := _standing_rollback(goal, situation, release) or _new_rollback(situation, release)):
@@ -102,12 +110,11 @@ def surplus_revisions(release: Release, spec: Spec, status: BundleStatus) -> lis
     if not spec.helm.history_limit:
         return []
     # Like Helm, keep the revision that was deployed when the latest one began.
-    once_deployed = [revision for revision in release.revisions[:-1] if revision.status in _ONCE_DEPLOYED]
+    once_deployed = [revision for revision in release.revisions[:-1] if revision.status in ONCE_DEPLOYED]
     needed = {release.latest.number, *(revision.number for revision in once_deployed[-1:])}
     if release.deployed:
         needed.add(release.deployed.number)
-    if spec.on_failure == "Rollback":
-        needed |= {status.last_healthy_revision, status.rollback.to_revision if status.rollback else 0}
+    needed |= {status.last_healthy_revision, *(way.to_revision for way in (status.rollback, status.hold) if way)}
     excess = max(0, len(release.revisions) - spec.helm.history_limit)
     return [revision for revision in release.revisions if revision.number not in needed][:excess]
 
@@ -134,7 +141,7 @@ def _new_rollback(situation: Situation, release: Release) -> Rollback | None:
     healthy = [revision for revision in earlier.revisions if revision.number == situation.status.last_healthy_revision]
     # If the upgrade itself failed, the revision that is still deployed is better than a half-applied one.
     target = healthy[0] if healthy else None if release.latest.status == "deployed" else earlier.deployed
-    if target is None or target.status not in _ONCE_DEPLOYED:
+    if target is None or target.status not in ONCE_DEPLOYED:
         return None
     return Rollback(
         digest=release.latest.labels.get(DIGEST, ""),
@@ -143,6 +150,21 @@ def _new_rollback(situation: Situation, release: Release) -> Rollback | None:
         to_revision=target.number,
         cause=keep_head(first_line(situation.failure or ""), 800),
     )
+
+
+def _toward_hold(hold: Hold, situation: Situation) -> Action:
+    release = situation.release
+    if not (release and release.is_ours):
+        return Action.REFUSE
+    if is_reached(hold, release):
+        return Action.NONE
+    # A user who has suspended the bundle may still ask for a rollback, but only gets that one.
+    is_past = any(revision.number > hold.from_revision and not revision.made_by_us for revision in release.revisions)
+    if situation.spec.suspend and (is_past or hold.generation != situation.generation):
+        return Action.NONE
+    if release.latest.locked:
+        return Action.WAIT if tables.lock_remaining(release.latest, situation.patience) else Action.UNLOCK
+    return Action.ROLLBACK
 
 
 def _toward_rollback(rollback: Rollback, release: Release, patience: Patience) -> Action:

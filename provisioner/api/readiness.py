@@ -8,6 +8,7 @@ from provisioner.api import warnings
 from provisioner.api.bundle_status import BundleStatus, DeployedRevision, HistoryEntry, StoredCondition
 from provisioner.api.release import Versions
 from provisioner.api.status import (
+    AT_REST,
     DRIFTED,
     HAS_VALID_BUNDLE,
     HEALTHY,
@@ -94,7 +95,7 @@ def as_stored(
 ) -> tuple[StoredCondition, ...]:
     """In a fixed order, with `Reconciling` or `Stalled`, and with the times of `previous` where nothing has turned."""
     chosen = {kind: conditions[kind] for kind in conditions if kind not in (RECONCILING, STALLED)} | {READY: ready}
-    if not ready.status and ready.reason != "Suspended":
+    if not ready.status and ready.reason not in AT_REST:
         chosen[RECONCILING if ready.reason in IN_PROGRESS else STALLED] = replace(ready, status=True)
     for kind in chosen.keys() & {HELM_LOG, RELEASE_NOTES}:  # They stay true until an action replaces them.
         chosen[kind] = replace(chosen[kind], generation=ready.generation)

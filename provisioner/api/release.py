@@ -16,6 +16,9 @@ REVISION = f"{GROUP}/revision"
 HELM_VERSION = f"{GROUP}/helm-version"
 SHARD = f"{GROUP}/shard"  # The name of the Lease under which it was made.
 SECRET_VALUES = f"{GROUP}/secret-values"  # "true" if some of its values came from a Secret.
+RESTORES = f"{GROUP}/restores"  # "5.2" if revision 5 is our rollback to 2. Later revisions inherit it.
+
+ONCE_DEPLOYED = ("deployed", "superseded")
 
 
 def own_labels(name: str, number: int, helm_version: str, shard: str) -> dict[str, str]:
@@ -38,6 +41,12 @@ class Revision:
     def made_by_us(self) -> bool:
         """A person's upgrade or rollback inherits our labels, but under another number."""
         return self.labels.get(REVISION) == str(self.number)
+
+    @property
+    def origin(self) -> int:
+        """The revision that first had this content: its own number, unless it is our rollback."""
+        number, _, restored = self.labels.get(RESTORES, "").partition(".")
+        return int(restored) if number == str(self.number) and restored.isdecimal() else self.number
 
     @property
     def has_anothers_values(self) -> bool:

@@ -23,6 +23,9 @@ READY = "Ready"
 RECONCILING = "Reconciling"
 STALLED = "Stalled"
 
+ROLLED_BACK = "RolledBack"  # The reason while a user's rollback holds.
+AT_REST = ("Suspended", ROLLED_BACK)  # Not ready by a user's choice, so neither at work nor stalled.
+
 NOT_INSTALLED = "This spec is not installed; see Ready"  # How the workloads fare may follow, after a full stop.
 
 IN_PROGRESS = frozenset(

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from provisioner import tasks
-from provisioner.api.names import IGNORE_DEPENDENTS, PRUNE, RETRY, STATE, Object
+from provisioner.api.names import IGNORE_DEPENDENTS, PRUNE, REFRESH, RETRY, ROLLBACK, STATE, Object
 from provisioner.api.order import Node
 from provisioner.api.shard import Shard
 from provisioner.api.spec import Bundle
@@ -34,11 +34,19 @@ class _Essence(NamedTuple):
     generation: int
     deleting: bool
     requests: tuple[str | None, ...]
+    rollback: str | None
 
     @classmethod
     def of(cls, metadata: Object) -> "_Essence":
-        requests = tuple(map(metadata.get("annotations", {}).get, (RETRY, IGNORE_DEPENDENTS, PRUNE)))
-        return cls(metadata["uid"], metadata["generation"], "deletionTimestamp" in metadata, requests)
+        annotations = metadata.get("annotations", {})
+        requests = tuple(map(annotations.get, (RETRY, REFRESH, IGNORE_DEPENDENTS, PRUNE)))
+        return cls(
+            metadata["uid"],
+            metadata["generation"],
+            "deletionTimestamp" in metadata,
+            requests,
+            annotations.get(ROLLBACK),
+        )
 
 
 class Triggers:
@@ -88,9 +96,11 @@ class Triggers:
         await asyncio.gather(tasks.end(*self._tasks), self._watches.close(), self.news.close())
 
     def is_superseded(self, bundle: Bundle) -> bool:
-        """Whether the watch has since seen a newer spec, a deletion, or a move to another shard."""
+        """Whether the watch has since seen a newer spec, a request to roll back, a deletion, or a change of shard."""
         seen = self._seen.get(bundle.name)
-        return seen is None or seen.uid != bundle.uid or seen.generation > bundle.generation
+        if seen is None or seen.uid != bundle.uid or seen.generation > bundle.generation:
+            return True
+        return seen.rollback not in (None, bundle.annotations.get(ROLLBACK))
 
     def served(self) -> list[Node]:
         return [node for name in self._seen if (node := self.neighbours.graph.nodes.get(name))]

@@ -18,7 +18,10 @@ def with_action(
         is_retry = any(last.generation == generation for last in earlier[:1])
         rollback = status.rollback or Rollback()
         why = {"Rollback": f"revision {rollback.failed_revision} failed", "Test": "spec.helm.test"}
-        number = rollback.to_revision if action.verb == "Rollback" else action.versions.revision
+        if status.hold:
+            why["Rollback"] = f"{history.ON_REQUEST} to revision {status.hold.to_revision}"
+            is_retry = any(last.trigger == why["Rollback"] for last in earlier[:1])
+        number = (status.hold or rollback).to_revision if action.verb == "Rollback" else action.versions.revision
         content = history.of_revision(earlier, number) or entry
         origin = why.get(action.verb, "deletion"), content.source, content.source_digest
     fields = dict(zip(("trigger", "source", "source_digest"), origin, strict=True), generation=generation)

@@ -61,7 +61,8 @@ class Journal:
     def has_unstored_facts(self) -> bool:
         """Whether we know something that another pass could not find out again."""
         known, stored = (
-            (status.adoption, status.rollback, status.removing, status.history) for status in (self.status, self.stored)
+            (status.adoption, status.rollback, status.hold, status.removing, status.history)
+            for status in (self.status, self.stored)
         )
         return known != stored
 

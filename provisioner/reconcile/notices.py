@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from provisioner.api import warnings
 from provisioner.api.bundle_status import BundleStatus, Rollback
 from provisioner.api.readiness import conditions_in
-from provisioner.api.status import DRIFTED, IN_PROGRESS, INSTALLED, READY, UNPACKED, WARNING, Condition
+from provisioner.api.status import AT_REST, DRIFTED, IN_PROGRESS, INSTALLED, READY, UNPACKED, WARNING, Condition
 from provisioner.reconcile import results as found
 from provisioner.reconcile.report import Subject, installed_message
 
@@ -30,7 +30,7 @@ def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
             changes.append(Notice(warning.reason, warnings.summary("\n".join(news)), warning=True))
     ready, old_ready = new[READY], old.get(READY)
     if not (old_ready and (old_ready.status, old_ready.reason) == (ready.status, ready.reason)):
-        has_failed = not ready.status and ready.reason not in (*IN_PROGRESS, "Suspended")
+        has_failed = not ready.status and ready.reason not in (*IN_PROGRESS, *AT_REST)
         changes.append(Notice(ready.reason, ready.message, warning=has_failed))
     source = _source_notice(old.get(UNPACKED), new.get(UNPACKED), ready, old_ready)
     return [source, *changes] if source else changes
@@ -54,8 +54,9 @@ def action_notice(action: found.Performed, status: BundleStatus, subject: Subjec
         has_own_words = action.verb in ("Rollback", "Test")
         message = subject.redact(action.cause) if has_own_words else conditions_in(status)[INSTALLED].message
         return Notice(f"{action.verb}Failed", message, warning=True)
+    way_back = status.hold or status.rollback or Rollback()
     message = {
-        "Rollback": f"Rolled back to revision {(status.rollback or Rollback()).to_revision}: {action.versions}",
+        "Rollback": f"Rolled back to revision {way_back.to_revision}: {action.versions}",
         "Uninstall": f"Uninstalled {action.versions}",
         "Test": f"Tested {action.versions}",
     }.get(action.verb, installed_message(subject.name, action.versions))

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from provisioner.api import history, warnings
-from provisioner.api.bundle_status import BundleStatus, DeployedRevision
+from provisioner.api.bundle_status import Attempted, BundleStatus, DeployedRevision, EarlierSource
 from provisioner.api.failures import Failure
+from provisioner.api.names import Object
 from provisioner.api.readiness import as_stored, conditions_in, readiness
 from provisioner.api.redaction import MASK, Redactor
 from provisioner.api.release import Versions
+from provisioner.api.resolved_source import revision_of
 from provisioner.api.status import (
     DRIFTED,
     HAS_VALID_BUNDLE,
     HEALTHY,
     HELM_LOG,
     INSTALLED,
+    LINE_LIMIT,
     MESSAGE_LIMIT,
     NOT_INSTALLED,
     RELEASE_NOTES,
+    ROLLED_BACK,
     UNPACKED,
     WARNING,
     Condition,
@@ -28,6 +32,7 @@ from provisioner.reconcile import results as found
 from provisioner.reconcile.chronicle import with_action
 from provisioner.reconcile.results import Result
 
+_EARLIER_SOURCES = 10
 _DOING = {"Install": "Installing", "Upgrade": "Upgrading", "Rollback": "Upgrading", "Uninstall": "Uninstalling"}
 
 
@@ -73,7 +78,7 @@ class _Draft:
         self._holds: list[found.Held] = []
         self._health: found.Healthy | found.Unhealthy | None = None
         self._trigger = found.Triggered("")
-        self._serving = self._skipped = ""
+        self._serving = self._skipped = self._chart_version = ""
         self._is_complete = self._has_acted = False
         self._heeds_warnings = True
         self._revision = previous.release.revision if previous.release else 0  # The one whose health is examined.
@@ -85,6 +90,7 @@ class _Draft:
             case found.Fetching() | found.Fetched() | found.FetchFailed():
                 self._source(result)
             case found.Loaded():
+                self._chart_version = result.versions.chart_version
                 self._set(HAS_VALID_BUNDLE, True, "BundleLoaded", public=f"Loaded {result.versions}")
             case found.LoadFailed():
                 self._set(HAS_VALID_BUNDLE, False, "BundleLoadFailed", result.cause)
@@ -106,6 +112,10 @@ class _Draft:
                 self._idle(result.deployed)
             case found.RolledBack():
                 self._rollback("Rolled back to revision {}; change the spec, or run `kubectl bundle retry`")
+            case found.GivenUp():
+                self._note_attempt()
+            case found.WentBack():
+                self._went_back(result.versions)
             case found.RollbackTargetLost():
                 self._rollback_target_lost(result.revision)
             case found.Removing():
@@ -127,6 +137,8 @@ class _Draft:
                 self._update(adoption=result.progress)
             case found.RollbackNoted():
                 self._update(rollback=result.rollback)
+            case found.HoldNoted():
+                self._hold_noted(result)
             case found.LeftoversNoted():
                 self._update(leftovers=result.leftovers)
             case found.RemovalNoted():
@@ -134,6 +146,7 @@ class _Draft:
             case found.Completed():
                 self._is_complete = True
                 self._update(last_retry=result.answered_retry or self._status.last_retry)
+                self._update(last_refresh=result.answered_refresh or self._status.last_refresh)
             case found.Aborted():
                 self._aborted(result)
 
@@ -144,10 +157,60 @@ class _Draft:
             for hold in self._holds
             if not hold.only_if_healthy or (health and (health.status or self._is_all_that_waits(hold, health)))
         ]
+        holds += filter(None, [self._held_back()])
         release = self._status.release if self._is_complete else None
         ready = readiness(self._conditions, generation, holds[0] if holds else None, release)
         rows = as_stored(self._conditions, ready, stored, now)
         return self._status.model_copy(update={"observed_generation": generation, "conditions": rows})
+
+    def _held_back(self) -> Condition | None:
+        """`Ready` during a user's rollback, in which the source's troubles are beside the point."""
+        installed, health = self._current(INSTALLED), self._current(HEALTHY)
+        if not (self._status.hold and installed):
+            return None
+        if installed.reason != ROLLED_BACK or (health and health.status):
+            return installed
+        if not (health and self._health):
+            return replace(installed, reason="Progressing")
+        message = f"{keep_head(first_line(health.message), LINE_LIMIT // 2).rstrip('.')}. {installed.message}"
+        return replace(installed, reason=health.reason, message=message)
+
+    def _hold_noted(self, noted: found.HoldNoted) -> None:
+        has_changed = noted.hold != self._status.hold
+        self._update(hold=noted.hold, last_rollback=noted.answer)
+        if has_changed:
+            doing = f"Rolling back to revision {noted.hold.to_revision}" if noted.hold else "The hold has ended"
+            self._set(INSTALLED, None, "Upgrading", public=doing)
+            self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
+            self._update(rollback=None, attempted=None)
+
+    def _went_back(self, versions: Versions) -> None:
+        assert self._status.hold
+        self._revision, number = versions.revision, self._status.hold.to_revision
+        entry = history.of_revision(self._status.history, versions.revision)
+        facts = [
+            f"chart {versions.chart} {versions.chart_version}",
+            entry.source if entry else "",
+            f"deployed as revision {versions.revision}" if versions.revision != number else "",
+        ]
+        message = (
+            f"Rolled back and held at revision {number} ({', '.join(filter(None, facts))}), so the spec is not "
+            f"followed; change it, or run `kubectl bundle resume {self._subject.name}`"
+        )
+        self._set(INSTALLED, False, ROLLED_BACK, public=message)
+
+    def _note_attempt(self) -> None:
+        digest = (self._status.resolved_source or {}).get("digest", "")
+        self._update(attempted=Attempted(source_digest=digest, chart_version=self._chart_version))
+
+    def _note_source(self, resolved: Object) -> None:
+        status, new = self._status, revision_of(resolved)
+        before, unpacked = status.resolved_source or {}, self._conditions.get(UNPACKED)
+        if unpacked and (old := revision_of(before)) not in ("", new):
+            left = EarlierSource(revision=old, digest=before.get("digest", ""), generation=unpacked.generation)
+            others = (earlier for earlier in status.earlier_sources if earlier.revision not in (old, new))
+            self._update(earlier_sources=(left, *others)[:_EARLIER_SOURCES])
+        self._update(resolved_source=resolved, unusable_source="")
 
     def _is_all_that_waits(self, hold: found.Held, health: Condition) -> bool:
         kinds = self._health.custom_kinds if isinstance(self._health, found.Unhealthy) else None
@@ -155,10 +218,11 @@ class _Draft:
 
     def _source(self, result: found.Fetching | found.Fetched | found.FetchFailed) -> None:
         if isinstance(result, found.Fetched):
+            self._note_source(result.resolved)
             self._set(UNPACKED, True, "UnpackSuccessful", public=f"Unpacked {result.origin} ({result.digest})")
-            self._update(resolved_source=result.resolved)
         elif isinstance(result, found.FetchFailed):
             self._set(UNPACKED, False, "UnpackFailed", result.cause)
+            self._update(unusable_source=result.revision)
             if not (result.fetched_before or self._status.release):
                 self._set(INSTALLED, False, "InstallFailed", result.cause)
         elif not self._current(UNPACKED):  # After a restart, the stored verdict stands until there is a new one.
@@ -170,7 +234,10 @@ class _Draft:
         diagnosis = first_line(action.waiting_for)
         if action.is_retry:  # The last failure stays in view, since it is still the best guess.
             return
-        if action.verb == "Rollback":
+        if action.verb == "Rollback" and (hold := self._status.hold):
+            doing = f"Rolling back to revision {hold.to_revision}"
+            self._set(INSTALLED, None, "Upgrading", diagnosis, public=f" ({doing})" if diagnosis else doing)
+        elif action.verb == "Rollback":
             self._rollback("Rolling back to revision {}", diagnosis and f": {diagnosis}")
         elif action.verb == "Test":
             purpose = ", to run the chart's tests" if action.is_queued else ""
@@ -201,7 +268,7 @@ class _Draft:
             self._examined(replace(self._health, awaits_tests=False))
         elif action.verb == "Uninstall":
             self._set(INSTALLED, None, "Uninstalling", public=f"Uninstalled {action.versions}")
-        elif action.verb in ("Install", "Upgrade"):  # What was said of the last revision's health no longer holds.
+        elif action.verb in ("Install", "Upgrade") or status.hold:  # The last revision's health no longer counts.
             self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
 
     def _note_health(self, problem: str | None) -> None:
@@ -211,9 +278,16 @@ class _Draft:
             self._update(history=history.with_health(self._status.history, self._revision, redacted))
 
     def _failed(self, failure: found.Failed) -> None:
+        if failure.verb in ("Install", "Upgrade"):
+            self._note_attempt()
         if failure.verb == "Test":
             self._set(HEALTHY, False, "Unhealthy", failure.cause)
             self._note_health(failure.cause)
+        elif failure.verb == "Rollback" and (hold := self._status.hold):
+            cause = f"The rollback to revision {hold.to_revision} failed: {self._subject.redact(failure.cause)}"
+            self._conditions[INSTALLED] = Condition(
+                False, "RollbackFailed", fitted(INSTALLED, cause, ""), self._subject.generation
+            )
         elif failure.verb == "Rollback":
             self._rollback("The rollback to revision {} failed: ", failure.cause)
         elif failure.versions:
@@ -233,6 +307,7 @@ class _Draft:
 
     def _deployed(self, versions: Versions, offer: str) -> None:
         self._revision = versions.revision
+        self._note_attempt()
         message = installed_message(self._subject.name, versions)
         details = f"{offer}\n{self._skipped}".strip()
         self._set(INSTALLED, True, "InstallationSucceeded", public=message, details=details)
@@ -244,7 +319,7 @@ class _Draft:
 
     def _idle(self, deployed: Versions | None) -> None:
         installed = self._conditions.get(INSTALLED)
-        if installed is None or installed.status is not None:
+        if installed is None or installed.status is not None or self._status.hold:
             return
         del self._conditions[INSTALLED]
         if deployed:  # Which generation that revision was made for is no longer known.
@@ -284,7 +359,7 @@ class _Draft:
         installed = self._conditions.get(INSTALLED)
         if installed is None or installed.status is None:
             self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
-        elif not (installed.status and self._health):
+        elif not ((installed.status or installed.reason == ROLLED_BACK) and self._health):
             message = ". ".join(filter(None, [NOT_INSTALLED, self._subject.redact(self._serving)]))
             self._conditions[HEALTHY] = Condition(
                 False, "InstallationStatusFalse", fitted(HEALTHY, message, ""), self._subject.generation

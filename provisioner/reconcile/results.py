@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from provisioner.api.adoption import Progress
-from provisioner.api.bundle_status import Leftovers, Rollback
+from provisioner.api.bundle_status import Hold, Leftovers, Rollback, RollbackAnswer
 from provisioner.api.failures import Failure
 from provisioner.api.names import Object
 from provisioner.api.release import Revision, Versions
@@ -50,6 +50,7 @@ class Fetched(Result):
 class FetchFailed(Result):
     cause: str
     fetched_before: bool
+    revision: str = ""  # The commit, version or image, if the fetch got far enough to know it.
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,18 @@ class RolledBack(Result):
 
 
 @dataclass(frozen=True)
+class GivenUp(Result):
+    """A rollback stands against the content that the source has now."""
+
+
+@dataclass(frozen=True)
+class WentBack(Result):
+    """The revision that a user's rollback holds is deployed."""
+
+    versions: Versions
+
+
+@dataclass(frozen=True)
 class RollbackTargetLost(Result):
     revision: int
 
@@ -223,6 +236,12 @@ class RollbackNoted(Result):
 
 
 @dataclass(frozen=True)
+class HoldNoted(Result):
+    hold: Hold | None
+    answer: RollbackAnswer | None
+
+
+@dataclass(frozen=True)
 class LeftoversNoted(Result):
     leftovers: Leftovers | None
 
@@ -240,6 +259,7 @@ class Completed(Result):
     """Every step has run, so none can hold Ready back any more."""
 
     answered_retry: str = ""
+    answered_refresh: str = ""
 
 
 @dataclass(frozen=True)

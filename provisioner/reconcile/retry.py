@@ -1,7 +1,7 @@
-"""The annotation that asks for another try at once."""
+"""The annotations that ask for another try, or only for a look at the source, at once."""
 
 from provisioner.api.bundle_status import BundleStatus
-from provisioner.api.names import RETRY
+from provisioner.api.names import REFRESH, RETRY
 from provisioner.api.spec import Bundle
 from provisioner.reconcile.release.execute import Executor
 from provisioner.reconcile.results import Completed, Result, RollbackNoted
@@ -16,20 +16,27 @@ class RetryState:
     def __init__(self, follower: Follower, executor: Executor) -> None:
         self._follower = follower
         self._executor = executor
-        self._heeded = ""
+        self._heeded = self._refreshed = ""
 
     def heed(self, bundle: Bundle, status: BundleStatus) -> Result:
         """For a new request, drop whatever would make the bundle wait."""
+        if (refresh := bundle.annotations.get(REFRESH, "")) not in ("", status.last_refresh, self._refreshed):
+            self._refreshed = refresh
+            self._follower.refresh()
         if self._executor.take_recovery() and status.rollback:  # The spec was not to blame.
             return RollbackNoted(None)
         if not is_retry_asked(bundle, status) or bundle.annotations[RETRY] == self._heeded:
             return Result()
         self._heeded = bundle.annotations[RETRY]
-        self._executor.forget_failure()
-        self._follower.invalidate()
+        self.begin_anew()
         return RollbackNoted(None)
+
+    def begin_anew(self) -> None:
+        self._executor.forget_failure()
+        self._follower.refresh()
 
     def completed(self, bundle: Bundle) -> Completed:
         """A request is answered once the source has been looked at, since only then was there a try."""
         has_tried = self._follower.settled or bundle.deleting or bundle.spec.suspend
-        return Completed(bundle.annotations.get(RETRY, "") if has_tried else "")
+        retry, refresh = (bundle.annotations.get(key, "") if has_tried else "" for key in (RETRY, REFRESH))
+        return Completed(retry, refresh)

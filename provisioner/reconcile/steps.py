@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from provisioner.api.names import PRUNE
+from provisioner.api.names import PRUNE, ROLLBACK
 from provisioner.api.spec import Bundle
 from provisioner.api.status import INSTALLED
 from provisioner.cluster import bundles
 from provisioner.reconcile.checks.health import observe
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.policy import Policy
-from provisioner.reconcile.release import own_release, removal
+from provisioner.reconcile.release import holding, own_release, removal
 from provisioner.reconcile.release.adoption.advance import advance
 from provisioner.reconcile.release.converge import Converger
-from provisioner.reconcile.results import Held, Performed, Result, Serving, Verb, WarningsOff
+from provisioner.reconcile.results import Held, HoldNoted, Performed, Result, Serving, Verb, Warned, WarningsOff
 from provisioner.reconcile.state import BundleState
 from provisioner.reconcile.target import Target
 
@@ -37,9 +37,10 @@ async def reconcile(bundle: Bundle, target: Target, state: BundleState, journal:
     elif await _remove(converger, state):
         return False
     journal.add(state.retry.completed(bundle))
-    if PRUNE in bundle.annotations:  # Whoever asked reads the status once the request is gone.
-        await journal.write()
-        await bundles.remove_annotation(target.own, bundle, PRUNE)
+    for request in (PRUNE, ROLLBACK):
+        if request in bundle.annotations:  # Whoever asked reads the status once the request is gone.
+            await journal.write()
+            await bundles.remove_annotation(target.own, bundle, request)
     return True
 
 
@@ -50,6 +51,8 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
     await state.finalizer.hold(bundle, target)
     await state.recovery.recover(bundle, target, journal)
     await state.rukpak.take_over(bundle, target, journal, may_act=True)
+    if await holding.update(bundle, target, journal):
+        state.retry.begin_anew()
 
     action = await _deploy(converger, state)
     journal.add(await converger.idle())
@@ -73,13 +76,17 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
 async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
     bundle, journal = converger.bundle, converger.journal
     await state.values_watch.follow(bundle.spec.config, converger.target)
-    hold = _SUSPENDED if bundle.spec.suspend else state.order.cycle(bundle)
+    way_back = journal.status.hold
+    hold = _SUSPENDED if bundle.spec.suspend else None if way_back else state.order.cycle(bundle)
     if hold:
         await state.source.read_values(bundle.spec, converger.target.cluster)  # The notes may still quote a secret one.
         journal.add(hold)
-        return None
+        return await converger.go_back(way_back) if way_back else None
     resolution = await state.source.resolve(bundle.name, bundle.spec, converger.target.cluster, bundle.generation)
     journal.add(*resolution.results)
+    if way_back:
+        journal.add(Warned("values"))  # The spec's are not in use.
+        return await converger.go_back(way_back)
 
     async def obstacle(verb: Verb) -> Result | None:
         return state.rukpak.obstacle or await state.order.unready_dependency(bundle, verb)
@@ -91,6 +98,7 @@ async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
 async def _remove(converger: Converger, state: BundleState) -> bool:
     bundle, target, journal = converger.bundle, converger.target, converger.journal
     state.stop_watching()
+    journal.add(HoldNoted(None, None) if journal.status.hold else Result())
     await state.recovery.recover(bundle, target, journal)
     await state.rukpak.take_over(bundle, target, journal, may_act=True)
     if own_release.holds_the_controller(target):

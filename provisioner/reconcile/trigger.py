@@ -66,6 +66,8 @@ class TriggerState:
             changes = (
                 [_SPEC_CHANGED] if is_new_spec else _changes_while_away(desired, inputs, last, release, new_content)
             )
+        if history.follows_a_hold(status.history) and not is_new_spec:
+            changes = ["resumed after a rollback", *changes]
         if changes:
             return Triggered(some_of(changes, 3))
         is_requested = is_retry_asked(bundle, status)

@@ -74,7 +74,9 @@ async def _attempt(source: Source, context: Context, previous: Snapshot | None) 
             return retries.Postponed(f"source.{source.type}: {cause}", postponed.until)
     except Exception as error:  # It fails this source and no other.
         cause = f"{type(error).__name__}: {error}"
-    return SourceError(f"source.{source.type}: {cause}")
+    failure = SourceError(f"source.{source.type}: {cause}")
+    failure.revision = context.tally.revision
+    return failure
 
 
 async def _fetch_and_build(source: Source, context: Context, previous: Snapshot | None) -> Snapshot:

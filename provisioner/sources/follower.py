@@ -36,6 +36,11 @@ class Follower:
         self._due, self._pending, self.settled = 0.0, False, False
         self._backoff.reset()
 
+    def refresh(self) -> None:
+        """The same, but no look that another bundle began before now will do."""
+        self.invalidate()
+        self._newer_than = time.monotonic()
+
     def reads(self, reference: tuple[str, str]) -> bool:
         return self._source is not None and reference in self._source.references
 

@@ -12,6 +12,7 @@ async def fetch(source: HelmSource, context: Context, previous: Snapshot | None)
     insecure = source.auth.insecure_skip_verify
     repository = Repository.at(source.repository, identity.authorization, insecure, identity.tls_files)
     found = await pull.find(repository, source.chart, wanted, context, ignore_digest=source.ignore_index_digest)
+    context.tally.revision = found.version
     if previous and previous.marker == found.marker:
         return previous
     return Snapshot(

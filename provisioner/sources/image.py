@@ -16,6 +16,7 @@ async def fetch(source: ImageSource, context: Context, previous: Snapshot | None
     access = await _access(source, image, context)
     client = Client(image, access, context.tally, context.shared.retries)
     digest = image.digest or await client.resolve(image.tag)
+    context.tally.revision = digest
     if previous and previous.marker == digest:
         return previous
     pinned = f"{image.name}@{digest}"

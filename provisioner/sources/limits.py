@@ -38,6 +38,7 @@ class Tally:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._size = 0
+        self.revision = ""  # The commit, version or image that they are for, once that is known.
 
     def expect(self, size: int) -> None:
         self._limits.check_download(self._size + size)

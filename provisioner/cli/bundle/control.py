@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import COLLECTION, RETRY, Object
+from provisioner.api.names import COLLECTION, RETRY, ROLLBACK, Object
 from provisioner.cli.bundle.options import command, name_argument
 
 if TYPE_CHECKING:
@@ -19,12 +19,14 @@ async def retry(session: "Session", name: str) -> None:
     name = body["metadata"]["name"]
     if body["spec"].get("suspend") and "deletionTimestamp" not in body["metadata"]:
         raise ProvisionerError(f"{name} is suspended, so nothing would be tried; run `kubectl bundle resume {name}`.")
-    stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    stamp = request_stamp()
     await patch_bundle(session, name, {"metadata": {"annotations": {RETRY: stamp}}})
     if session.as_json:
         session.out.json({"name": name, "retry": stamp})
     else:
         session.out.line(f"Asked for a retry of {name}; follow it with `kubectl bundle status {name} --watch`.")
+    if body.get("status", {}).get("hold"):
+        session.note(f"{name} stays held by its rollback; `kubectl bundle resume {name}` follows the spec again.")
 
 
 @command("suspend")
@@ -37,26 +39,38 @@ async def suspend(session: "Session", name: str) -> None:
 @command("resume")
 @name_argument
 async def resume(session: "Session", name: str) -> None:
-    """Undo suspend."""
+    """Undo suspend, and end the hold of a rollback."""
     await _set_suspend(session, name, False)
 
 
 async def _set_suspend(session: "Session", name: str, wanted: bool) -> None:
     body = await session.bundle(name)
     name, changed = body["metadata"]["name"], body["spec"].get("suspend", False) != wanted
-    if changed:  # Resuming removes the field, so that the spec again equals a manifest that has none.
-        await patch_bundle(session, name, {"spec": {"suspend": wanted or None}})
+    # Resuming removes the field, so that the spec again equals a manifest that has none.
+    patch: Object = {"spec": {"suspend": wanted or None}} if changed else {}
+    if not wanted and (body.get("status", {}).get("hold") or ROLLBACK in body["metadata"].get("annotations", {})):
+        from provisioner.api.hold import Request
+
+        patch["metadata"] = {"annotations": {ROLLBACK: Request(request_stamp(), resume=True).as_text()}}
+    if changed := bool(patch):
+        await patch_bundle(session, name, patch)
     if session.as_json:
         session.out.json({"name": name, "suspend": wanted, "changed": changed})
+    elif "metadata" in patch:
+        session.out.line(f"Resumed {name}, which ends its rollback; see `kubectl bundle status {name} --watch`.")
     elif changed:
         session.out.line(f"{'Suspended' if wanted else 'Resumed'} {name}.")
     else:
         session.out.line(f"{name} is {'already' if wanted else 'not'} suspended.")
 
 
-async def patch_bundle(session: "Session", name: str, patch: Object) -> None:
+def request_stamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+async def patch_bundle(session: "Session", name: str, patch: Object) -> Object:
     from provisioner.cluster.client import MERGE_PATCH
 
     cluster = await session.cluster()
     query = {"fieldManager": "kubectl-bundle"}
-    await cluster.request("PATCH", f"{COLLECTION}/{name}", patch, query=query, content_type=MERGE_PATCH)
+    return await cluster.request("PATCH", f"{COLLECTION}/{name}", patch, query=query, content_type=MERGE_PATCH)

@@ -10,13 +10,17 @@ from provisioner.cli.bundle.logs import logs
 from provisioner.cli.bundle.migrate import migrate
 from provisioner.cli.bundle.options import Plugin, shared_options
 from provisioner.cli.bundle.prune import prune
+from provisioner.cli.bundle.rollback import rollback
 from provisioner.cli.bundle.show import history, list_bundles, notes
 from provisioner.cli.bundle.status import status
 
 
 @click.group(
     cls=Plugin,
-    commands=[status, list_bundles, notes, history, logs, graph, diff, convert, migrate, prune, retry, suspend, resume],
+    commands=[
+        *(status, list_bundles, notes, history, logs, graph, diff, convert, migrate),
+        *(prune, rollback, retry, suspend, resume),
+    ],
     params=shared_options(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )

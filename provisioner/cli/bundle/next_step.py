@@ -18,6 +18,10 @@ def for_status(body: Object, verdict: Verdict, tree: Tree) -> Step | None:
         return Step("Correct what the warnings name. They clear by themselves.") if warnings_of(body) else None
     if verdict.reason == "Pending":
         return Step("If this lasts, check that a controller runs and serves this class.")
+    if verdict.reason == "RevisionAwaited":
+        return Step("Check that it is pushed, and that spec.source follows it.")
+    if verdict.reason == "RevisionPassed":
+        return Step("See what became of the newer content:", f"kubectl bundle history {name}")
     if verdict.reason == "DependencyNotReady" and (awaited := _AWAITED.match(verdict.summary)):
         return Step("See the bundle that it waits for:", f"kubectl bundle status {awaited[1]}")
     if verdict.reason == "Unhealthy":

@@ -31,6 +31,7 @@ def _complete_context(context: click.Context, _: click.Parameter, unfinished: st
 
 
 name_argument = click.argument("name", shell_complete=_complete_name)
+names_argument = click.argument("name", nargs=-1, shell_complete=_complete_name)
 files_option = click.option(
     "-f",
     "--filename",

@@ -28,9 +28,9 @@ _MOST_CAUSES, _MOST_WARNINGS, _MOST_NOTES = 15, 8, 5  # Lines.
 _SHOWN_ELSEWHERE = (READY, RECONCILING, STALLED, WARNING, HELM_LOG, RELEASE_NOTES)
 
 
-def show(screen: Screen, body: Object, tree: Tree, *, in_full: bool = False) -> None:
+def show(screen: Screen, body: Object, tree: Tree, *, in_full: bool = False, verdict: Verdict | None = None) -> None:
     """The cause and the next step come first, and the rest is kept short enough not to push them off the screen."""
-    verdict, conditions, warned = judge(body), conditions_of(body), warnings_of(body)
+    verdict, conditions, warned = verdict or judge(body), conditions_of(body), warnings_of(body)
     name, namespace = body["metadata"]["name"], body["spec"]["installNamespace"]
     state = verdict.phase.value + (f" ({verdict.reason})" if verdict.reason != verdict.phase.value else "")
     warning_count = count("\n".join(warned))
@@ -102,8 +102,9 @@ def show(screen: Screen, body: Object, tree: Tree, *, in_full: bool = False) -> 
             screen.block(line, indent="  ")  # They hold commands to copy.
 
 
-def as_json(body: Object, tree: Tree) -> Object:
-    verdict, status, notes = judge(body), body.get("status", {}), conditions_of(body).get(RELEASE_NOTES)
+def as_json(body: Object, tree: Tree, verdict: Verdict | None = None) -> Object:
+    verdict = verdict or judge(body)
+    status, notes = body.get("status", {}), conditions_of(body).get(RELEASE_NOTES)
     return {
         "name": body["metadata"]["name"],
         "installNamespace": body["spec"]["installNamespace"],

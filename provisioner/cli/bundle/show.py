@@ -11,7 +11,7 @@ from provisioner.cli.bundle.options import command, name_argument
 from provisioner.cli.bundle.verdict import Phase, Verdict, cause_of, conditions_of, judge, warnings_of
 
 if TYPE_CHECKING:
-    from provisioner.cli.bundle.screen import Part
+    from provisioner.cli.bundle.screen import Part, Screen
     from provisioner.cli.bundle.session import Session
 
 _VERSIONS = {"CHART": "chart", "VERSION": "chartVersion", "APP": "appVersion", "HELM": "helmVersion"}
@@ -40,11 +40,15 @@ async def list_bundles(session: "Session") -> None:
     if not bundles:
         session.note("There are no BundleDeployments.")
         return
+    show_table(session.out, [(body, verdict) for body, verdict, _ in bundles])
+
+
+def show_table(screen: "Screen", bundles: list[tuple[Object, Verdict]]) -> None:
     from provisioner.cli.bundle.listing import Entry, show
 
     entries = []
-    for body, verdict, release in sorted(bundles, key=lambda bundle: _urgency(*bundle[:2])):
-        name, warned = body["metadata"]["name"], warnings_of(body)
+    for body, verdict in sorted(bundles, key=lambda bundle: _urgency(*bundle)):
+        name, warned, release = body["metadata"]["name"], warnings_of(body), body.get("status", {}).get("release", {})
         cells: dict[str, Part] = {
             "NAME": name,
             "NAMESPACE": body["spec"]["installNamespace"],
@@ -60,7 +64,7 @@ async def list_bundles(session: "Session") -> None:
         if verdict.phase is Phase.FAILED:
             remarks.append((("Next: ", "bold"), f"kubectl bundle status {name}"))
         entries.append(Entry(cells, _with_warnings(verdict.summary, warned), remarks))
-    show(session.out, entries, spare=("AGE", "REVISION", "CHART", "NAMESPACE", "VERSION"))
+    show(screen, entries, spare=("AGE", "REVISION", "CHART", "NAMESPACE", "VERSION"))
 
 
 def _urgency(body: Object, verdict: Verdict) -> int:

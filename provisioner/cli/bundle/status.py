@@ -1,21 +1,22 @@
 """`status`: waits if asked to, then prints report.py's report."""
 
-import time
 from typing import TYPE_CHECKING
 
 import click
 
-from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import COLLECTION, KIND, Object
-from provisioner.cli.bundle.options import command, name_argument
-from provisioner.cli.bundle.verdict import Phase, Verdict, judge
+from provisioner.api.names import Object
+from provisioner.api.text import some_of
+from provisioner.cli.bundle.options import command, names_argument
+from provisioner.cli.bundle.verdict import Phase, Verdict
 
 if TYPE_CHECKING:
+    from provisioner.cli.bundle.selection import Bundles, Selection
     from provisioner.cli.bundle.session import Session
 
 POLL_SECONDS = 0.5  # Unlike a watch, a poll needs only the right to get, and nothing to resume after an outage.
 DEFAULT_TIMEOUT = 600.0
 REFUSAL_SECONDS = 30.0  # An API server that is starting refuses logins, rights and kinds for a moment.
+_MOST_REPORTS = 3
 
 
 def duration(text: str) -> float:
@@ -24,8 +25,21 @@ def duration(text: str) -> float:
     return 0.0 if text == "0" else parse_duration(text)
 
 
+def _not_blank(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not text.strip():  # It would otherwise mean every bundle, or any content.
+        raise click.BadParameter("it is empty; is a variable not set?")
+    return text and text.strip()
+
+
 @command("status")
-@name_argument
+@names_argument
+@click.option("-l", "--selector", metavar="SELECTOR", callback=_not_blank, help="The bundles with these labels.")
+@click.option(
+    "--revision",
+    metavar="COMMIT_OR_VERSION",
+    callback=_not_blank,
+    help="Wait for this commit, tag, chart version or image digest. Implies --watch.",
+)
 @click.option("-w", "--watch", is_flag=True, help="Show changes until the bundle is ready or has failed.")
 @click.option("--through-failures", is_flag=True, help="Keep waiting after a failure. Implies --watch.")
 @click.option(
@@ -36,84 +50,89 @@ def duration(text: str) -> float:
 )
 @click.option("-a", "--all", "in_full", is_flag=True, help="Fold no list, and cut no log and no notes.")
 async def status(
-    session: "Session", name: str, watch: bool, through_failures: bool, timeout: float | None, in_full: bool = False
+    session: "Session",
+    name: str | tuple[str, ...],
+    watch: bool,
+    through_failures: bool,
+    timeout: float | None,
+    in_full: bool = False,
+    selector: str | None = None,
+    revision: str | None = None,
 ) -> int:
     """Show the state, its cause and the next step, the warnings, the objects and the notes.
 
-    Exits with 0 if the current spec is ready, 1 if it has failed, 2 on an error of this command, and 3 if it is
-    still in progress or suspended.
+    Exits with 0 if the current spec of every bundle is ready, 1 if one has failed, 2 on an error of this command, and 3
+    if one is still in progress, suspended or held by a rollback.
     """
+    from provisioner.cli.bundle.selection import Selection
+
+    names = (name,) if isinstance(name, str) else name
+    if bool(names) == bool(selector):
+        raise click.UsageError("Give names or --selector, not both." if names else "Missing argument 'NAME'.")
+    selection, is_one = Selection(session, names, selector, revision), len(names) == 1
+    bundles = await selection.read()
+    if watch or through_failures or revision or timeout is not None:
+        bundles = await _wait(selection, bundles, through_failures, DEFAULT_TIMEOUT if timeout is None else timeout)
+    judged = [(body, selection.judge(body)) for body in bundles.values()]
+    if session.as_json:
+        reports = [await _as_json(session, body, verdict) for body, verdict in judged]
+        session.out.json(reports[0] if is_one else reports)
+    elif is_one:
+        await _show(session, *judged[0], in_full)
+    else:
+        await _show_several(session, judged, in_full)
+    codes = {verdict.phase.exit_code for _, verdict in judged}
+    return Phase.FAILED.exit_code if Phase.FAILED.exit_code in codes else max(codes)
+
+
+async def _wait(selection: "Selection", bundles: "Bundles", through_failures: bool, timeout: float) -> "Bundles":
+    from provisioner.api.spec import format_duration
+    from provisioner.cli.bundle import waiting
+
+    session = selection.session
+    changes = waiting.Changes(session, with_names=len(selection.names) != 1)
+
+    def is_over(bundles: "Bundles") -> bool:
+        verdicts = {name: selection.judge(body) for name, body in bundles.items()}
+        phases = {verdict.phase for verdict in verdicts.values()}
+        if phases == {Phase.READY}:
+            return True
+        if not through_failures and (Phase.FAILED in phases or phases <= {Phase.READY, Phase.HELD}):
+            return True
+        for name, verdict in verdicts.items():
+            changes.show(name, verdict)
+        return False
+
+    every = POLL_SECONDS * min(10, 1 + len(bundles) // 10)
+    bundles, is_late = await waiting.poll(
+        session, bundles, selection.read_again, is_over, timeout, every=every, bear_refusals=REFUSAL_SECONDS
+    )
+    if is_late:
+        late = [name for name, body in bundles.items() if selection.judge(body).phase is not Phase.READY]
+        verb, content = "is" if len(late) == 1 else "are", f" at {selection.wanted}" if selection.wanted else ""
+        session.note(f"{some_of(late)} {verb} not ready{content} after {format_duration(timeout)} (--timeout).")
+    changes.end()
+    return bundles
+
+
+async def _as_json(session: "Session", body: Object, verdict: Verdict) -> Object:
     from provisioner.cli.bundle import report, tree
 
-    body = await session.bundle(name)
-    if watch or through_failures or timeout is not None:
-        ends = {Phase.READY} if through_failures else {Phase.READY, Phase.FAILED}
-        body = await _wait(session, body, ends, DEFAULT_TIMEOUT if timeout is None else timeout)
-    objects = await tree.examine(await session.cluster(), body)
-    if session.as_json:
-        session.out.json(report.as_json(body, objects))
-    else:
-        report.show(session.out, body, objects, in_full=in_full)
-    return judge(body).phase.exit_code
+    return report.as_json(body, await tree.examine(await session.cluster(), body), verdict)
 
 
-async def _wait(session: "Session", body: Object, ends: set[Phase], timeout: float) -> Object:
-    import asyncio
+async def _show(session: "Session", body: Object, verdict: Verdict, in_full: bool) -> None:
+    from provisioner.cli.bundle import report, tree
 
-    from provisioner.api.spec import format_duration
-    from provisioner.cluster.client import ApiError
-    from provisioner.cluster.watch_health import LONGEST_RETRY_AFTER
+    report.show(session.out, body, await tree.examine(await session.cluster(), body), in_full=in_full, verdict=verdict)
 
-    name = body["metadata"]["name"]
-    shown: tuple[Phase, str] | None = None
-    outage: ApiError | None = None
-    pause, refused_since = POLL_SECONDS, None
-    try:
-        async with asyncio.timeout(timeout or None):
-            while (verdict := judge(body)).phase not in ends:
-                if shown != (verdict.phase, verdict.summary):
-                    shown = verdict.phase, verdict.summary
-                    _show_change(session, verdict)
-                await asyncio.sleep(pause)
-                try:
-                    latest = await _read_again(session, name)
-                except ApiError as error:
-                    refused_since = None if error.transient else refused_since or time.monotonic()
-                    if refused_since and time.monotonic() > refused_since + REFUSAL_SECONDS:
-                        raise
-                    pause = max(POLL_SECONDS, min(error.retry_after, LONGEST_RETRY_AFTER))
-                    if outage is None:
-                        session.note(f"{error}; trying again.")
-                    outage = error
-                    continue
-                body, outage, pause, refused_since = latest, None, POLL_SECONDS, None
-    except TimeoutError:
-        if outage:
-            raise outage from None
-        session.note(f"{name} is not ready after {format_duration(timeout)} (--timeout).")
-    if shown and not session.as_json:
+
+async def _show_several(session: "Session", judged: list[tuple[Object, Verdict]], in_full: bool) -> None:
+    """The table has every cause, and the reports have the details."""
+    from provisioner.cli.bundle.show import show_table
+
+    show_table(session.out, judged)
+    failed = [(body, verdict) for body, verdict in judged if verdict.phase is Phase.FAILED]
+    for body, verdict in judged if in_full else failed[:_MOST_REPORTS]:
         session.out.line()
-    return body
-
-
-async def _read_again(session: "Session", name: str) -> Object:
-    from provisioner.cluster.client import ApiError, garbled_answer
-
-    path = f"{COLLECTION}/{name}"
-    try:
-        body = await (await session.cluster()).request("GET", path)
-    except ApiError as error:
-        if error.code == 404 and f'"{name}" not found' in str(error):  # A proxy's 404 does not name it.
-            raise ProvisionerError(f"The BundleDeployment {name} was deleted.") from None
-        raise
-    if body.get("kind") != KIND:
-        raise garbled_answer(path)
-    return body
-
-
-def _show_change(session: "Session", verdict: Verdict) -> None:
-    clock, word = time.strftime("%H:%M:%S "), f"{verdict.phase.value}: "
-    if session.as_json:  # Standard output is for the one report.
-        session.note(clock + word + verdict.summary)
-    else:
-        session.out.prose((clock, "dim"), (word, verdict.phase.style), verdict.summary)
+        await _show(session, body, verdict, in_full)

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from enum import Enum
 
 from provisioner.api import warnings
-from provisioner.api.names import CLASSES, RETRY, Object
+from provisioner.api.names import CLASSES, RETRY, ROLLBACK, Object
 from provisioner.api.status import (
     HAS_VALID_BUNDLE,
     HEALTHY,
     INSTALLED,
     NOT_INSTALLED,
     READY,
+    ROLLED_BACK,
     STALLED,
     UNPACKED,
     WARNING,
@@ -24,6 +25,7 @@ class Phase(Enum):
     FAILED = "Failed"
     PROGRESSING = "Progressing"
     SUSPENDED = "Suspended"
+    HELD = "Held"
     DELETING = "Deleting"
 
     @property
@@ -55,6 +57,9 @@ def judge(body: Object) -> Verdict:
     metadata, generation = body["metadata"], body["metadata"]["generation"]
     current = {kind: each for kind, each in conditions_of(body).items() if each.generation == generation}
     ready, stalled = current.get(READY), current.get(STALLED)
+    request = metadata.get("annotations", {}).get(ROLLBACK)
+    if request and request != body.get("status", {}).get("lastRollback", {}).get("request"):
+        return Verdict(Phase.PROGRESSING, "Pending", "The controller has not answered the rollback or resume yet")
     if stalled and stalled.status:
         retry = metadata.get("annotations", {}).get(RETRY)
         if retry and retry != body["status"].get("lastRetry"):
@@ -67,7 +72,8 @@ def judge(body: Object) -> Verdict:
         if (name := body["spec"]["provisionerClassName"]) not in CLASSES:
             message += f"; its provisioner class is {name}"
         return Verdict(Phase.PROGRESSING, "Pending", message)
-    phase = Phase.READY if ready.status else Phase.SUSPENDED if ready.reason == "Suspended" else Phase.PROGRESSING
+    at_rest = {"Suspended": Phase.SUSPENDED, ROLLED_BACK: Phase.HELD}
+    phase = Phase.READY if ready.status else at_rest.get(ready.reason, Phase.PROGRESSING)
     return Verdict(phase, ready.reason, _in_full(ready, current))
 
 
@@ -95,6 +101,9 @@ def cause_of(body: Object, verdict: Verdict) -> list[str]:
         if health.message.startswith(f"{NOT_INSTALLED}. "):
             what_runs = health.message.removeprefix(f"{NOT_INSTALLED}. ").split("\n")
             return [first.partition(f". {what_runs[0][:40]}")[0], *rest, *what_runs]
+        installed = conditions.get(INSTALLED)
+        if installed and installed.reason == ROLLED_BACK and installed.message not in first:
+            rest.append(installed.message)
         if verdict.phase is Phase.READY:
             rest += health.message.split("\n")[2:]  # Ready has the first of its notes.
     return [first, *rest]

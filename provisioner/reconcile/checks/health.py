@@ -10,7 +10,7 @@ from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.release import Record
 from provisioner.api.spec import Spec, format_duration
-from provisioner.api.status import HEALTHY, INSTALLED, WARNING
+from provisioner.api.status import HEALTHY, INSTALLED, ROLLED_BACK, WARNING
 from provisioner.api.text import epoch, plural
 from provisioner.cluster.cel import Cel
 from provisioner.cluster.client import ApiError
@@ -58,9 +58,10 @@ class HealthState:
         """None if nothing is deployed, or Helm is at work. `live` has the objects that were read a moment ago."""
         installed = next((row.status for row in status.conditions if row.type == INSTALLED), "Unknown")
         memory = self._memory = self._memory or Memory(status.failures)
-        if installed == "False":
+        is_held = any((row.type, row.reason) == (INSTALLED, ROLLED_BACK) for row in status.conditions)
+        if installed == "False" and not is_held:
             return await self._serving(spec, target, live, round, memory)
-        if installed == "True" and (record := await _own_record(target)):
+        if installed != "Unknown" and (record := await _own_record(target)):
             return await self._judged(spec, status, record, target, live, round, memory)
         self.stop()
         return None
@@ -99,7 +100,9 @@ class HealthState:
             self._well_until = math.inf
             return Unhealthy("\n".join(mistakes), True, False, again_in=next_look)
         if not lines:
-            awaits_tests = planner.has_tests(spec, record) and not planner.passed_tests(status, revision)
+            awaits_tests = planner.has_tests(spec, record) and not (
+                status.hold or planner.passed_tests(status, revision)
+            )
             return Healthy(revision, len(verdicts), awaits_tests, verdicts.notes, again_in=next_look)
         is_certain = lines[0].state is State.UNHEALTHY
         lateness = f" after {format_duration(spec.timeout)} (spec.timeout)" if is_overdue and not is_certain else ""

@@ -6,10 +6,12 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from provisioner.api import planner
+from provisioner.api.bundle_status import Hold
 from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.hold import is_reached
 from provisioner.api.plan import Action, Patience, lock_remaining, why_refused
-from provisioner.api.planner import Deploy, Goal, Plan, Remove, Situation, Verify
+from provisioner.api.planner import Deploy, Goal, GoBack, Plan, Remove, Situation, Verify
 from provisioner.api.release import Record, Release, Versions
 from provisioner.api.spec import Bundle
 from provisioner.api.status import HEALTHY, INSTALLED
@@ -25,6 +27,7 @@ from provisioner.reconcile.release.job import Job
 from provisioner.reconcile.results import (
     Deployed,
     Failed,
+    GivenUp,
     Healthy,
     Idle,
     Locked,
@@ -35,6 +38,7 @@ from provisioner.reconcile.results import (
     RolledBack,
     Unhealthy,
     Verb,
+    WentBack,
 )
 from provisioner.reconcile.retry import is_retry_asked
 from provisioner.reconcile.target import Target
@@ -76,6 +80,16 @@ class Converger:
             again_in = None if error is resolution.problem else RECHECK
             self.journal.add(Failed(deploy_verb(await self.target.release()), cause, versions, again_in=again_in))
             return None
+
+    async def go_back(self, hold: Hold) -> Performed | None:
+        """Return the last action, if there was one."""
+        plan, performed = await self._converge(GoBack(hold), None)
+        release = await self.target.release()
+        if plan.action is Action.REFUSE:
+            self.journal.add(Failed("Rollback", "Helm's records of the release are gone, or are now another's"))
+        elif release and is_reached(hold, release) and (record := await self.target.deployed_record()):
+            self.journal.add(WentBack(record.versions))
+        return performed
 
     async def idle(self) -> Result:
         """What stands if this pass has no action to speak of."""
@@ -127,6 +141,8 @@ class Converger:
             plan, performed = await self._converge(Deploy(desired.digest), job, files=desired.files)
         if plan.action is Action.REFUSE and (release := await self.target.release()):
             raise ProvisionerError(why_refused(release, self.target.namespace))
+        if plan.rollback:
+            self.journal.add(GivenUp())
         # The record may have been deleted just now, and then the watch will say so.
         if plan == Plan(Action.NONE) and (record := await self.target.deployed_record()):
             self.journal.add(Deployed(record.versions, _offer(desired, record)))
@@ -144,7 +160,7 @@ class Converger:
     async def _converge(
         self,
         goal: Goal,
-        make_job: MakeJob,
+        make_job: MakeJob | None,
         failure: str | None = None,
         files: Callable[[], AbstractAsyncContextManager[object]] = nullcontext,
     ) -> tuple[Plan, Performed | None]:
@@ -169,8 +185,11 @@ class Converger:
                 await self._unlock(release)
                 continue
             if plan.action is Action.ROLLBACK:
-                performed = await self._roll_back(plan, release)
+                way_back = goal.hold if isinstance(goal, GoBack) else plan.rollback
+                assert way_back and release
+                performed = await self._roll_back(way_back.to_revision, release)
             else:
+                assert make_job
                 async with files():
                     performed = await self._perform(await make_job(plan, release), release)
             if performed is None:
@@ -188,16 +207,15 @@ class Converger:
                 await self.target.delete_old_record(revision)
         return performed
 
-    async def _roll_back(self, plan: Plan, release: Release | None) -> Performed | None:
-        assert plan.rollback and release
+    async def _roll_back(self, to_revision: int, release: Release) -> Performed | None:
         try:
             job = await rollback.job(
-                plan.rollback, release, self.bundle.spec, self.target, self.journal, self.executor.helm, self.shard
+                to_revision, release, self.bundle.spec, self.target, self.journal, self.executor.helm, self.shard
             )
         except ProvisionerError as error:
             self.journal.add(Failed("Rollback", str(refusal_of(error)), again_in=RECHECK))
             return None
-        return await self._perform(job, release, copy_of=plan.rollback.to_revision)
+        return await self._perform(job, release, copy_of=to_revision)
 
     async def _test_job(self, _: Plan, release: Release | None) -> Job:
         record, spec = await self.target.deployed_record(), self.bundle.spec

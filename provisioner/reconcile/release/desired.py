@@ -139,7 +139,8 @@ class Resolver:
         if follower.settled and follower.error:
             await self._secrets.learn_source(source, follower.error, self._context)
             usable = snapshot.digest if snapshot and snapshot.digest in self._context.cache else None
-            return FetchFailed(str(follower.error), snapshot is not None, again_in=again_in), usable
+            error = follower.error
+            return FetchFailed(str(error), snapshot is not None, error.revision, again_in=again_in), usable
         if follower.settled and snapshot:
             resolved = {"type": source.type, source.type: snapshot.pinned, "digest": snapshot.digest}
             return Fetched(snapshot.origin, snapshot.digest, resolved, again_in=again_in), snapshot.digest

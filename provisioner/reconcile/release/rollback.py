@@ -4,11 +4,10 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 from provisioner.api import planner
-from provisioner.api.bundle_status import Rollback
 from provisioner.api.deletion import Occasion
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Listing
-from provisioner.api.release import DIGEST, Release, own_labels
+from provisioner.api.release import DIGEST, RESTORES, Release, own_labels
 from provisioner.api.spec import Spec
 from provisioner.helm.command import Helm, HelmCommand
 from provisioner.helm.content import Content
@@ -23,16 +22,18 @@ from provisioner.reconcile.target import Target
 
 
 async def job(
-    rollback: Rollback, release: Release, spec: Spec, target: Target, journal: Journal, helm: Helm, shard: str
+    to_revision: int, release: Release, spec: Spec, target: Target, journal: Journal, helm: Helm, shard: str
 ) -> Job:
-    earlier = next((revision for revision in release.revisions if revision.number == rollback.to_revision), None)
+    earlier = next((revision for revision in release.revisions if revision.number == to_revision), None)
     record = await target.record(earlier) if earlier else None
     if not (earlier and record):
-        raise ProvisionerError("its record is gone; correct the spec, or run `kubectl bundle retry`")
+        way_out = "resume" if journal.status.hold else "retry"
+        raise ProvisionerError(f"its record is gone; correct the spec, or run `kubectl bundle {way_out}`")
     number, server_side = release.latest.number + 1, planner.applies_on_server(spec, helm.major, record)
     # `helm rollback` copies the earlier revision's labels, and has no flag for others. So the gateway sets them.
     labels = own_labels(target.name, number, helm.version, shard)
     labels[DIGEST] = earlier.labels.get(DIGEST, "") if earlier.made_by_us else ""
+    labels[RESTORES] = f"{number}.{earlier.origin}"
     deleter = Deleter(target)
     guard = deleter.guard(Occasion.DROPPED)
 
@@ -48,9 +49,8 @@ async def job(
         return successors.obstacle(journal.status)
 
     versions = replace(record.versions, revision=number, helm_version=helm.version)
-    return Job(
-        "Rollback", versions, "rollback", run, guard, NewRevision(number, admit, labels), obstacle, deleter=deleter
-    )
+    attempt = f"rollback {hold.time}" if (hold := journal.status.hold) else "rollback"
+    return Job("Rollback", versions, attempt, run, guard, NewRevision(number, admit, labels), obstacle, deleter=deleter)
 
 
 async def _instruct(guard: Guard, release: Release, content: Content, target: Target) -> None:

@@ -27,6 +27,7 @@ async def fetch(source: GitSource, context: Context, previous: Snapshot | None) 
                 commit = await remote.fetch_commit(name)
             else:
                 tip = await workers.run(partial(refs.find, listing, kind, name))
+                context.tally.revision = tip
                 if previous and previous.marker == tip:
                     return previous
                 commit = await remote.fetch_ref(refs.PREFIXES[kind] + name)

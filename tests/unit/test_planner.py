@@ -144,10 +144,10 @@ def test_the_oldest_records_go_first_but_never_the_deployed_one():
     assert surplus(release("superseded", "deployed", "failed", "failed", "failed"), 2) == [1, 3, 4]
 
 
-def test_the_last_healthy_record_is_kept_only_for_a_rollback():
+def test_the_last_healthy_record_is_kept_for_a_rollback():
     found = release("superseded", "superseded", "superseded", "deployed")
     assert surplus(found, 3, "Rollback", last_healthy_revision=1) == [2]
-    assert surplus(found, 3, "Retry", last_healthy_revision=1) == [1]
+    assert surplus(found, 3, "Retry", last_healthy_revision=1) == [2]
 
 
 def test_a_history_limit_of_zero_keeps_all():

@@ -74,9 +74,9 @@ async def _ask(session: "Session", body: Object, revision: int, timeout: float) 
         nonlocal last_sign
         if _answer(body, request) is not None or body["metadata"].get("annotations", {}).get(ROLLBACK) != request:
             return True
-        if (log := conditions_of(body).get(HELM_LOG)) and log.status is None:
+        if action := _running_action(body):
             last_sign = time.monotonic()
-            message = f"The rollback waits for Helm's {log.reason.lower()} to end"
+            message = f"The rollback waits for Helm's {action} to end"
             changes.show(name, Verdict(Phase.PROGRESSING, "Progressing", message))
         return time.monotonic() > last_sign + _PATIENCE
 
@@ -97,13 +97,19 @@ async def _ask(session: "Session", body: Object, revision: int, timeout: float) 
     if _answer(body, request) is None:
         was_waiting = await _withdraw(session, name, request)
         if _answer(body := await session.bundle(name), request) is None:
-            cause = "No controller has answered, so the request is withdrawn" if was_waiting else _REPLACED
+            silence = "An earlier Helm action has not ended" if _running_action(body) else "No controller has answered"
+            cause = f"{silence}, so the request is withdrawn" if was_waiting else _REPLACED
             raise ProvisionerError(f"{cause}; see `kubectl bundle status {name}`.")
     if refusal := _answer(body, request):
         raise ProvisionerError(f"{name}: {refusal}")
     if "hold" not in body["status"]:
         raise ProvisionerError(f"{_REPLACED}; see `kubectl bundle status {name}`.")
     return body
+
+
+def _running_action(body: Object) -> str:
+    log = conditions_of(body).get(HELM_LOG)
+    return log.reason.lower() if log and log.status is None else ""
 
 
 def _answer(body: Object, request: str) -> str | None:

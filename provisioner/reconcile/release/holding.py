@@ -6,6 +6,7 @@ from provisioner.api import hold
 from provisioner.api.bundle_status import BundleStatus, Hold, RollbackAnswer
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import ROLLBACK
+from provisioner.api.release import Release
 from provisioner.api.spec import Bundle
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.notices import Notice
@@ -21,11 +22,10 @@ async def update(bundle: Bundle, target: Target, journal: Journal) -> bool:
     answer = status.last_rollback
     if text is not None and not (answer and answer.request == text[: RollbackAnswer.LONGEST]):
         answer = RollbackAnswer(request=text[: RollbackAnswer.LONGEST])
+        release = await target.release(fresh=True)
         try:
-            held = await _granted(text, bundle, target, status.model_copy(update={"hold": status.hold and held}))
+            held = _granted(text, bundle, release, status.model_copy(update={"hold": status.hold and held}))
         except ProvisionerError as error:
-            if type(error) is not ProvisionerError:  # The API server's errors are no answer.
-                raise
             answer = answer.model_copy(update={"refusal": str(error)})
     await target.inventory.store(replace(target.inventory.current, hold=held))
     if (held, answer) != (status.hold, status.last_rollback):
@@ -37,13 +37,12 @@ async def update(bundle: Bundle, target: Target, journal: Journal) -> bool:
     return has_ended
 
 
-async def _granted(text: str, bundle: Bundle, target: Target, status: BundleStatus) -> Hold | None:
+def _granted(text: str, bundle: Bundle, release: Release | None, status: BundleStatus) -> Hold | None:
     request = hold.Request.from_text(text)
     if request.resume:
         return None
     if request.generation != bundle.generation:
         raise ProvisionerError("The spec has changed since the rollback was asked for; ask again if you still want it.")
-    release = await target.release(fresh=True)
     number = hold.choose(request.revision, release, status)
     assert release
     return Hold(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from provisioner.api.patch_spec import Patch
 from provisioner.api.release import SHARD, Release, Revision
 from provisioner.api.values import Layer
 
@@ -23,9 +24,10 @@ class Action(Enum):
     TEST = auto()
 
 
-def wanted_digest(chart_digest: str, values: Sequence[Layer]) -> str:
+def wanted_digest(chart_digest: str, values: Sequence[Layer], patches: Sequence[Patch] = ()) -> str:
     """Stored in release records: a change to this function would upgrade every release."""
-    text = json.dumps([chart_digest, [layer.text for layer in values]])
+    entries = [patch.model_dump(by_alias=True, exclude_defaults=True) for patch in patches]
+    text = json.dumps([chart_digest, [layer.text for layer in values], *entries], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:48]  # A label holds 63 characters.
 
 

@@ -15,6 +15,7 @@ DIGEST = f"{GROUP}/digest"
 REVISION = f"{GROUP}/revision"
 HELM_VERSION = f"{GROUP}/helm-version"
 SHARD = f"{GROUP}/shard"  # The name of the Lease under which it was made.
+IDLE_PATCHES = f"{GROUP}/idle-patches"  # In hexadecimal, a bit for each entry of spec.patches that matched nothing.
 SECRET_VALUES = f"{GROUP}/secret-values"  # "true" if some of its values came from a Secret.
 RESTORES = f"{GROUP}/restores"  # "5.2" if revision 5 is our rollback to 2. Later revisions inherit it.
 

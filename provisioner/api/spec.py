@@ -16,6 +16,7 @@ from provisioner.api.model import DNS_LABEL, with_name
 from provisioner.api.model import Model as Model
 from provisioner.api.model import Named as Named
 from provisioner.api.names import CLASSES, FINALIZER, RUKPAK_FINALIZERS, Object
+from provisioner.api.patch_spec import MOST_PATCHES, Patch
 from provisioner.api.schema import Column, Rule, Schema
 from provisioner.api.source_spec import Auth as Auth
 from provisioner.api.source_spec import ConfigMapSource as ConfigMapSource
@@ -247,6 +248,10 @@ class Spec(Model):
     source: Annotated[Source, Schema("Where the bundle's files come from. Set `type` and the member of that name.")]
     # Other provisioner classes keep their own settings here.
     config: Annotated[Config, Schema("Settings for the bundle.", keeps_unknown=True)] = Config()
+    patches: Annotated[
+        tuple[Patch, ...],
+        Schema("Changes to the rendered objects, as in a kustomization. They apply in order.", max_items=MOST_PATCHES),
+    ] = ()
     preflight: Annotated[Preflight, Schema("Checks before an install or an upgrade.")] = Preflight()
     create_namespace: Annotated[bool, Schema("Create installNamespace if it is missing. It is never deleted.")] = False
     service_account_name: Annotated[

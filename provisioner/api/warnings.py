@@ -1,4 +1,4 @@
-"""The message of the condition `Warning`: one finding to a line, those about values first."""
+"""The message of the condition `Warning`: one finding to a line, those about the spec first."""
 
 import re
 from collections.abc import Sequence
@@ -6,12 +6,13 @@ from typing import Literal
 
 from provisioner.api.text import keep_head, one_line, plural, printable
 
-Topic = Literal["values", "objects"]
+Topic = Literal["values", "patches", "objects"]
 
 MOST_LINES = 30  # For each topic.
 LINE_BYTES = 500
-VALUES_PREFIX = "spec.config"  # It tells the topics apart in a stored message.
-_MORE = re.compile(r"(?:spec\.config: )?\.\.\. and (\d+) more")
+# They tell the topics apart in a stored message, and give their order.
+PREFIXES: dict[Topic, str] = {"values": "spec.config", "patches": "spec.patches", "objects": ""}
+_MORE = re.compile(r"(?:spec\.\w+: )?\.\.\. and (\d+) more")
 
 
 def replaced(message: str, topic: Topic, findings: Sequence[str]) -> str:
@@ -19,9 +20,10 @@ def replaced(message: str, topic: Topic, findings: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(keep_head(one_line(printable(text)), LINE_BYTES) for text in findings))
     lines, surplus = distinct[:MOST_LINES], len(distinct) - MOST_LINES
     if surplus > 0:
-        lines.append(f"{VALUES_PREFIX}: " * (topic == "values") + f"... and {surplus} more")
-    others = [line for line in message.splitlines() if line.startswith(VALUES_PREFIX) != (topic == "values")]
-    return "\n".join(lines + others if topic == "values" else others + lines)
+        lines.append(f"{PREFIXES[topic]}: ... and {surplus} more".removeprefix(": "))
+    stored = [(_topic_of(line), line) for line in message.splitlines()]
+    groups = (lines if about == topic else [line for of, line in stored if of == about] for about in PREFIXES)
+    return "\n".join(line for group in groups for line in group)
 
 
 def count(message: str) -> int:
@@ -38,3 +40,7 @@ def as_failure(message: str) -> str:
     """What `Healthy` says if the spec does not tolerate warnings."""
     _, newline, rest = message.partition("\n")
     return f"spec.health.warnings is Fail; {summary(message)}{newline}{rest}"
+
+
+def _topic_of(line: str) -> Topic:
+    return next(topic for topic, prefix in PREFIXES.items() if line.startswith(prefix))

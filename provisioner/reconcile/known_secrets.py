@@ -8,15 +8,17 @@ from functools import partial
 from provisioner import threads
 from provisioner.api import source_passwords, values
 from provisioner.api.errors import ProvisionerError, SourceError
+from provisioner.api.patch_spec import Patch
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Record
 from provisioner.api.source_spec import Source
 from provisioner.api.values import Layer
+from provisioner.formats.patches import steps
 from provisioner.helm.secret_lessons import teach
 from provisioner.sources.context import Context
 
 _REVISIONS = 5  # Besides the deployed one. An older record teaches its secrets again when it is read.
-_VALUES, _SOURCE = ("spec", "values"), ("spec", "source")
+_VALUES, _SOURCE, _PATCHES = ("spec", "values"), ("spec", "source"), ("spec", "patches")
 
 
 class KnownSecrets:
@@ -25,6 +27,7 @@ class KnownSecrets:
         self._memory = redactor.memory
         self._public: deque[set[str]] = deque(maxlen=_REVISIONS)  # The last few versions of the other values.
         self._values: int | None = None  # The hash of those that were learnt last.
+        self._patches: Sequence[Patch] = ()
         self._source_error: ProvisionerError | None = None
         self._deployed = 0
         self._attempted = 0  # The revision that was last begun, until its record is seen.
@@ -38,6 +41,14 @@ class KnownSecrets:
             if public not in self._public:
                 self._public.append(public)
             self._values = key
+
+    async def learn_patches(self, patches: Sequence[Patch]) -> None:
+        """Raises ContentError if one cannot be read."""
+        if patches != self._patches:
+            read = await threads.run(partial(steps.read, patches))
+            with self._memory.replacing(_PATCHES):
+                self.redactor.learn(text for step in read for text in step.secrets())
+            self._patches = patches
 
     async def learn_source(self, source: Source, error: ProvisionerError, context: Context) -> None:
         """The error may quote a server, which may repeat what it was sent. The Secrets are read once for each error."""

@@ -373,10 +373,8 @@ class _Draft:
 
     def _warned(self, warned: found.Warned) -> None:
         before = self._conditions.pop(WARNING, None)
-        lines = [self._subject.redact(line) for line in warned.lines]
-        if warned.about == "values":  # A Secret may happen to repeat a part of the prefix.
-            prefix = warnings.VALUES_PREFIX
-            lines = [prefix + self._subject.redact(line.removeprefix(prefix)) for line in warned.lines]
+        prefix = warnings.PREFIXES[warned.about]  # A Secret may happen to repeat a part of it.
+        lines = [prefix + self._subject.redact(line.removeprefix(prefix)) for line in warned.lines]
         message = warnings.replaced(before.message if before else "", warned.about, lines)
         if message and self._heeds_warnings:
             self._conditions[WARNING] = Condition(True, "ProbablyWrong", message, self._subject.generation)

@@ -9,7 +9,7 @@ from provisioner.cluster import bundles
 from provisioner.reconcile.checks.health import observe
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.policy import Policy
-from provisioner.reconcile.release import holding, own_release, removal
+from provisioner.reconcile.release import holding, own_release, patching, removal
 from provisioner.reconcile.release.adoption.advance import advance
 from provisioner.reconcile.release.converge import Converger
 from provisioner.reconcile.results import Held, HoldNoted, Performed, Result, Serving, Verb, Warned, WarningsOff
@@ -85,14 +85,17 @@ async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
     resolution = await state.source.resolve(bundle.name, bundle.spec, converger.target.cluster, bundle.generation)
     journal.add(*resolution.results)
     if way_back:
-        journal.add(Warned("values"))  # The spec's are not in use.
+        journal.add(Warned("values"), Warned("patches"))  # The spec's are not in use.
         return await converger.go_back(way_back)
 
     async def obstacle(verb: Verb) -> Result | None:
         return state.rukpak.obstacle or await state.order.unready_dependency(bundle, verb)
 
     with state.trigger.explaining(bundle, resolution.desired, await converger.target.release(), journal):
-        return await converger.deploy(resolution, obstacle)
+        action = await converger.deploy(resolution, obstacle)
+    if resolution.desired or not bundle.spec.patches:
+        journal.add(await patching.warn(resolution.desired, converger.target))
+    return action
 
 
 async def _remove(converger: Converger, state: BundleState) -> bool:

@@ -87,6 +87,7 @@ def _inputs(bundle: Bundle, desired: Desired, status: BundleStatus) -> _Inputs:
         "spec.source": hash(desired.spec.source.model_dump_json()),
         "spec.config.valuesFrom": hash(tuple(entry.model_dump_json() for entry in config.values_from)),
         "spec.config.values": hash(texts.get("spec.config.values")),
+        "spec.patches": hash(desired.spec.patches),
     }
     contents = {entry: hash(texts.get(entry.layer_name(index))) for index, entry in enumerate(config.values_from)}
     return _Inputs(bundle.generation, (status.resolved_source or {}).get("digest", ""), parts, contents)

@@ -364,6 +364,60 @@ spec:
                         optional:
                           description: Skip this entry while the object or the key is missing.
                           type: boolean
+              patches:
+                description: Changes to the rendered objects, as in a kustomization. They apply in order.
+                type: array
+                maxItems: 128
+                items:
+                  type: object
+                  required:
+                  - patch
+                  properties:
+                    target:
+                      description: The objects to patch. Without it, a strategic merge patch names its own.
+                      type: object
+                      properties:
+                        group:
+                          description: A regular expression that must match all of it.
+                          type: string
+                          maxLength: 320
+                        version:
+                          description: A regular expression that must match all of it.
+                          type: string
+                          maxLength: 320
+                        kind:
+                          description: A regular expression that must match all of it.
+                          type: string
+                          maxLength: 320
+                        name:
+                          description: A regular expression that must match all of it.
+                          type: string
+                          maxLength: 320
+                        namespace:
+                          description: A regular expression that must match all of it.
+                          type: string
+                          maxLength: 320
+                        labelSelector:
+                          description: As for kubectl -l.
+                          type: string
+                          maxLength: 1024
+                        annotationSelector:
+                          description: As for kubectl -l.
+                          type: string
+                          maxLength: 1024
+                    patch:
+                      description: A strategic merge patch or a JSON 6902 patch, as YAML or JSON text.
+                      type: string
+                      minLength: 1
+                      maxLength: 262144
+                    options:
+                      description: What a strategic merge patch may change.
+                      type: object
+                      properties:
+                        allowNameChange:
+                          type: boolean
+                        allowKindChange:
+                          type: boolean
               preflight:
                 description: Checks before an install or an upgrade.
                 type: object

@@ -19,7 +19,7 @@ from provisioner.helm.command import Deployment, Helm, HelmCommand, HelmError
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.traffic import Additions, NewRevision, Reads
 from provisioner.reconcile.journal import Journal
-from provisioner.reconcile.release import crds, own_release, rebuild, recreate, terminating
+from provisioner.reconcile.release import crds, own_release, patching, rebuild, recreate, terminating
 from provisioner.reconcile.release.adoption import successors
 from provisioner.reconcile.release.adoption.admit import Admission
 from provisioner.reconcile.release.deleter import Deleter
@@ -110,10 +110,14 @@ class Deployer:
             await recreate.finish_interrupted(release, self._spec, self._target)
         chart = await desired.chart(helm.scratch)
         await self._definitions.prepare(chart, first=not self._is_upgrade)
+        request = replace(dry_run_request(desired, chart, upgrade=self._is_upgrade), brings_crds=False)
+        if self._spec.patches:
+            patched = await patching.patch(helm, request, self._spec, self._target.redactor)
+            request, labels = replace(request, chart=patched.chart), labels | patched.label
         deployment = Deployment(
             desired.release_name,
             self._spec,
-            chart.path,
+            request.chart,
             desired.values,
             labels,
             server_side=self._server_side,
@@ -126,7 +130,7 @@ class Deployer:
                 await helm.install(deployment, replace=self._action is Action.REINSTALL)
         except HelmError as error:
             if "cannot be imported into the current release" in str(error):
-                await self._name_every_clash(helm, chart)
+                await self._name_every_clash(helm, request)
             raise
 
     async def _admit(self, previous: Record | None, content: Content, reads: Reads) -> Additions:
@@ -143,11 +147,10 @@ class Deployer:
         await target.inventory.add_revision(content, await self._definitions.update(), is_install=not self._is_upgrade)
         return successors.confinements(content.documents, self._journal.status, self._target.namespace)
 
-    async def _name_every_clash(self, helm: HelmCommand, chart: Prepared) -> None:
+    async def _name_every_clash(self, helm: HelmCommand, request: render.Request) -> None:
         """Helm stops at the first, before it shows us the manifest. A dry run that ignores owners does show it."""
-        request = replace(dry_run_request(self._desired, chart, upgrade=self._is_upgrade), adopt=True)
         with suppress(HelmError):
-            rendering = await render.dry_run(helm, request, self._target.redactor)
+            rendering = await render.dry_run(helm, replace(request, adopt=True), self._target.redactor)
             await self._admission({}).refuse_clashes(rendering.documents, rendering.hook_documents)
 
     def _admission(self, reads: Reads) -> Admission:

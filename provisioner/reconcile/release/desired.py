@@ -116,8 +116,13 @@ class Resolver:
         if isinstance(given, ProvisionerError):
             again_in = self._refusals.failed(time.monotonic()) if isinstance(given, values.Refused) else None
             return Resolution((*results, Result(again_in=again_in)), problem=given, versions=versions)
+        try:
+            await self._secrets.learn_patches(spec.patches)
+        except ContentError as error:
+            return Resolution(results, problem=error, versions=versions)
         layers = given.layers
-        desired = Desired(name, spec, versions, layers, wanted_digest(digest, layers), files, self._context.image)
+        wanted = wanted_digest(digest, layers, spec.patches)
+        desired = Desired(name, spec, versions, layers, wanted, files, self._context.image)
         warned = Warned("values", (*given.warnings, *(await self._unknown_values(desired)).lines))
         return Resolution((*results, ValuesSkipped(tuple(given.skipped)), warned), desired, versions=versions)
 

@@ -3,11 +3,11 @@
 import asyncio
 import contextvars
 import copy
+import json
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from provisioner.api import kubeyaml
 from provisioner.api.deletion import Decision, Occasion
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Listing
@@ -144,7 +144,7 @@ def _creation(refused: Request, subject: Subject, body: Object) -> Request:
     if refused.method == "POST" or refused.content_type == APPLY_PATCH:
         return refused
     target = f"{subject.path.rpartition('/')[0]}?{refused.target.partition('?')[2]}"
-    return Request("POST", target, {**refused.headers, "Content-Type": JSON}, kubeyaml.as_json(body).encode())
+    return Request("POST", target, {**refused.headers, "Content-Type": JSON}, json.dumps(body).encode())
 
 
 def _without_own_addresses(body: Object, live: Object) -> Object:

@@ -74,12 +74,29 @@ def entry_field(index: int) -> str:
     return f"spec.config.valuesFrom[{index}]"
 
 
+_ValuesFile = Annotated[
+    str,
+    Schema(min_length=1, max_length=1024),
+    Rule(
+        "!self.startsWith('/') && !self.contains('://')",
+        "write a path from the chart's folder, such as values-prod.yaml or ../../envs/prod.yaml",
+    ),
+]
+
+
 class Config(Model):
     model_config = ConfigDict(extra="allow")
 
     values: Annotated[
         Any, Schema("The chart's values, as a YAML string (read as `helm -f` reads a file) or an object.")
     ] = None
+    values_files: Annotated[
+        tuple[_ValuesFile, ...],
+        Schema(
+            "Values files in the source, from the chart's folder. Later ones win, and valuesFrom wins over them.",
+            max_items=64,
+        ),
+    ] = ()
     values_from: Annotated[
         tuple[ValuesReference, ...],
         Schema("Values from Secrets and ConfigMaps. Later ones win, and `values` wins over all.", max_items=64),

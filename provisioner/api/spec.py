@@ -229,7 +229,9 @@ class Adopt(Model):
 class Spec(Model):
     provisioner_class_name: Annotated[
         str,
-        Schema("core-rukpak-io-helm, -plain or -registry. Any other class is left to another controller. Immutable."),
+        Schema(
+            "core-rukpak-io-helm, -kustomize, -plain or -registry. Others are left to their controllers. Immutable."
+        ),
         Schema(max_length=253, pattern=DNS_LABEL),
         _immutable("provisionerClassName"),
         Column(70, "Provisioner", wide=True),

@@ -20,10 +20,15 @@ class Layer:
     name: str
     text: str
     is_secret: bool = False
+    file: str = ""  # If it is one of the source's.
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.file})" if self.file else self.name
 
     def check(self, budget: Budget) -> None:
         """Raise ContentError if it is over a limit. Whether it is valid is for Helm to say."""
-        with suppress(ValueError), yaml_limits.naming(self.name):
+        with suppress(ValueError), yaml_limits.naming(self.title):
             kubeyaml.load_all(self.text.encode(), budget)
 
     def texts(self) -> set[str]:

@@ -75,7 +75,12 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
 )
 @option("--leader-elect/--no-leader-elect", default=True, help="Work only while holding a Lease.")
 @option("--shard-selector", type=shard, metavar="SELECTOR", default="", help="Serve only bundles with these labels.")
-@option("--classes", type=classes, metavar="LIST", help="Serve only these of helm, plain and registry. Default: all.")
+@option(
+    "--classes",
+    type=classes,
+    metavar="LIST",
+    help="Serve only these of helm, kustomize, plain and registry.",
+)
 @option("--require-service-account", is_flag=True, help="Refuse bundles without spec.serviceAccountName.")
 @option("--notify-secret", type=secret_name, metavar="NAME", help="Notify the URLs in this Secret for every bundle.")
 @option("--shutdown-grace", type=duration, metavar="DURATION", default="45s", help="For running actions, on SIGTERM.")

@@ -7,13 +7,16 @@ from pathlib import Path
 
 from provisioner import assets
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import HELM_CLASS, PLAIN_CLASS, Object
+from provisioner.api.names import HELM_CLASS, KUSTOMIZE_CLASS, PLAIN_CLASS, Object
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec
 from provisioner.api.values import Layer
 from provisioner.formats import chart, chart_files, packing, plain, registry, subcharts
 from provisioner.formats.keys import unknown
+from provisioner.formats.kustomize import build
 from provisioner.formats.stamp import Stamp
+
+_READERS = {PLAIN_CLASS: plain.read, KUSTOMIZE_CLASS: build.objects}
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,8 @@ def _load(root: Path, kind: str, packaged: bool) -> Versions:
         folder = chart.find(root)
         chart_files.check_schemas(folder, packaged)
         return chart.versions(folder)
-    if kind == PLAIN_CLASS:
-        plain.read(root)
+    if kind in _READERS:
+        _READERS[kind](root)
         return Versions(chart_version=f"0.0.0+{root.name[-12:]}")
     return registry.convert(root, "default")[0]
 
@@ -53,10 +56,10 @@ def unknown_values(root: Path, spec: Spec, values: Sequence[Layer]) -> list[str]
     """Warnings about values that have no effect. Call `load` first."""
     if spec.provisioner_class_name == HELM_CLASS:
         return unknown.warnings(chart.find(root), packing.is_packaged(spec.source), values)
+    fields = ["spec.config.valuesFiles"] * bool(spec.config.values_files)
+    fields += [layer.name for layer in values if subcharts.merged([layer.text.encode()])]
     return [
-        f"{layer.name}: values have no effect in the class {spec.provisioner_class_name}; remove them."
-        for layer in values
-        if subcharts.merged([layer.text.encode()])
+        f"{field}: values have no effect in the class {spec.provisioner_class_name}; remove them." for field in fields
     ]
 
 
@@ -71,8 +74,8 @@ def prepare(root: Path, name: str, spec: Spec, values: Sequence[Layer], scratch:
             stamp = Stamp(assets.version(), "" if _names_a_repository(values) else image)
             return Prepared(stamp.copy(folder, scratch / "chart"), definitions, [])
         return Prepared(folder, definitions, [], packing.archive(root, folder, packaged))
-    is_plain = spec.provisioner_class_name == PLAIN_CLASS
-    objects = plain.read(root) if is_plain else registry.convert(root, spec.install_namespace)[1]
+    read = _READERS.get(spec.provisioner_class_name)
+    objects = read(root) if read else registry.convert(root, spec.install_namespace)[1]
     plain.write_chart(objects, load(root, name, spec), scratch / "chart")
     return Prepared(scratch / "chart", [], plain.prerequisites(objects))
 

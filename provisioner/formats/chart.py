@@ -6,6 +6,7 @@ from pathlib import Path
 from provisioner.api import kubeyaml, yaml_limits
 from provisioner.api.errors import ContentError
 from provisioner.api.release import Versions
+from provisioner.formats import plain
 
 
 def versions(folder: Path) -> Versions:
@@ -39,6 +40,7 @@ def find(root: Path) -> Path:
         found = f"found {', '.join(elsewhere[:3])}"
     elif entries:
         found = "the root holds " + ", ".join(each.name for each in entries[:8]) + (", ..." if entries[8:] else "")
+        found += "" if any(root.glob("**/templates")) else plain.kustomize_advice(root)
     else:
         found = "the source is empty"
     raise ContentError(f"There is no Chart.yaml at the source's root or in its only folder; {found}.")

@@ -1,13 +1,15 @@
 """The class core-rukpak-io-plain: a flat folder, manifests/, of objects that are installed as they are."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from provisioner.api import kubeyaml, manifests, yaml_limits
 from provisioner.api.errors import ContentError
 from provisioner.api.manifests import Ref
-from provisioner.api.names import Object
+from provisioner.api.names import KUSTOMIZE_CLASS, Object
 from provisioner.api.release import Versions
 from provisioner.api.yaml_limits import Budget
+from provisioner.formats.kustomize.fields import FILE_NAMES
 
 # The objects are files, not templates, so that {{ in them stays text.
 _TEMPLATE = '{{ range $path, $_ := .Files.Glob "objects/*" }}\n---\n{{ $.Files.Get $path }}{{ end }}\n'
@@ -21,8 +23,15 @@ def find(root: Path) -> Path:
             return folder
     found = f"the root holds {', '.join(each.name for each in entries[:8])}" if entries else "the source is empty"
     is_chart = any(root.glob("Chart.yaml")) or any(root.glob("*/Chart.yaml"))
-    advice = "; for a Helm chart, use the class core-rukpak-io-helm" if is_chart else ""
+    advice = "; for a Helm chart, use the class core-rukpak-io-helm" if is_chart else kustomize_advice(root)
     raise ContentError(f"The folder manifests/ is missing or empty; {found}{advice}.")
+
+
+def kustomize_advice(root: Path) -> str:
+    """The end of a sentence, if that class may take these files."""
+    if not any(path.suffix in (".yaml", ".yml") or path.name == "Kustomization" for path in root.rglob("*")):
+        return ""
+    return f"; for an overlay or any tree of YAML files, use the class {KUSTOMIZE_CLASS}"
 
 
 def read(root: Path) -> list[Object]:
@@ -31,7 +40,10 @@ def read(root: Path) -> list[Object]:
     for path in sorted((find(root) / "manifests").iterdir()):
         name = f"manifests/{path.name}"
         if path.is_dir():
-            raise ContentError(f"{name} is a folder, and manifests/ must be flat; move its files up.")
+            advice = f"move its files up, or use the class {KUSTOMIZE_CLASS}"
+            raise ContentError(f"{name} is a folder, and manifests/ must be flat; {advice}.")
+        if path.name in FILE_NAMES and not _holds_objects(path):
+            raise ContentError(f"{name} is a kustomization; use the class {KUSTOMIZE_CLASS}.")
         if path.name.startswith(".") or path.suffix.lower() == ".md":
             continue
         for body in objects_in(name, path.read_bytes(), budget):
@@ -42,6 +54,13 @@ def read(root: Path) -> list[Object]:
     if not found:
         raise ContentError("manifests/ is empty: it holds no objects, and a bundle needs at least one.")
     return [body for _, body in found.values()]
+
+
+def _holds_objects(path: Path) -> bool:
+    with suppress(ContentError):
+        objects_in(path.name, path.read_bytes())
+        return True
+    return False
 
 
 def objects_in(name: str, content: bytes, budget: Budget | None = None) -> list[Object]:

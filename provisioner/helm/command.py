@@ -265,8 +265,8 @@ def _with_position(error: HelmError, values: Sequence[Layer]) -> HelmError:
         if f"failed to parse {layer.name}:" in str(error):
             cause = re.sub(r"^.*(?:yaml: (?:line \d+: )?|while decoding JSON: json: )", "", str(error), flags=re.DOTALL)
             if position := layer.syntax_error_position():
-                return HelmError(f"{layer.name} is not valid YAML at {position}: {cause}")
+                return HelmError(f"{layer.title} is not valid YAML at {position}: {cause}")
             if "into Go value of type map" in cause:
                 other_way = ", or have a targetPath" if "valuesFrom" in layer.name else ""
-                return HelmError(f"{layer.name} must be a YAML mapping, such as `replicaCount: 2`{other_way}: {cause}")
+                return HelmError(f"{layer.title} must be a YAML mapping, such as `replicaCount: 2`{other_way}: {cause}")
     return error

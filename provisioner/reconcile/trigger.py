@@ -85,6 +85,7 @@ def _inputs(bundle: Bundle, desired: Desired, status: BundleStatus) -> _Inputs:
     config, texts = desired.spec.config, {layer.name: layer.text for layer in desired.values}
     parts = {
         "spec.source": hash(desired.spec.source.model_dump_json()),
+        "spec.config.valuesFiles": hash(config.values_files),
         "spec.config.valuesFrom": hash(tuple(entry.model_dump_json() for entry in config.values_from)),
         "spec.config.values": hash(texts.get("spec.config.values")),
         "spec.patches": hash(desired.spec.patches),
@@ -95,7 +96,7 @@ def _inputs(bundle: Bundle, desired: Desired, status: BundleStatus) -> _Inputs:
 
 def _changes(before: _Inputs, after: _Inputs, new_content: str) -> list[str]:
     names = [name for name, content in after.parts.items() if before.parts.get(name, content) != content]
-    has_moved = before.files != after.files and "spec.source" not in names
+    has_moved = before.files != after.files and {"spec.source", "spec.config.valuesFiles"}.isdisjoint(names)
     names += [entry.object_name for entry, now in after.contents.items() if before.contents.get(entry, now) != now]
     return [new_content] * has_moved + [f"{name} changed" for name in dict.fromkeys(names)]
 

@@ -68,13 +68,13 @@ class Cache:
             finally:
                 _delete([folder])
 
-    async def store(self, fill: Callable[[Tree], None]) -> str:
+    async def store(self, fill: Callable[[Tree], None], limits: Limits | None = None) -> str:
         """Run `fill` in a thread, keep what it wrote, and return the digest."""
         with packing.naming_a_full_disk(SourceError):
             scratch = self._new_folder()
             trash = [scratch]
             try:
-                digest, entry = await workers.run(partial(self._build, fill, scratch))
+                digest, entry = await workers.run(partial(self._build, fill, scratch, limits or self._limits))
                 if not await self._check(digest):
                     trash += self._take_out(digest)
                     (scratch / "tree").rename(self._folder(digest))
@@ -88,6 +88,11 @@ class Cache:
         with self._pinned(digest):
             await asyncio.shield(workers.start(partial(_delete, trash)))
         return digest
+
+    async def discard(self, digest: str) -> None:
+        """Files that are in use stay, until they are evicted."""
+        if digest not in self._in_use:
+            await asyncio.shield(workers.start(partial(_delete, self._take_out(digest))))
 
     @contextmanager
     def use(self, digest: str) -> Iterator[Path]:
@@ -129,8 +134,8 @@ class Cache:
         self._root.mkdir(parents=True, exist_ok=True)
         return Path(tempfile.mkdtemp(prefix="scratch-", dir=self._root))
 
-    def _build(self, fill: Callable[[Tree], None], scratch: Path) -> tuple[str, _Entry]:
-        tree = Tree(scratch / "tree", self._limits)
+    def _build(self, fill: Callable[[Tree], None], scratch: Path, limits: Limits) -> tuple[str, _Entry]:
+        tree = Tree(scratch / "tree", limits)
         try:
             tree.root.mkdir()
             fill(tree)

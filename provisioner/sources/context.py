@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from provisioner.api.errors import SourceError
 from provisioner.api.names import Object
 from provisioner.api.spec import Auth
+from provisioner.api.values import Layer
 from provisioner.cluster import objects
 from provisioner.cluster.client import Cluster
 from provisioner.sources import auth as auth_secret
@@ -25,8 +26,17 @@ class Snapshot:
     origin: str  # For people, so without credentials.
     pinned: Object | list[Object]  # The source's member in status.resolvedSource.
     marker: str = ""  # Lets the next look see cheaply that nothing changed: an ETag, for example.
-    fetched: "Snapshot | None" = None  # What the source itself held, if a chart's dependencies were added to it.
+    fetched: "Snapshot | None" = None  # What the source itself held, if these files were made from it.
     floating: bool = False  # Whether those dependencies follow a range, and so can move while the source does not.
+    directory: str = ""  # The bundle's folder among the files, while they also hold libraries from outside it.
+    values: tuple[Layer, ...] = ()  # From config.valuesFiles.
+    content: str = ""  # With values files, the digest of them and of the chart's files that count.
+    fault: str = ""  # Why the bundle's files could not be chosen, although the source was fetched.
+
+    @property
+    def content_digest(self) -> str:
+        """What the status shows, and what decides on an upgrade."""
+        return self.content or self.digest
 
 
 @dataclass(frozen=True)

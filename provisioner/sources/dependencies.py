@@ -32,9 +32,9 @@ async def build(source: Source, fetched: Snapshot, context: Context, previous: S
             if not previous.fetched:
                 return fetched
             if previous.digest in context.cache:
-                return replace(fetched, digest=previous.digest, fetched=fetched)
-        plan = await workers.run(partial(requirements.plan, root, context.limits))
-        if not plan.copies and not plan.downloads:
+                return replace(fetched, digest=previous.digest, fetched=fetched, directory="")
+        plan = await workers.run(partial(requirements.plan, root, context.limits, fetched.directory))
+        if not (plan.copies or plan.downloads or fetched.directory):
             return fetched
         toward = await _connector(source, context)
         ignore_digest = bool(source.helm and source.helm.ignore_index_digest)
@@ -59,11 +59,13 @@ async def build(source: Source, fetched: Snapshot, context: Context, previous: S
                     place: await own.enter_async_context(context.cache.hold(digest))
                     for place, digest in archives.items()
                 }
-                return await context.cache.store(partial(_fill, [(".", base), *plan.copies], charts))
+                return await context.cache.store(
+                    partial(_fill, [(".", base / fetched.directory), *plan.copies], charts)
+                )
 
-        digest = await context.files(("built", fetched.digest, *archives.items()), assemble)
+        digest = await context.files(("built", fetched.digest, fetched.directory, *archives.items()), assemble)
     floating = any(not semver.is_exact(each.version) for _, each in plan.downloads)
-    return replace(fetched, digest=digest, fetched=fetched, floating=floating)
+    return replace(fetched, digest=digest, fetched=fetched, floating=floating, directory="")
 
 
 async def _connector(source: Source, context: Context) -> Callable[[str], Repository]:

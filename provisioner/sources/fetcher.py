@@ -2,16 +2,21 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from weakref import WeakValueDictionary
 
 from provisioner.api.errors import ProvisionerError, SourceError
 from provisioner.api.spec import Source, format_duration
 from provisioner.cluster.client import ApiError
-from provisioner.sources import builtin, config_maps, dependencies, git, helm, http, image, retries
+from provisioner.formats import packing
+from provisioner.sources import builtin, checkout, config_maps, dependencies, git, helm, http, image, retries
 from provisioner.sources.cache import Evicted
 from provisioner.sources.context import Context, Snapshot
+from provisioner.sources.layout import ONE_FOLDER, Layout, select, with_content_digest
 
 
 class Look:
@@ -32,34 +37,39 @@ class Look:
 
 
 class Fetcher:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, checkout: Path | None = None) -> None:
+        """`checkout` is a local folder that stands in for every source. For git it is the repository's root."""
         self.context = context
-        self._looks: WeakValueDictionary[Source, Look] = WeakValueDictionary()
+        self._checkout = checkout
+        self._looks: WeakValueDictionary[tuple[Source, Layout], Look] = WeakValueDictionary()
 
-    def look(self, source: Source, newer_than: float, previous: Snapshot | None) -> Look:
-        look = self._looks.get(source)
+    def look(self, source: Source, newer_than: float, previous: Snapshot | None, layout: Layout = ONE_FOLDER) -> Look:
+        look = self._looks.get((source, layout))
         if look and look.started > newer_than and (not look.task.done() or self._cached(look.snapshot)):
             return look
         previous = self._cached(look.snapshot if look else None) or self._cached(previous)
-        look = self._looks[source] = Look(asyncio.create_task(_attempt(source, replace(self.context), previous)))
+        fetch = partial(_fetch_and_build, source, layout, self._checkout, previous)
+        look = self._looks[source, layout] = Look(asyncio.create_task(_attempt(source, replace(self.context), fetch)))
         return look
 
     def forget(self, reference: tuple[str, str]) -> None:
         """A Secret or ConfigMap changed, so the looks that read it must not be shared further."""
-        for source in [each for each in self._looks if reference in each.references]:
-            self._looks.pop(source, None)
+        for key in [key for key in self._looks if reference in key[0].references]:
+            self._looks.pop(key, None)
 
     def _cached(self, snapshot: Snapshot | None) -> Snapshot | None:
         return snapshot if snapshot and snapshot.digest in self.context.cache else None
 
 
-async def _attempt(source: Source, context: Context, previous: Snapshot | None) -> Snapshot | ProvisionerError:
+async def _attempt(
+    source: Source, context: Context, fetch: Callable[[Context], Awaitable[Snapshot]]
+) -> Snapshot | ProvisionerError:
     seconds = context.limits.fetch_seconds
     try:
         async with asyncio.timeout(seconds):
             with suppress(Evicted):  # The disk lost files. The cache has dropped them, so they are now fetched again.
-                return await _fetch_and_build(source, context, previous)
-            return await _fetch_and_build(source, replace(context), previous)
+                return await fetch(context)
+            return await fetch(context := replace(context))
     except Evicted:
         cause = "the fetched files did not stay in the cache; check the temporary folder, and --cache-mib."
     except TimeoutError:
@@ -79,20 +89,32 @@ async def _attempt(source: Source, context: Context, previous: Snapshot | None) 
     return failure
 
 
-async def _fetch_and_build(source: Source, context: Context, previous: Snapshot | None) -> Snapshot:
-    fetched = await _fetch(source, context, dependencies.before(previous, context))
-    return await dependencies.build(source, fetched, context, previous)
+async def _fetch_and_build(
+    source: Source, layout: Layout, local: Path | None, previous: Snapshot | None, context: Context
+) -> Snapshot:
+    before = dependencies.before(previous, context)
+    if local:
+        fetched = await checkout.fetch(local, source, layout, context)
+    elif source.git:
+        fetched = await git.fetch(source.git, context, before, layout)
+    else:
+        whole = await _fetch_whole(source, context, before)
+        if whole is before and layout.is_overlay and previous and previous.digest in context.cache:
+            return previous
+        fetched = await select(whole, layout, context)
+    if layout.is_overlay:
+        return fetched
+    built = await dependencies.build(source, fetched, context, previous)
+    return await with_content_digest(built, packing.is_packaged(source), context)
 
 
-async def _fetch(source: Source, context: Context, previous: Snapshot | None) -> Snapshot:
+async def _fetch_whole(source: Source, context: Context, previous: Snapshot | None) -> Snapshot:
     if source.builtin:
         return await builtin.fetch(source.builtin, context, previous)
     if source.http:
         return await http.fetch(source.http, context, previous)
     if source.config_maps:
         return await config_maps.fetch(source.config_maps, context)
-    if source.git:
-        return await git.fetch(source.git, context, previous)
     if source.image:
         return await image.fetch(source.image, context, previous)
     if source.helm:

@@ -9,6 +9,7 @@ from provisioner.api.errors import ProvisionerError, SourceError
 from provisioner.api.spec import Source
 from provisioner.sources.context import Snapshot
 from provisioner.sources.fetcher import Fetcher, Look
+from provisioner.sources.layout import ONE_FOLDER, Layout
 from provisioner.sources.retries import Postponed
 
 SHARED_FOR = 30.0  # Another bundle's look is good enough if it is this recent.
@@ -24,6 +25,7 @@ class Follower:
         self._wake = wake
         self._patience = patience
         self._source: Source | None = None
+        self._layout = ONE_FOLDER
         self._generation = 0
         self._look: Look | None = None
         self._pending = False
@@ -44,17 +46,17 @@ class Follower:
     def reads(self, reference: tuple[str, str]) -> bool:
         return self._source is not None and reference in self._source.references
 
-    async def poll(self, source: Source, generation: int, interval: float) -> float:
+    async def poll(self, source: Source, generation: int, interval: float, layout: Layout = ONE_FOLDER) -> float:
         """Bring the attributes up to date, and return the seconds until the next look."""
-        if source != self._source:
+        if (source, layout) != (self._source, self._layout):
             self.snapshot, self.error, self._newer_than = None, None, float("-inf")
-        if (source, generation) != (self._source, self._generation):
-            self._source, self._generation = source, generation
+        if (source, layout, generation) != (self._source, self._layout, self._generation):
+            self._source, self._layout, self._generation = source, layout, generation
             self.invalidate()
         now = time.monotonic()
         if not self._pending and now >= self._due:
             newer_than = max(self._newer_than, now - min(interval, SHARED_FOR))
-            self._look, self._pending = self._fetcher.look(source, newer_than, self.snapshot), True
+            self._look, self._pending = self._fetcher.look(source, newer_than, self.snapshot, layout), True
             self._newer_than = self._look.started
             done, _ = await asyncio.wait([self._look.task], timeout=self._patience)
             if not done:

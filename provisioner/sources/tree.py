@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from provisioner.api.errors import SourceError
+from provisioner.formats.source_files import is_clutter
 from provisioner.sources import workers
 from provisioner.sources.limits import Limits
 
@@ -64,9 +65,7 @@ class Tree:
         path = normalise(name)
         self._entries += 1
         self.limits.check_files(self._entries)
-        # macOS adds these to archives, and Helm would render them as templates.
-        is_clutter = any(part.startswith("._") or part in (".DS_Store", "__MACOSX") for part in path.split("/"))
-        return None if is_clutter else path
+        return None if any(map(is_clutter, path.split("/"))) else path
 
     def _resolve(self, link: str) -> str:
         done: list[str] = []

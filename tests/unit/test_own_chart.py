@@ -137,7 +137,7 @@ def test_classes_have_a_lease_of_their_own_however_they_are_written():
         return Shard(classes=parse_classes(text)).name
 
     assert lease("helm,plain") == lease(" core-rukpak-io-plain, HELM,helm,") != lease("helm") != Shard().name
-    assert lease("helm,plain,registry") == Shard().name
+    assert lease("helm,kustomize,plain,registry") == Shard().name
     for text in ("", ",", "helm,chart"):
         with pytest.raises(ValueError, match="choose from helm, plain, registry"):
             parse_classes(text)

@@ -75,7 +75,7 @@ spec:
               message: a namespace in config.valuesFrom must equal installNamespace; write that, or omit it for the system namespace
             properties:
               provisionerClassName:
-                description: core-rukpak-io-helm, -plain or -registry. Any other class is left to another controller. Immutable.
+                description: core-rukpak-io-helm, -kustomize, -plain or -registry. Others are left to their controllers. Immutable.
                 type: string
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -312,6 +312,17 @@ spec:
                   values:
                     description: The chart's values, as a YAML string (read as `helm -f` reads a file) or an object.
                     x-kubernetes-preserve-unknown-fields: true
+                  valuesFiles:
+                    description: Values files in the source, from the chart's folder. Later ones win, and valuesFrom wins over them.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                      x-kubernetes-validations:
+                      - rule: '!self.startsWith(''/'') && !self.contains(''://'')'
+                        message: write a path from the chart's folder, such as values-prod.yaml or ../../envs/prod.yaml
                   valuesFrom:
                     description: Values from Secrets and ConfigMaps. Later ones win, and `values` wins over all.
                     type: array

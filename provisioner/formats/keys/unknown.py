@@ -74,7 +74,7 @@ def _strays(given: list[tuple[Layer, Object]], known: Known, effort: Effort) -> 
     texts = {text for _, values in given for text in kubeyaml.texts(values)}
     for layer, values in given:
         found = [stray for stray in found if not _removes(values, stray.path)]
-        strays = list(_search(layer.name, values, (), Place.top(known, effort), texts))
+        strays = list(_search(layer.title, values, (), Place.top(known, effort), texts))
         holders = anchors.holders(layer.text, effort) if strays else set()
         for count, stray in enumerate(strays):
             name = stray.path[-1]

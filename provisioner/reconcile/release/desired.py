@@ -15,7 +15,7 @@ from provisioner.api.release import Versions
 from provisioner.api.spec import Spec
 from provisioner.api.values import Layer, check_limits, weight
 from provisioner.cluster.client import Cluster, refusal_of
-from provisioner.formats import bundle
+from provisioner.formats import bundle, values_files
 from provisioner.reconcile.known_secrets import KnownSecrets
 from provisioner.reconcile.results import (
     Fetched,
@@ -28,8 +28,10 @@ from provisioner.reconcile.results import (
     Warned,
 )
 from provisioner.sources import values
+from provisioner.sources.context import Snapshot
 from provisioner.sources.fetcher import Fetcher
 from provisioner.sources.follower import PATIENCE, Follower
+from provisioner.sources.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -88,24 +90,33 @@ class Resolver:
         self.values_from = {entry.reference for entry in spec.config.values_from if not entry.namespace}
         try:
             given = await values.collect(spec.config, self._context, values.Home(spec.install_namespace, cluster))
-            layers = given.layers
-            if spec.config.values_from:
-                await self._secrets.learn_values(layers)
-            if self._checked != (key := hash(tuple(layers))):
-                await threads.compute(weight(layers), partial(check_limits, layers))
-                self._checked = key
+            await self._vet(spec, given)
         except ProvisionerError as error:
             return refusal_of(error)
         self._refusals.reset()
         return given
 
+    async def _vet(self, spec: Spec, given: values.Values) -> list[Layer]:
+        """All the layers, with the values files that were fetched last."""
+        snapshot = self.follower.snapshot
+        layers = [*(snapshot.values if snapshot else ()), *given.layers]
+        if spec.config.values_from:
+            await self._secrets.learn_values(layers)
+        if self._checked != (key := hash(tuple(layers))):
+            await threads.compute(weight(layers), partial(check_limits, layers))
+            self._checked = key
+        return layers
+
     async def resolve(self, name: str, spec: Spec, cluster: Cluster, generation: int = 0) -> Resolution:
         given = await self.read_values(spec, cluster)
-        source, digest = await self._fetch(spec, generation)
-        if digest is None:
+        source, snapshot = await self._fetch(spec, generation)
+        if snapshot is None:
             return Resolution((source,))
+        digest = snapshot.digest
         files = partial(self._context.cache.hold, digest)
         try:
+            if snapshot.fault:
+                raise ContentError(snapshot.fault)
             if not self._loaded or self._loaded[0] != digest:
                 async with files() as root:
                     self._loaded = digest, await threads.run(partial(bundle.load, root, name, spec))
@@ -118,35 +129,36 @@ class Resolver:
             return Resolution((*results, Result(again_in=again_in)), problem=given, versions=versions)
         try:
             await self._secrets.learn_patches(spec.patches)
+            layers = await self._vet(spec, given)
         except ContentError as error:
             return Resolution(results, problem=error, versions=versions)
-        layers = given.layers
-        wanted = wanted_digest(digest, layers, spec.patches)
+        content = digest if values_files.may_read_files(given.layers) else snapshot.content_digest
+        wanted = wanted_digest(content, layers, spec.patches)
         desired = Desired(name, spec, versions, layers, wanted, files, self._context.image)
         warned = Warned("values", (*given.warnings, *(await self._unknown_values(desired)).lines))
         return Resolution((*results, ValuesSkipped(tuple(given.skipped)), warned), desired, versions=versions)
 
     async def _unknown_values(self, desired: Desired) -> Warned:
-        if not desired.values or desired.spec.health.warnings == "Ignore":
+        if not (desired.values or desired.spec.config.values_files) or desired.spec.health.warnings == "Ignore":
             return Warned("values")
-        key = hash((desired.digest, *desired.values))
+        key = hash((desired.digest, desired.spec.config.values_files, *desired.values))
         if not self._warned or self._warned[0] != key:
             async with desired.files() as root:
                 lines = await threads.run(partial(bundle.unknown_values, root, desired.spec, desired.values))
             self._warned = key, Warned("values", tuple(lines))
         return self._warned[1]
 
-    async def _fetch(self, spec: Spec, generation: int) -> tuple[Result, str | None]:
-        """Also returns the digest of the files to use. The last good ones outlive an outage of the source."""
+    async def _fetch(self, spec: Spec, generation: int) -> tuple[Result, Snapshot | None]:
+        """Also returns the files to use. The last good ones outlive an outage of the source."""
         follower, source = self.follower, spec.source
-        again_in = await follower.poll(source, generation, spec.interval)
+        again_in = await follower.poll(source, generation, spec.interval, Layout.of(spec))
         snapshot = follower.snapshot
         if follower.settled and follower.error:
             await self._secrets.learn_source(source, follower.error, self._context)
-            usable = snapshot.digest if snapshot and snapshot.digest in self._context.cache else None
+            usable = snapshot if snapshot and snapshot.digest in self._context.cache else None
             error = follower.error
             return FetchFailed(str(error), snapshot is not None, error.revision, again_in=again_in), usable
         if follower.settled and snapshot:
-            resolved = {"type": source.type, source.type: snapshot.pinned, "digest": snapshot.digest}
-            return Fetched(snapshot.origin, snapshot.digest, resolved, again_in=again_in), snapshot.digest
+            resolved = {"type": source.type, source.type: snapshot.pinned, "digest": snapshot.content_digest}
+            return Fetched(snapshot.origin, snapshot.content_digest, resolved, again_in=again_in), snapshot
         return Fetching(source.type, again_in=again_in), None

@@ -26,10 +26,11 @@ class Plan:
     downloads: list[tuple[str, Dependency]] = field(default_factory=list)  # Into this charts folder.
 
 
-def plan(root: Path, limits: Limits) -> Plan:
+def plan(root: Path, limits: Limits, directory: str = "") -> Plan:
+    """`directory` becomes the root of the new tree."""
     result = Plan()
-    if folder := chart.folder_in(root):
-        _visit(root, (folder,), folder.relative_to(root), result, limits)
+    if folder := chart.folder_in(root / directory):
+        _visit(root, (folder,), folder.relative_to(root / directory), result, limits)
     return result
 
 
@@ -108,7 +109,7 @@ def _locked(folder: Path, file: str, dependency: Dependency, position: int) -> s
 
 
 def _local(root: Path, folder: Path, repository: str) -> Path | None:
-    """The folder that a file:// address names, if it is inside the bundle. The tree has no links to lead out."""
+    """The folder that a file:// address names, if it is inside the source. The tree has no links to lead out."""
     path = repository.removeprefix("file://")
     inside = posixpath.normpath(folder.relative_to(root) / path)
     if path == repository or inside.startswith("/") or inside.partition("/")[0] == "..":
@@ -119,13 +120,13 @@ def _local(root: Path, folder: Path, repository: str) -> Path | None:
 def _require_local(local: Path | None, dependency: Dependency, version: str, chain: tuple[Path, ...]) -> Path:
     address = dependency.repository
     if local is None:
-        raise SourceError(f"{address} is outside the bundle; move that chart inside, or publish it to a repository.")
+        raise SourceError(f"{address} is outside the bundle's source; move that chart inside, or publish it.")
     if local in chain:
         raise SourceError(f"{address} depends on itself; break the cycle.")
     found = metadata.read(local)
     name, actual = found.name, found.version
     if not (name or actual):
-        raise SourceError(f"{address} holds no valid Chart.yaml in the bundle; check the path.")
+        raise SourceError(f"{address} holds no valid Chart.yaml in the bundle's source; check the path.")
     if not (name and actual):
         raise SourceError(f"the Chart.yaml in {address} lacks a name or a version; add it.")
     if name != dependency.name or not (semver.Range(version).allows(actual)):

@@ -7,38 +7,53 @@ from provisioner.api.errors import SourceError
 from provisioner.api.spec import GitSource
 from provisioner.sources import workers
 from provisioner.sources.context import Context, Snapshot
-from provisioner.sources.git import address, files, login, program, refs
+from provisioner.sources.git import address, files, login, objects, program, refs
 from provisioner.sources.git.remote import Remote
+from provisioner.sources.layout import ONE_FOLDER, Layout, Selection
 
 
-async def fetch(source: GitSource, context: Context, previous: Snapshot | None) -> Snapshot:
-    where, (kind, name) = address.parse(source.repository), refs.wanted(source.ref)
+def directory_of(source: GitSource) -> str:
     directory = PurePosixPath(source.directory)
     if directory.is_absolute() or ".." in directory.parts:
         raise SourceError("directory must be a path inside the repository, with no leading / and no '..'.")
+    return "/".join(directory.parts)
+
+
+async def fetch(
+    source: GitSource, context: Context, previous: Snapshot | None, layout: Layout = ONE_FOLDER
+) -> Snapshot:
+    where, (kind, name) = address.parse(source.repository), refs.wanted(source.ref)
+    directory, selection = directory_of(source), Selection(layout)
     if previous and kind == "commit" and previous.marker.startswith(name):
         return previous
     try:
         credentials = await login.read(where, source.auth, context)
         async with program.session(context, (where.host, where.port), where.path) as git:
             remote = Remote(git, where, credentials, context.shared.retries)
-            listing = await remote.list_refs(kind)
             if kind == "commit":
-                commit = await remote.fetch_commit(name)
+                wanted, download = name, partial(_fetch_commit, remote, name)
             else:
-                tip = await workers.run(partial(refs.find, listing, kind, name))
-                context.tally.revision = tip
-                if previous and previous.marker == tip:
+                wanted = await workers.run(partial(refs.find, await remote.list_refs(kind), kind, name))
+                context.tally.revision = wanted
+                if previous and previous.marker == wanted:
                     return previous
-                commit = await remote.fetch_ref(refs.PREFIXES[kind] + name)
-            digest = await git.while_alive(context.cache.store(partial(files.copy, git, commit, directory.parts)))
+                download = partial(remote.fetch_ref, refs.PREFIXES[kind] + name)
+            key = "git", where, credentials, kind, name
+            async with objects.of_commit(git, context, key, wanted, download) as commit:
+                fill = partial(files.select, git, commit, directory, selection)
+                digest = await git.while_alive(context.cache.store(fill))
     except SourceError as error:
         raise SourceError(f"{where.public}: {error}") from error
-    folder = f"{directory} of " if directory.parts else ""
+    folder = f"{directory} of " if directory else ""
     named = "" if kind == "commit" else f"{kind} {name}, "
     pinned = {
         "repository": where.public,
         **({"directory": source.directory} if source.directory else {}),
         "ref": {"commit": commit},
     }
-    return Snapshot(digest, f"{folder}{where.public} at {named}commit {commit[:12]}", pinned, commit)
+    return selection.onto(Snapshot(digest, f"{folder}{where.public} at {named}commit {commit[:12]}", pinned, commit))
+
+
+async def _fetch_commit(remote: Remote, digits: str) -> str:
+    await remote.list_refs("commit")
+    return await remote.fetch_commit(digits)

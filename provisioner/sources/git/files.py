@@ -5,12 +5,17 @@ import os
 import re
 import stat
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, NamedTuple, cast
 
-from provisioner.api.errors import SourceError
+from provisioner.api.errors import ContentError, SourceError
+from provisioner.api.yaml_limits import MOST_CHARACTERS
+from provisioner.formats.source_files import Found, too_large
 from provisioner.sources import workers
 from provisioner.sources.git.program import Git
 from provisioner.sources.git.refs import choices
+from provisioner.sources.layout import Selection
 from provisioner.sources.limits import MIB
 from provisioner.sources.tree import Tree, normalise
 
@@ -26,12 +31,33 @@ class Entry(NamedTuple):
     id: str
 
 
+class _Unusable(SourceError):
+    """About one path. The commit's other files can still be read."""
+
+
+class _Missing(_Unusable):
+    pass
+
+
 def copy(git: Git, commit: str, directory: Parts, tree: Tree) -> None:
     """This blocks, and ends soon after git is killed."""
+    with _opened(git, commit, tree) as files:
+        files.copy("/".join(directory), "")
+
+
+def select(git: Git, commit: str, directory: str, selection: Selection, tree: Tree) -> None:
+    """As `copy`, with what the bundle reaches outside its folder."""
+    with _opened(git, commit, tree) as files:
+        files.folder(directory)
+        selection.from_repository(files, directory, tree)
+
+
+@contextmanager
+def _opened(git: Git, commit: str, tree: Tree) -> Iterator["_Commit"]:
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with git.start("cat-file", "--batch", **pipes) as process:
         try:
-            _Commit(process, commit, tree).copy(directory)
+            yield _Commit(process, commit, tree)
         finally:
             process.kill()
 
@@ -46,13 +72,43 @@ class _Commit:
         self._folders: dict[str, dict[str, Entry]] = {}
         self._folder_bytes = 0
 
-    def copy(self, directory: Parts) -> None:
-        subject = f"the directory {'/'.join(directory)!r}"
-        base, top = self._resolve(directory, subject)
+    def find(self, path: str) -> Found | None:
+        try:
+            real, entry = self._resolve(tuple(path.split("/")), repr(path[:200]), with_choices=False)
+        except _Missing:
+            return None
+        except _Unusable as error:
+            raise ContentError(str(error)) from None
+        return Found("/".join(real), entry.kind == stat.S_IFDIR)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(self._list(self.folder(folder)[1]))
+
+    def read(self, path: str) -> bytes:
+        real, entry = self._resolve(tuple(path.split("/")), repr(path))
+        blob = self._open(entry)
+        if blob.left > MOST_CHARACTERS:
+            self._tree.limits.check_unpacked(blob.left)
+            while blob.read(MIB):  # The next object comes after it.
+                workers.checkpoint()
+            raise too_large(path)
+        content = blob.read(blob.left)
+        if len(content) < 1024 and _LFS_POINTER.match(content):
+            raise ContentError(f"{'/'.join(real)!r} is in Git LFS, which is not fetched; commit the file itself.")
+        return content
+
+    def folder(self, path: str) -> tuple[Parts, Entry]:
+        subject = f"the directory {path!r}"
+        base, top = self._resolve(tuple(path.split("/")), subject)
         if top.kind != stat.S_IFDIR:
             raise SourceError(f"{subject} is a file; name the folder that holds the bundle.")
+        return base, top
+
+    def copy(self, folder: str, into: str) -> None:
+        base, top = self.folder(folder)
+        place = tuple(filter(None, into.split("/")))
         # Each has its path in the bundle, its path in the repository, and the links that led to it.
-        todo: list[tuple[Parts, Parts, Entry, tuple[Parts, ...]]] = [((), base, top, ())]
+        todo: list[tuple[Parts, Parts, Entry, tuple[Parts, ...]]] = [(place, base, top, ())]
         folders = 0
         while todo:
             path, real, entry, links = todo.pop()
@@ -67,7 +123,7 @@ class _Commit:
                     raise SourceError(f"the link {'/'.join(real)!r} is part of a loop.")
                 target, found = self._resolve(real, f"the target of the link {'/'.join(real)!r}")
                 if target[: len(base)] == base:
-                    self._tree.link(name, "/".join([".", *[".."] * name.count("/"), *target[len(base) :]]))
+                    self._tree.link(name, "/".join([".", *[".."] * name.count("/"), *place, *target[len(base) :]]))
                 else:
                     todo.append((path, target, found, (*links, real)))
             elif entry.kind == _SUBMODULE:
@@ -91,12 +147,12 @@ class _Commit:
             while blob.read(MIB):  # The tree does not read a file that it drops.
                 pass
 
-    def _resolve(self, path: Parts, subject: str) -> tuple[Parts, Entry]:
+    def _resolve(self, path: Parts, subject: str, with_choices: bool = True) -> tuple[Parts, Entry]:
         """Follow links as a file system would, with the repository as its root."""
         names: list[str] = []
         entries = [self._root]
         todo, hops = list(path), 0
-        outside = SourceError(f"{subject} is outside the repository; commit the file itself.")
+        outside = _Unusable(f"{subject} is outside the repository; commit the file itself.")
         while todo:
             part = todo.pop(0)
             if part == "..":
@@ -106,15 +162,17 @@ class _Commit:
             elif part not in ("", "."):
                 inside = self._list(entries[-1]) if entries[-1].kind == stat.S_IFDIR else {}
                 if not (entry := inside.get(part)):
+                    if not with_choices:
+                        raise _Missing
                     there = [name + "/" * (each.kind == stat.S_IFDIR) for name, each in inside.items()]
                     holder = repr("/".join(names)) if names else "the root"
-                    raise SourceError(f"{subject} does not exist; {choices(part, there, holder)}.")
+                    raise _Missing(f"{subject} does not exist; {choices(part, there, holder)}.")
                 if entry.kind == _SUBMODULE:
                     raise _submodule((*names, part))
                 if entry.kind == stat.S_IFLNK:
                     blob, hops = self._open(entry), hops + 1
                     if hops > _MOST_HOPS:
-                        raise SourceError(f"{subject} is part of a loop of links.")
+                        raise _Unusable(f"{subject} is part of a loop of links.")
                     if blob.left > 4096 or (target := os.fsdecode(blob.read(4096))).startswith("/"):
                         raise outside
                     todo[:0] = target.split("/")
@@ -164,7 +222,7 @@ class _Content:
 
 
 def _submodule(path: Parts) -> SourceError:
-    return SourceError(
+    return _Unusable(
         f"{'/'.join(path)!r} is a submodule, which is not fetched; "
         "name its own repository, or choose a directory without it."
     )

@@ -3,6 +3,7 @@
 import resource
 import shutil
 import subprocess
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from provisioner.api.errors import ContentError
 SECONDS = 60
 MEMORY_MIB = 1024
 
+_TURNS = threading.Semaphore(4)  # At a start, every overlay is built again.
 _ENVIRONMENT = {"PATH": "/nonexistent", "HOME": "/nonexistent", "GOMAXPROCS": "1", "GOMEMLIMIT": "512MiB"}
 
 
@@ -23,7 +25,7 @@ def build(folder: Path, *flags: str) -> bytes:
     """This blocks. The caller must see to it that the kustomization names nothing remote."""
     command = [shutil.which("kustomize") or binaries.kustomize(), "build", *flags, "."]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=folder, env=_ENVIRONMENT, **pipes) as process:  # type: ignore[call-overload]
+    with _TURNS, subprocess.Popen(command, cwd=folder, env=_ENVIRONMENT, **pipes) as process:  # type: ignore[call-overload]
         with suppress(AttributeError, OSError):  # Only Linux can, and it may have ended.
             resource.prlimit(process.pid, resource.RLIMIT_DATA, (MEMORY_MIB << 20,) * 2)
         try:
@@ -34,6 +36,8 @@ def build(folder: Path, *flags: str) -> bytes:
     said = errors.decode(errors="replace")
     if process.returncode and "out of memory" in said[:500]:
         raise ContentError(f"kustomize was stopped at {MEMORY_MIB} MiB of memory; split the bundle.")
+    if process.returncode < 0:
+        raise ContentError(f"kustomize was ended by signal {-process.returncode}; check the controller's memory.")
     if process.returncode:
         raise KustomizeError(said.partition("Error: ")[2].strip() or said.strip())
     return bytes(output)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import posixpath
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,7 +37,11 @@ def _text(files: SourceFiles, chart: str, given: str) -> str:
     if (path := joined(chart, given)) is None:
         raise ContentError(f"{given} is outside the source; write a path from the chart's folder that stays inside.")
     if not (found := files.find(path)):
-        raise ContentError(f"{absence(files, path)}. The path starts from the chart's folder.")
+        from_root = joined("", given)  # As Flux has it.
+        meant = ""
+        if from_root and files.find(from_root):
+            meant = ": write " + posixpath.relpath(f"/{from_root}", f"/{chart}")
+        raise ContentError(f"{absence(files, path)}. The path starts from the chart's folder{meant}.")
     if found.is_folder:
         raise ContentError(f"{given} is a folder; name each file.")
     try:

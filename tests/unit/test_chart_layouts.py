@@ -109,6 +109,7 @@ def test_values_files_in_a_packaged_chart(server, pipeline):
         ("values-prd.yaml", "there is no charts/app/values-prd.yaml in the source; charts/app/ holds values-prod.yaml"),
         ("../../../x.yaml", "is outside the source"),
         ("/x.yaml", "is outside the source"),
+        ("envs/eu.yaml", "from the chart's folder: write ../../envs/eu.yaml"),
         ("templates", "is a folder"),
         ("../../out.yaml", "is outside the repository"),
         ("../../latin.yaml", "save it as UTF-8"),

@@ -58,7 +58,7 @@ def choose(wanted: int, release: Release | None, status: BundleStatus) -> int:
     if any(revision.number == number for revision in usable):
         return number
     if not number:
-        problem = "There is no earlier revision that was healthy, so there is nothing to go back to"
+        problem = "There is nothing to go back to: no good revision before the one that runs is kept"
     elif any(revision.number == number for revision in release.revisions):
         problem = f"Revision {number} was never deployed"
     elif 0 < number < release.latest.number:

@@ -89,6 +89,8 @@ class _Draft:
                 self._holds.append(result)
             case found.Fetching() | found.Fetched() | found.FetchFailed():
                 self._source(result)
+            case found.SourcePassed():
+                self._note_earlier(result.commit, result.digest, self._subject.generation)
             case found.Loaded():
                 self._chart_version = result.versions.chart_version
                 self._set(HAS_VALID_BUNDLE, True, "BundleLoaded", public=f"Loaded {result.versions}")
@@ -204,13 +206,16 @@ class _Draft:
         self._update(attempted=Attempted(source_digest=digest, chart_version=self._chart_version))
 
     def _note_source(self, resolved: Object) -> None:
-        status, new = self._status, revision_of(resolved)
-        before, unpacked = status.resolved_source or {}, self._conditions.get(UNPACKED)
-        if unpacked and (old := revision_of(before)) not in ("", new):
-            left = EarlierSource(revision=old, digest=before.get("digest", ""), generation=unpacked.generation)
-            others = (earlier for earlier in status.earlier_sources if earlier.revision not in (old, new))
-            self._update(earlier_sources=(left, *others)[:_EARLIER_SOURCES])
+        before, unpacked = self._status.resolved_source or {}, self._conditions.get(UNPACKED)
         self._update(resolved_source=resolved, unusable_source="")
+        if unpacked and (old := revision_of(before)) not in ("", revision_of(resolved)):
+            self._note_earlier(old, before.get("digest", ""), unpacked.generation)
+
+    def _note_earlier(self, revision: str, digest: str, generation: int) -> None:
+        gone = revision, revision_of(self._status.resolved_source or {})
+        others = (earlier for earlier in self._status.earlier_sources if earlier.revision not in gone)
+        left = EarlierSource(revision=revision, digest=digest, generation=generation)
+        self._update(earlier_sources=(left, *others)[:_EARLIER_SOURCES])
 
     def _is_all_that_waits(self, hold: found.Held, health: Condition) -> bool:
         kinds = self._health.custom_kinds if isinstance(self._health, found.Unhealthy) else None

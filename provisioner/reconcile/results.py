@@ -54,6 +54,14 @@ class FetchFailed(Result):
 
 
 @dataclass(frozen=True)
+class SourcePassed(Result):
+    """The branch has moved past a commit that no look saw."""
+
+    commit: str
+    digest: str
+
+
+@dataclass(frozen=True)
 class Loaded(Result):
     versions: Versions
 

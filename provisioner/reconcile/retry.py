@@ -1,10 +1,12 @@
 """The annotations that ask for another try, or only for a look at the source, at once."""
 
+import re
+
 from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.names import REFRESH, RETRY
 from provisioner.api.spec import Bundle
 from provisioner.reconcile.release.execute import Executor
-from provisioner.reconcile.results import Completed, Result, RollbackNoted
+from provisioner.reconcile.results import Completed, Result, RollbackNoted, SourcePassed
 from provisioner.sources.follower import Follower
 
 
@@ -34,6 +36,15 @@ class RetryState:
     def begin_anew(self) -> None:
         self._executor.forget_failure()
         self._follower.refresh()
+
+    def look_back(self, bundle: Bundle, status: BundleStatus) -> Result:
+        """A request for a look may end with the commit that someone waits for."""
+        request = bundle.annotations.get(REFRESH, "")
+        found = re.search(r" ([0-9a-f]{7,64})$", request) if request != status.last_refresh else None
+        seen = (earlier.revision for earlier in status.earlier_sources if earlier.generation == bundle.generation)
+        digits = found[1] if found and not any(revision.startswith(found[1]) for revision in seen) else ""
+        passed = self._follower.passed(digits)
+        return SourcePassed(passed.commit, passed.digest) if passed else Result()
 
     def completed(self, bundle: Bundle) -> Completed:
         """A request is answered once the source has been looked at, since only then was there a try."""

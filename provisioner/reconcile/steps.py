@@ -84,6 +84,7 @@ async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
         return await converger.go_back(way_back) if way_back else None
     resolution = await state.source.resolve(bundle.name, bundle.spec, converger.target.cluster, bundle.generation)
     journal.add(*resolution.results)
+    journal.add(state.retry.look_back(bundle, journal.status))
     if way_back:
         journal.add(Warned("values"), Warned("patches"))  # The spec's are not in use.
         return await converger.go_back(way_back)

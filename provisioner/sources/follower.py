@@ -6,10 +6,12 @@ from collections.abc import Callable
 
 from provisioner.api.backoff import Backoff
 from provisioner.api.errors import ProvisionerError, SourceError
+from provisioner.api.resolved_source import revision_of
 from provisioner.api.spec import Source
 from provisioner.sources.context import Snapshot
 from provisioner.sources.fetcher import Fetcher, Look
 from provisioner.sources.layout import ONE_FOLDER, Layout
+from provisioner.sources.look_back import LookBack, Passed
 from provisioner.sources.retries import Postponed
 
 SHARED_FOR = 30.0  # Another bundle's look is good enough if it is this recent.
@@ -32,6 +34,7 @@ class Follower:
         self._newer_than = float("-inf")
         self._due = 0.0
         self._backoff = Backoff()
+        self._look_back = LookBack(fetcher, wake)
 
     def invalidate(self) -> None:
         """Look again at once, and wait for the result before any action."""
@@ -42,6 +45,16 @@ class Follower:
         """The same, but no look that another bundle began before now will do."""
         self.invalidate()
         self._newer_than = time.monotonic()
+
+    def passed(self, digits: str) -> Passed | None:
+        """A commit that the branch has moved past. New `digits` are looked for in the background, which then wakes."""
+        source, snapshot = self._source, self.snapshot
+        if not (source and source.git and source.git.ref.branch and snapshot and self.settled and not self.error):
+            return None
+        tip = revision_of({"type": "git", "git": snapshot.pinned})
+        if digits and not tip.startswith(digits):
+            self._look_back.ask(source, self._layout, tip, digits)
+        return self._look_back.answer(source, self._layout, tip)
 
     def reads(self, reference: tuple[str, str]) -> bool:
         return self._source is not None and reference in self._source.references

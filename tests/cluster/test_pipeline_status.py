@@ -60,6 +60,16 @@ def test_a_commit_counts_while_its_files_are_deployed(bundle, repository, wait_f
     assert f"has already moved past {first}" in wait_for(first, code=1)
 
 
+@pytest.mark.parametrize("filters", ["true", "false"])
+def test_a_commit_that_the_controller_never_saw_is_found_in_the_history(repository, wait_for, filters):
+    repository.git("config", "uploadpack.allowFilter", filters)
+    replaced = repository.commit({"values.yaml": "greeting: one"}, under="app")
+    lasting = repository.commit({"values.yaml": "greeting: two"}, under="app")
+    repository.commit({"README": "other"})
+    wait_for(lasting[:8])
+    assert "has already moved past" in wait_for(replaced, code=1)
+
+
 def test_ready_on_the_old_commit_does_not_pass_until_the_push(bundle, repository, plugin):
     repository.git("switch", "--create", "next")
     commit = repository.commit({"values.yaml": "greeting: new"}, under="app")

@@ -24,6 +24,12 @@ def require_possible(body: Object, wanted: str) -> None:
         )
 
 
+def digits_of(wanted: str) -> str:
+    """Empty unless it may be a hash."""
+    found = _HASH.fullmatch(wanted)
+    return found[1].lower() if found else ""
+
+
 def is_looking(body: Object) -> bool:
     """Whether the controller has yet to finish a look at the source that someone has asked for."""
     request = body["metadata"].get("annotations", {}).get(REFRESH)
@@ -73,7 +79,7 @@ def _of_other_content(body: Object, verdict: Verdict, wanted: str) -> Verdict:
     if passed and passed.get("generation") == body["metadata"]["generation"]:
         if passed.get("digest") == status["resolvedSource"].get("digest"):  # Nothing since has changed its files.
             return _of_content(body, verdict)
-        message = f"{source} has already moved past {wanted}, to {current}, which has other files"
+        message = f"{source} has already moved past {wanted}, to {current}"
         return Verdict(Phase.FAILED, "RevisionPassed", message)
     if verdict.reason == "DependencyCycle":
         return verdict
@@ -120,8 +126,8 @@ def _is_same(wanted: str, revision: str) -> bool:
 
 
 def _is_hash_of(wanted: str, whole: str) -> bool:
-    found = _HASH.fullmatch(wanted)
-    return found is not None and whole.removeprefix("sha256:").startswith(found[1].lower())
+    digits = digits_of(wanted)
+    return bool(digits) and whole.removeprefix("sha256:").startswith(digits)
 
 
 def _chart_version(status: Object) -> str:

@@ -70,8 +70,9 @@ class Selection:
     async def _ask(self, name: str, body: Object) -> Object:
         now, (_, backoff) = time.monotonic(), self._next_looks.get(name) or (0.0, Backoff(first=2, longest=15))
         self._next_looks[name] = now + backoff.failed(now), backoff
+        request = f"{request_stamp()} {revision.digits_of(self.wanted or '')}".strip()
         try:
-            return await patch_bundle(self.session, name, {"metadata": {"annotations": {REFRESH: request_stamp()}}})
+            return await patch_bundle(self.session, name, {"metadata": {"annotations": {REFRESH: request}}})
         except ApiError as error:
             if not error.transient:
                 self._may_ask = False

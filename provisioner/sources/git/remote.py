@@ -131,6 +131,15 @@ class Remote:
             raise SourceError(f"more than one commit starts with {digits}; write the full hash.")
         raise SourceError(f"there is no commit {digits} on any branch or tag; check the hash, and that it was pushed.")
 
+    async def last_commits(self, ref: str, depth: int) -> Path:
+        """Their hashes, newest first. A server that can filter sends none of their files."""
+        options = ["--progress", "--no-tags", "--no-recurse-submodules", f"--depth={depth}", "--filter=tree:0"]
+        try:
+            await self._ask("fetch", *options, "--", self._address.url, f"+{ref}:refs/wanted")
+            return await self._git.run("rev-list", "--topo-order", "refs/wanted")
+        except Failed as error:
+            raise self._explain(error) from None
+
     async def _fetch_by_hash(self, commit: str) -> bool:
         try:
             await self._fetch(commit, shallow=True)

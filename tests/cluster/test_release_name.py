@@ -42,12 +42,12 @@ def test_the_life_of_a_release_with_another_name(api, bundle, controller, plugin
 
     assert not plugin("diff", "-f", "-", stdin=json.dumps(bundle.manifest())).stdout
     assert "settings" in plugin("status", bundle.name).stdout and RELEASE in plugin("notes", bundle.name).stdout
-    assert RELEASE in plugin("status", bundle.name).stdout
+    assert f"as the release {RELEASE}" in plugin("status", bundle.name).stdout
 
     bundle.helm("rollback", RELEASE, "1")
     bundle.installed(revision=6)
     assert bundle.greeting() == "new"
-    plugin("rollback", bundle.name, 1)
+    plugin("rollback", bundle.name, 3)
     eventually(lambda: bundle.greeting() == "hello")
 
     bundle.delete().gone()
@@ -108,6 +108,7 @@ def test_two_bundles_that_begin_together_do_not_share_a_release(new_bundle, cont
     winner, loser = sorted(both, key=lambda bundle: bundle.name != one.greeting())
     winner.wait("Ready")
     loser.wait("Ready", "False", saying=f"belongs to the BundleDeployment {winner.name}")
+    assert not [entry for entry in loser.status().get("history", []) if entry.get("revision")]
     loser.delete().gone()
     assert (one.greeting(), records(one)) == (winner.name, [f"{RELEASE}.v1"]) and one.get("Pod", "hook")
 
@@ -128,3 +129,17 @@ def test_a_dropped_claim_is_kept_and_can_be_pruned(api, bundle, controller, plug
     eventually(lambda: bundle.status().get("leftovers", {}).get("kept"))
     assert "data" in plugin("prune", bundle.name).stdout
     eventually(lambda: not bundle.get("PersistentVolumeClaim", "data"))
+
+
+def test_an_abandoned_adoption_leaves_the_records_of_another_bundle(api, new_bundle, controller):
+    failed = new_bundle()
+    owner = new_bundle(namespace=failed.namespace, make_namespace=False)
+    api.apply({"kind": "ConfigMap", "metadata": {"name": "settings", "namespace": failed.namespace}})
+    failed.apply(chart(CONFIG, hook("post-install")), releaseName=RELEASE, adopt={"enabled": True}).running_hook()
+    failed.apply(suspend=True).end_hook(phase="Failed")
+    eventually(lambda: failed.status().get("history"))
+    api.kubectl("delete", "secrets", "--namespace", failed.namespace, "--selector=owner=helm")
+    owner.apply(chart(VOLUME), releaseName=RELEASE).installed()
+    uid = owner.uid("Secret", f"sh.helm.release.v1.{RELEASE}.v1")
+    failed.delete().gone()
+    assert owner.uid("Secret", f"sh.helm.release.v1.{RELEASE}.v1") == uid

@@ -25,7 +25,7 @@ metadata: {name: {{ .Chart.Name }}}
 data: {{ (.Files.Glob "**.conf").AsSecrets | fromYaml | toJson }}
 """
 ARCHIVE = {"type": "http", "http": {"url": "http://127.0.0.1/app.tgz"}}
-FOLDER = {"type": "builtin", "builtin": {"name": "app"}}
+FOLDER = {"type": "git", "git": {"repository": "http://127.0.0.1/app", "ref": {"branch": "main"}}}
 
 
 def spec(source):

@@ -35,7 +35,9 @@ def show(screen: Screen, body: Object, tree: Tree, *, in_full: bool = False, ver
     state = verdict.phase.value + (f" ({verdict.reason})" if verdict.reason != verdict.phase.value else "")
     warning_count = count("\n".join(warned))
     tally = (f", with {plural(warning_count, 'warning')}", "yellow") if warned else ""
-    screen.prose("", (name, "bold"), ": ", (state, f"bold {verdict.phase.style}"), f" in {namespace}", tally)
+    release = body["spec"].get("releaseName") or name
+    place = f" in {namespace}" + (f" as the release {release}" if release != name else "")
+    screen.prose("", (name, "bold"), ": ", (state, f"bold {verdict.phase.style}"), place, tally)
 
     def section(title: str) -> None:
         screen.line()

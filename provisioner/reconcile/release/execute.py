@@ -159,7 +159,8 @@ def _confirmed(performed: Performed, job: Job, after: Release | None) -> Perform
         return replace(performed, cause=performed.cause or "Helm succeeded, but its records are still there")
     if job.revision is None:
         return performed
-    latest = after.latest if after and after.latest.number == job.revision.number else None
+    is_own = after is not None and not after.other_bundle  # Another may have been quicker to take the name.
+    latest = after.latest if after and is_own and after.latest.number == job.revision.number else None
     if not (latest and latest.made_by_us):
         performed = replace(performed, versions=replace(performed.versions, revision=0))
     elif latest.status == "deployed":

@@ -40,9 +40,11 @@ async def abandon(spec: Spec, target: Target, journal: Journal) -> Next:
         return Next.UNINSTALL
     release = await target.release(fresh=True)
     for revision in release.revisions if release else ():
-        if progress.release == "New" and OWNER_NAME in revision.labels:
+        if revision.labels.get(OWNER_NAME) != target.name:  # Another bundle may have this release's name by now.
+            continue
+        if progress.release == "New":
             await target.records.delete(revision)
-        elif OWNER_NAME in revision.labels:
+        else:
             await target.records.label(revision, {OWNER_NAME: None})
     message = "The adoption was not complete, so nothing was uninstalled"
     if progress.release == "New":

@@ -103,6 +103,15 @@ def test_a_held_revision_that_is_unhealthy_fails_and_stays(bundle, controller, p
     assert max(bundle.revisions()) == 3
 
 
+def test_a_rollback_that_the_server_refuses_says_what_it_changed(bundle, controller, plugin):
+    bundle.apply(chart(CONFIG, DEPLOYMENT)).wait("Ready")
+    relabelled, recreate = DEPLOYMENT.replace("app: web", "app: shop"), {"recreate": [{"kind": "Deployment"}]}
+    bundle.apply(chart(CONFIG, relabelled), {"greeting": "two"}, helm=recreate).wait("Ready")
+    bundle.apply(helm=None).wait("Ready")
+    report = plugin("rollback", bundle.name, code=1).stdout
+    assert "Failed (RollbackFailed)" in report and "is immutable" in report and "Changed: ConfigMap" in report
+
+
 def test_a_request_that_no_controller_answers_is_withdrawn(bundle, controller, plugin):
     deploy(bundle, "one")
     assert "nothing to go back to" in plugin("rollback", bundle.name, code=2).stderr

@@ -37,13 +37,22 @@ class Subject:
 
 async def subjects(content: Content, target: Target) -> dict[str, Subject]:
     """By their paths, as the gateway sees them."""
-    record = await target.deployed_record()
+    record = await target.deployed_record() or await _before_a_failed_rollback(target)
     deployed = await placed(await documents(record), target) if record else []
     found = {old.ref.identity: Subject(old.ref, old.path or "", deployed=old) for old in deployed}
     for new in await placed(content.hook_documents + content.documents, target):
         known = found.get(new.ref.identity) or Subject(new.ref, "")
         found[new.ref.identity] = replace(known, ref=new.ref, path=new.path or "", new=new)
     return {unquote(subject.path): subject for subject in found.values()}
+
+
+async def _before_a_failed_rollback(target: Target) -> Record | None:
+    """Helm marks the deployed revision as superseded when a rollback from it fails."""
+    release = await target.release()
+    if not release or release.latest.origin == release.latest.number:
+        return None
+    others = [old for old in release.revisions if old.status == "superseded" and old.origin != release.latest.origin]
+    return await target.record(others[-1]) if others else None
 
 
 async def documents(record: Record) -> list[Document]:

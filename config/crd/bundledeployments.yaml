@@ -440,7 +440,7 @@ spec:
                       disabled:
                         type: boolean
               createNamespace:
-                description: Create installNamespace if it is missing. It is never deleted.
+                description: Create installNamespace if it is missing. It is never deleted, unless an overlay lists it.
                 type: boolean
               serviceAccountName:
                 description: A ServiceAccount in installNamespace. Everything for this bundle is done with its rights.

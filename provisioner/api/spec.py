@@ -255,7 +255,9 @@ class Spec(Model):
         Schema("Changes to the rendered objects, as in a kustomization. They apply in order.", max_items=MOST_PATCHES),
     ] = ()
     preflight: Annotated[Preflight, Schema("Checks before an install or an upgrade.")] = Preflight()
-    create_namespace: Annotated[bool, Schema("Create installNamespace if it is missing. It is never deleted.")] = False
+    create_namespace: Annotated[
+        bool, Schema("Create installNamespace if it is missing. It is never deleted, unless an overlay lists it.")
+    ] = False
     service_account_name: Annotated[
         str,
         Schema("A ServiceAccount in installNamespace. Everything for this bundle is done with its rights."),

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import Object
 from provisioner.cluster.client import METADATA_LIST, ApiError, Cluster
 
 _BROKEN_GROUP = re.compile(r"conversion webhook|storage is \(re\)initializing|currently unable to handle the request")
@@ -37,7 +38,7 @@ async def phase(cluster: Cluster, name: str) -> str | None:
     return str(namespace["status"]["phase"]) if namespace else None
 
 
-async def require(cluster: Cluster, name: str, creator: Cluster | None) -> None:
+async def require(cluster: Cluster, name: str, creator: Cluster | None, body: Object | None = None) -> None:
     """With a `creator`, a missing namespace is made with that one's rights."""
     found = await phase(cluster, name)
     if found == "Terminating":
@@ -49,7 +50,7 @@ async def require(cluster: Cluster, name: str, creator: Cluster | None) -> None:
             f'spec.installNamespace: the namespace "{name}" does not exist; create it, or set spec.createNamespace.'
         )
     try:
-        await creator.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+        await creator.request("POST", "/api/v1/namespaces", body or {"metadata": {"name": name}})
     except ApiError as error:
         if error.code != 409:
             raise

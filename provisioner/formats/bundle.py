@@ -7,6 +7,7 @@ from pathlib import Path
 
 from provisioner import assets
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.manifests import Ref
 from provisioner.api.names import HELM_CLASS, KUSTOMIZE_CLASS, PLAIN_CLASS, Object
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec
@@ -35,6 +36,8 @@ class Prepared:
 def load(root: Path, name: str, spec: Spec) -> Versions:
     """Check the files, and raise ContentError if they are not a bundle. `root` must be named after its content."""
     versions = _load(root, spec.provisioner_class_name, packing.is_packaged(spec.source))
+    if spec.provisioner_class_name == KUSTOMIZE_CLASS:
+        build.require_distinct(root, spec.install_namespace)
     if spec.source.builtin:
         return replace(versions, chart_version=assets.version(), app_version=versions.app_version and assets.version())
     return versions if versions.chart else replace(versions, chart=name)
@@ -47,9 +50,15 @@ def _load(root: Path, kind: str, packaged: bool) -> Versions:
         chart_files.check_schemas(folder, packaged)
         return chart.versions(folder)
     if kind in _READERS:
-        _READERS[kind](root)
+        (build.refs if kind == KUSTOMIZE_CLASS else plain.read)(root)
         return Versions(chart_version=f"0.0.0+{root.name[-12:]}")
     return registry.convert(root, "default")[0]
+
+
+def lists_its_namespace(root: Path, spec: Spec) -> bool:
+    """As most overlays do. Call `load` first."""
+    wanted = Ref("v1", "Namespace", "", spec.install_namespace)
+    return spec.provisioner_class_name == KUSTOMIZE_CLASS and wanted in build.refs(root)
 
 
 def unknown_values(root: Path, spec: Spec, values: Sequence[Layer]) -> list[str]:

@@ -60,6 +60,21 @@ def test_an_overlay_is_installed_repaired_upgraded_and_removed(api, bundle, cont
     assert not generated(bundle) and not bundle.get("Deployment", "web")
 
 
+def test_an_overlay_may_list_its_own_namespace(api, new_bundle, controller, repo, server):
+    bundle = new_bundle(make_namespace=False)
+    files = {
+        "kustomization.yaml": f"namespace: {bundle.name}\nresources: [namespace.yaml, settings.yaml]",
+        "namespace.yaml": "apiVersion: v1\nkind: Namespace\nmetadata: {name: any, labels: {team: shop}}",
+        "settings.yaml": config_map("settings", greeting="hi"),
+    }
+    repo.commit(files)
+    bundle.apply(provisionerClassName=KUSTOMIZE, source=source(server.publish(repo)), createNamespace=True)
+    bundle.wait("Ready")
+    assert bundle.greeting() == "hi" and api.get("Namespace", bundle.name)["metadata"]["labels"]["team"] == "shop"
+    bundle.delete().gone()
+    eventually(lambda: not api.get("Namespace", bundle.name))
+
+
 def test_a_tree_in_config_maps_may_hold_a_crd_and_its_objects(api, bundle, controller):
     group = f"{bundle.name}.example.com"
     definition = f"""\

@@ -241,6 +241,10 @@ def test_a_bad_kustomization_is_named(repo, at, pipeline, tmp_path, files, said)
         ({"README.md": ""}, "no kustomization.yaml and no .yaml or .yml file"),
         ({"values.yaml": "a: b"}, "values.yaml: document 1 is not a Kubernetes object"),
         ({"a.yaml": config_map("a"), "b/b.yaml": config_map("a")}, "ConfigMap a is defined twice, in a.yaml and b/b"),
+        (
+            {"a.yaml": config_map("a"), "b.yaml": config_map("a").replace('"a"', '"a", "namespace": "shop"')},
+            "ConfigMap shop/a is defined twice, once without a namespace",
+        ),
         ({"a.yaml": config_map("a"), "b/Chart.yaml": ""}, "b is a Helm chart"),
         ({"a.yaml": config_map("a")[:-2] + ', "sops": {"mac": "ENC[a]"}}'}, "encrypted with SOPS"),
     ],

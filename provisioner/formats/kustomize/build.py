@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -44,6 +45,19 @@ def objects(root: Path) -> list[Object]:
     return found
 
 
+def require_distinct(root: Path, namespace: str) -> None:
+    """To kustomize, an object without a namespace is another than its namesake in `namespace`."""
+    listed = {ref.identity for ref in refs(root)}
+    for ref in refs(root):
+        if ref.namespace == namespace and replace(ref, namespace="").identity in listed:
+            raise ContentError(f"{ref} is defined twice, once without a namespace; remove one.")
+
+
+@lru_cache(maxsize=256)
+def refs(root: Path) -> tuple[Ref, ...]:
+    return tuple(map(Ref.of, objects(root)))
+
+
 @lru_cache(maxsize=16)
 def _output(root: Path) -> bytes | str:
     """Or else why there is none. That is kept too, because a bundle that fails is loaded again in every pass."""
@@ -52,11 +66,11 @@ def _output(root: Path) -> bytes | str:
     budget, defined = Budget(), dict[tuple[str, ...], str]()
     for path in sorted(reached.manifests):  # Our messages have the line, and quote nothing.
         try:
-            refs = [Ref.of(body) for body in plain.objects_in(path, reached.files[path], budget)]
+            held = [Ref.of(body) for body in plain.objects_in(path, reached.files[path], budget)]
         except ContentError as error:
             is_stray = is_generated and "not a Kubernetes object" in str(error)
             return str(error) + " To leave it out, list it in a .sourceignore, or add a kustomization.yaml." * is_stray
-        for ref in refs if len(reached.settings) == 1 and is_generated else ():
+        for ref in held if len(reached.settings) == 1 and is_generated else ():
             if ref.identity in defined:
                 return f"{ref} is defined twice, in {defined[ref.identity]} and {path}; remove one."
             defined[ref.identity] = path

@@ -42,12 +42,15 @@ def dry_run_request(desired: Desired, chart: Prepared, *, upgrade: bool) -> rend
     )
 
 
-async def prepare_namespace(spec: Spec, target: Target) -> None:
+async def prepare_namespace(spec: Spec, target: Target, desired: Desired | None = None) -> None:
     """Create installNamespace if the spec allows. Raise if it, or the bundle's account, is not there."""
     account = spec.service_account_name
     creator = target.cluster if spec.create_namespace else None
+    body = {"metadata": {"name": target.namespace}}
+    if creator and desired and await desired.lists_its_namespace():
+        body = target.survey.marked(body)  # Or Helm would take it for someone else's.
     try:
-        await namespaces.require(target.own, target.namespace, creator)
+        await namespaces.require(target.own, target.namespace, creator, body)
     except ProvisionerError as error:
         if holder := await terminating.what_holds_namespace(target.namespace, target):
             raise ProvisionerError(str(error).removesuffix(".") + holder) from error
@@ -99,7 +102,7 @@ class Deployer:
             deleter.guard(Occasion.DROPPED),
             NewRevision(number, partial(self._admit, previous)),
             any_obstacle,
-            partial(prepare_namespace, self._spec, self._target),
+            partial(prepare_namespace, self._spec, self._target, desired),
             deleter=deleter,
         )
 

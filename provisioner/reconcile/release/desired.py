@@ -48,6 +48,10 @@ class Desired:
     def release_name(self) -> str:
         return self.spec.release_name or self.name
 
+    async def lists_its_namespace(self) -> bool:
+        async with self.files() as root:
+            return await threads.run(partial(bundle.lists_its_namespace, root, self.spec))
+
     async def chart(self, scratch: Path) -> bundle.Prepared:
         """Call it while the files are held. The chart may be written into `scratch`."""
         async with self.files() as root:

@@ -61,7 +61,8 @@ def test_names_come_from_the_cluster_that_the_line_names(api, complete, shop):
     assert complete("--context", GOOD, "status", "tab-") == [shop, ":4"]
     assert complete("--context=away", "retry", f"--context={GOOD}", "bd/tab-") == [f"bd/{shop}", ":4"]
     assert complete("logs", "-f", "--kubeconfig", api.sandbox.kubeconfig, "tab-") == [shop, ":4"]
-    assert complete("--context", GOOD, "status", shop, "") == NOTHING
+    assert complete("--context", GOOD, "status", shop, "tab-") == NOTHING
+    assert complete("--context", GOOD, "history", shop, "") == NOTHING
 
 
 def test_contexts_come_from_the_kubeconfig_that_the_line_names(api, complete):

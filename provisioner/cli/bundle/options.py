@@ -22,7 +22,9 @@ PATH = click.Path(readable=False)  # It checks nothing, and makes the shell comp
 def _complete_name(context: click.Context, _: click.Parameter, unfinished: str) -> list[str]:
     given, start = context.meta.get(__name__, {}), bare(unfinished)
     names = suggestions.bundle_names(given.get("kubeconfig"), given.get("context"))
-    return [unfinished.removesuffix(start) + name for name in names if name.startswith(start)]
+    typed = context.params.get("name")
+    taken = set(map(bare, typed)) if isinstance(typed, tuple) else set()
+    return [unfinished.removesuffix(start) + name for name in names if name.startswith(start) and name not in taken]
 
 
 def _complete_context(context: click.Context, _: click.Parameter, unfinished: str) -> list[str]:

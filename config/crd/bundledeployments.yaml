@@ -476,6 +476,13 @@ spec:
                 enum:
                 - Retry
                 - Rollback
+              approval:
+                description: 'Which installs and upgrades publish status.plan and wait for its approval: none (Automatic, the default), all (Manual), or those that delete or recreate an object (Destructive).'
+                type: string
+                enum:
+                - Automatic
+                - Manual
+                - Destructive
               hideNotes:
                 description: Keep the chart's NOTES.txt out of the status.
                 type: boolean
@@ -957,6 +964,66 @@ spec:
                     type: string
                   time:
                     type: string
+              plan:
+                description: What waits for approval. Its id in the annotation core.rukpak.io/approve gives that.
+                type: object
+                properties:
+                  id:
+                    type: string
+                  chart:
+                    type: string
+                  chartVersion:
+                    type: string
+                  create:
+                    type: array
+                    items:
+                      type: string
+                  change:
+                    type: array
+                    items:
+                      type: string
+                  recreate:
+                    type: array
+                    items:
+                      type: string
+                  delete:
+                    type: array
+                    items:
+                      type: string
+                  keep:
+                    type: array
+                    items:
+                      type: string
+                  omitted:
+                    description: How many names did not fit into create, change and keep.
+                    type: integer
+                  hooks:
+                    type: array
+                    items:
+                      type: string
+                  refusals:
+                    description: What the server or the controller would refuse.
+                    type: array
+                    items:
+                      type: string
+                  notes:
+                    type: array
+                    items:
+                      type: string
+              approval:
+                description: The plan that was approved last, and what it may destroy.
+                type: object
+                properties:
+                  id:
+                    type: string
+                  delete:
+                    type: array
+                    items:
+                      type: string
+                  recreate:
+                    type: array
+                    items:
+                      type: string
               lastRollback:
                 description: The answer to the last value of the annotation core.rukpak.io/rollback.
                 type: object

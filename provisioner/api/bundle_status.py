@@ -88,6 +88,29 @@ class RollbackAnswer(_Model):
     refusal: str = ""
 
 
+class PendingPlan(_Model):
+    """Objects are named as `Kind namespace/name`."""
+
+    id: str = ""
+    chart: str = ""
+    chart_version: str = ""
+    create: tuple[str, ...] = ()
+    change: tuple[str, ...] = ()
+    recreate: tuple[str, ...] = ()
+    delete: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    omitted: Annotated[int, Schema("How many names did not fit into create, change and keep.")] = 0
+    hooks: tuple[str, ...] = ()
+    refusals: Annotated[tuple[str, ...], Schema("What the server or the controller would refuse.")] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Approval(_Model):
+    id: str = ""
+    delete: tuple[str, ...] = ()
+    recreate: tuple[str, ...] = ()
+
+
 class Attempted(_Model):
     source_digest: str = ""
     chart_version: str = ""
@@ -153,6 +176,11 @@ class BundleStatus(_Model):
     hold: Annotated[Hold | None, Schema("A user's rollback. It holds until the spec changes, or the user resumes.")] = (
         None
     )
+    plan: Annotated[
+        PendingPlan | None,
+        Schema("What waits for approval. Its id in the annotation core.rukpak.io/approve gives that."),
+    ] = None
+    approval: Annotated[Approval | None, Schema("The plan that was approved last, and what it may destroy.")] = None
     last_rollback: Annotated[
         RollbackAnswer | None, Schema("The answer to the last value of the annotation core.rukpak.io/rollback.")
     ] = None

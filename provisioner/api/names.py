@@ -24,6 +24,7 @@ RETRY = f"{GROUP}/retry"  # An annotation. Each new value asks for another try a
 PRUNE = f"{GROUP}/prune"  # An annotation: a JSON list of kept objects to delete. We take it off when we have tried.
 ROLLBACK = f"{GROUP}/rollback"  # An annotation: a request to go back and hold, or to resume. We take it off again.
 REFRESH = f"{GROUP}/refresh"  # An annotation. Each new value asks for a look at the source, and for nothing else.
+APPROVE = f"{GROUP}/approve"  # An annotation: the id of the plan that may run.
 ORPHAN_FINALIZER = "orphan"  # Kubernetes adds it for `--cascade=orphan`, and soon takes it off again.
 STATE = f"{GROUP}/state"  # A label on the ConfigMaps that we keep in the system namespace.
 

@@ -30,6 +30,7 @@ _STEPS = {
     "DependentsRemain": ("Delete those bundles first. For the order:", "graph"),
     "RolledBack": ("Correct the source or the values. Then change the spec, or go on with:", "resume {name}"),
     "RollbackFailed": ("Remove that cause, go to another revision, or end the hold with:", "resume {name}"),
+    "AwaitingApproval": ("Read the plan. To carry it out:", "approve {name}"),
     "Suspended": ("To go on:", "resume {name}"),
 }
 

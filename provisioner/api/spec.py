@@ -280,6 +280,13 @@ class Spec(Model):
         Literal["Retry", "Rollback"],
         Schema("After a failed upgrade, Retry (the default) tries again and Rollback goes back once."),
     ] = "Retry"
+    approval: Annotated[
+        Literal["Automatic", "Manual", "Destructive"],
+        Schema(
+            "Which installs and upgrades publish status.plan and wait for its approval: none (Automatic, the default), "
+            "all (Manual), or those that delete or recreate an object (Destructive)."
+        ),
+    ] = "Automatic"
     hide_notes: Annotated[bool, Schema("Keep the chart's NOTES.txt out of the status.")] = False
     helm: Annotated[HelmOptions, Schema("Options for Helm. They apply from the next action on.")] = HelmOptions()
     drift: Annotated[Drift, Schema("What to do when an installed object is deleted or edited.")] = Drift()

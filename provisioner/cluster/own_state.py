@@ -55,6 +55,11 @@ class OwnState:
             metadata = {"name": self._anchor, "labels": {STATE: "anchor"}, "ownerReferences": [owner]}
             await self._create({"metadata": metadata})
 
+    async def anchor_uid(self) -> str:
+        """It is random, lasts as long as the bundle, and is known only to those who may read the system namespace."""
+        await self.ensure_anchor(is_new=False)
+        return str((await self.cluster.request("GET", self._path(self._anchor), accept=METADATA))["metadata"]["uid"])
+
     async def is_anchor_orphaned(self) -> bool:
         anchor = await self.cluster.get(self._path(self._anchor), accept=METADATA)
         return anchor is not None and not anchor["metadata"].get("ownerReferences")

@@ -41,10 +41,12 @@ from provisioner.processes import TimedGuard
 from provisioner.reconcile.checks.drift import DriftState
 from provisioner.reconcile.checks.gates import GateState
 from provisioner.reconcile.checks.health import HealthState
+from provisioner.reconcile.checks.rounds import Rounds
 from provisioner.reconcile.checks.warnings import WarningState
 from provisioner.reconcile.known_secrets import KnownSecrets
 from provisioner.reconcile.order import OrderState
 from provisioner.reconcile.policy import Policy
+from provisioner.reconcile.release.approval import ApprovalState
 from provisioner.reconcile.release.desired import Resolver
 from provisioner.reconcile.release.execute import Executor
 from provisioner.reconcile.release.values_watch import ValuesWatch
@@ -197,6 +199,8 @@ class _Parts:
             health=HealthState(bundle.name, triggers.clues, triggers.installed, cel, wake),
             warnings=WarningState(bundle.name, triggers.news, triggers.clues, triggers.installed, wake),
             gates=GateState(cel, wake),
+            rounds=(rounds := Rounds()),
+            approval=ApprovalState(rounds),
         )
         return Tracked(bundle.uid, bundle.body["spec"]["installNamespace"], secrets, state)
 

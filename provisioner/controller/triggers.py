@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from provisioner import tasks
-from provisioner.api.names import IGNORE_DEPENDENTS, PRUNE, REFRESH, RETRY, ROLLBACK, STATE, Object
+from provisioner.api.names import APPROVE, IGNORE_DEPENDENTS, PRUNE, REFRESH, RETRY, ROLLBACK, STATE, Object
 from provisioner.api.order import Node
 from provisioner.api.shard import Shard
 from provisioner.api.spec import Bundle
@@ -39,7 +39,7 @@ class _Essence(NamedTuple):
     @classmethod
     def of(cls, metadata: Object) -> "_Essence":
         annotations = metadata.get("annotations", {})
-        requests = tuple(map(annotations.get, (RETRY, REFRESH, IGNORE_DEPENDENTS, PRUNE)))
+        requests = tuple(map(annotations.get, (RETRY, REFRESH, IGNORE_DEPENDENTS, PRUNE, APPROVE)))
         return cls(
             metadata["uid"],
             metadata["generation"],

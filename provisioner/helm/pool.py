@@ -26,7 +26,7 @@ class HelmPool:
 
     @asynccontextmanager
     async def command(
-        self, cluster: Cluster, intercept: Interceptor, on_line: LineListener
+        self, cluster: Cluster, intercept: Interceptor, on_line: LineListener | None
     ) -> AsyncIterator[HelmCommand]:
         """A Helm with the rights of `cluster`, whose folder and gateway address last for this block."""
         placeholders = Placeholders()

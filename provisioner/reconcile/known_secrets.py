@@ -38,9 +38,13 @@ class KnownSecrets:
             self._values = None
             self._memory.release(_VALUES)
             await teach(self.redactor, secret, partial(self._memory.holding, _VALUES))
-            if public not in self._public:
-                self._public.append(public)
+            self.regard_as_public(public)
             self._values = key
+
+    def regard_as_public(self, texts: set[str]) -> None:
+        """These are not masked for merely being among a record's values."""
+        if texts not in self._public:
+            self._public.append(texts)
 
     async def learn_patches(self, patches: Sequence[Patch]) -> None:
         """Raises ContentError if one cannot be read."""

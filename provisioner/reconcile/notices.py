@@ -29,7 +29,8 @@ def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
         if news := [line for line in warning.message.splitlines() if line not in known]:
             changes.append(Notice(warning.reason, warnings.summary("\n".join(news)), warning=True))
     ready, old_ready = new[READY], old.get(READY)
-    if not (old_ready and (old_ready.status, old_ready.reason) == (ready.status, ready.reason)):
+    is_new_plan = after.plan and before.plan and after.plan.id != before.plan.id
+    if is_new_plan or not (old_ready and (old_ready.status, old_ready.reason) == (ready.status, ready.reason)):
         has_failed = not ready.status and ready.reason not in (*IN_PROGRESS, *AT_REST)
         changes.append(Notice(ready.reason, ready.message, warning=has_failed))
     source = _source_notice(old.get(UNPACKED), new.get(UNPACKED), ready, old_ready)

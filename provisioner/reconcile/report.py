@@ -12,6 +12,7 @@ from provisioner.api.redaction import MASK, Redactor
 from provisioner.api.release import Versions
 from provisioner.api.resolved_source import revision_of
 from provisioner.api.status import (
+    AWAITING_APPROVAL,
     DRIFTED,
     HAS_VALID_BUNDLE,
     HEALTHY,
@@ -78,7 +79,7 @@ class _Draft:
         self._holds: list[found.Held] = []
         self._health: found.Healthy | found.Unhealthy | None = None
         self._trigger = found.Triggered("")
-        self._serving = self._skipped = self._chart_version = ""
+        self._serving = self._skipped = self._chart_version = self._request = ""
         self._is_complete = self._has_acted = False
         self._heeds_warnings = True
         self._revision = previous.release.revision if previous.release else 0  # The one whose health is examined.
@@ -106,6 +107,10 @@ class _Draft:
                 self._performed(result)
             case found.Failed():
                 self._failed(result)
+            case found.Planned():
+                self._planned(result)
+            case found.Approved():
+                self._update(plan=None, approval=result.approval)
             case found.Locked():
                 self._locked(result)
             case found.Deployed():
@@ -147,6 +152,7 @@ class _Draft:
                 self._update(removing=result.kinds)
             case found.Completed():
                 self._is_complete = True
+                self._update(plan=self._status.plan if self._request else None)
                 self._update(last_retry=result.answered_retry or self._status.last_retry)
                 self._update(last_refresh=result.answered_refresh or self._status.last_refresh)
             case found.Aborted():
@@ -159,6 +165,7 @@ class _Draft:
             for hold in self._holds
             if not hold.only_if_healthy or (health and (health.status or self._is_all_that_waits(hold, health)))
         ]
+        holds[:0] = [Condition(False, AWAITING_APPROVAL, self._request, generation)] if self._request else []
         holds += filter(None, [self._held_back()])
         release = self._status.release if self._is_complete else None
         ready = readiness(self._conditions, generation, holds[0] if holds else None, release)
@@ -302,6 +309,13 @@ class _Draft:
             self._conditions[INSTALLED] = Condition(False, f"{failure.verb}Failed", message, self._subject.generation)
         else:
             self._set(INSTALLED, False, f"{failure.verb}Failed", failure.cause)
+
+    def _planned(self, planned: found.Planned) -> None:
+        self._request = planned.request
+        self._update(plan=planned.plan)
+        installed = self._conditions.get(INSTALLED)
+        if not (installed and installed.status):  # Otherwise it stays true of what runs, whose health is judged.
+            self._set(INSTALLED, False, AWAITING_APPROVAL, public=planned.request)
 
     def _locked(self, lock: found.Locked) -> None:
         message = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from provisioner.api.adoption import Progress
-from provisioner.api.bundle_status import Hold, Leftovers, Rollback, RollbackAnswer
+from provisioner.api.bundle_status import Approval, Hold, Leftovers, PendingPlan, Rollback, RollbackAnswer
 from provisioner.api.failures import Failure
 from provisioner.api.names import Object
 from provisioner.api.release import Revision, Versions
@@ -120,6 +120,14 @@ class Failed(Result):
     verb: Verb
     cause: str
     versions: Versions | None = None
+
+
+@dataclass(frozen=True)
+class Planned(Result):
+    """An install or an upgrade waits for approval. A pass that ends without this has no such plan."""
+
+    plan: PendingPlan  # Its sentences are redacted.
+    request: str
 
 
 @dataclass(frozen=True)
@@ -247,6 +255,13 @@ class RollbackNoted(Result):
 class HoldNoted(Result):
     hold: Hold | None
     answer: RollbackAnswer | None
+
+
+@dataclass(frozen=True)
+class Approved(Result):
+    """An install or an upgrade may run."""
+
+    approval: Approval | None  # None if it needs none.
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from provisioner.reconcile.finalizer import FinalizerState
 from provisioner.reconcile.order import OrderState
 from provisioner.reconcile.recovery import RecoveryState
 from provisioner.reconcile.release.adoption.rukpak import RukpakState
+from provisioner.reconcile.release.approval import ApprovalState
 from provisioner.reconcile.release.desired import Resolver
 from provisioner.reconcile.release.execute import Executor
 from provisioner.reconcile.release.leftovers import LeftoverState
@@ -30,8 +31,9 @@ class BundleState:
     health: HealthState
     gates: GateState
     warnings: WarningState
+    rounds: Rounds
+    approval: ApprovalState
     trigger: TriggerState = field(default_factory=TriggerState)
-    rounds: Rounds = field(default_factory=Rounds)
     finalizer: FinalizerState = field(default_factory=FinalizerState)
     recovery: RecoveryState = field(default_factory=RecoveryState)
     rukpak: RukpakState = field(default_factory=RukpakState)

@@ -9,7 +9,7 @@ from provisioner.cluster import bundles
 from provisioner.reconcile.checks.health import observe
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.policy import Policy
-from provisioner.reconcile.release import holding, own_release, patching, removal
+from provisioner.reconcile.release import approval, holding, own_release, patching, removal
 from provisioner.reconcile.release.adoption.advance import advance
 from provisioner.reconcile.release.converge import Converger
 from provisioner.reconcile.results import Held, HoldNoted, Performed, Result, Serving, Verb, Warned, WarningsOff
@@ -23,7 +23,7 @@ async def reconcile(bundle: Bundle, target: Target, state: BundleState, journal:
     """Add each step's results to the journal. Return False if the bundle has gone, and so has no status any more."""
     if bundle.deleting:
         bundle = await state.finalizer.as_deleted(bundle, target)
-    converger = Converger(bundle, target, journal, state.executor, policy.shard.name)
+    converger = Converger(bundle, target, journal, state.executor, policy.shard.name, state.approval)
     state.order.notice(bundle)
     if bundle.deleting or bundle.body["spec"].get("health", {}).get("warnings") == "Ignore":
         journal.add(WarningsOff())
@@ -88,6 +88,8 @@ async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
     if way_back:
         journal.add(Warned("values"), Warned("patches"))  # The spec's are not in use.
         return await converger.go_back(way_back)
+    if not (resolution.desired or resolution.problem):
+        journal.add(approval.still_waiting(bundle, journal.stored))
 
     async def obstacle(verb: Verb) -> Result | None:
         return state.rukpak.obstacle or await state.order.unready_dependency(bundle, verb)

@@ -205,7 +205,11 @@ def test_diff_reads_a_windows_file_and_goes_on_after_errors(plugin, new_bundle, 
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: gadgets.diff.example}
-spec: {group: diff.example, scope: Namespaced, names: {kind: Gadget, plural: gadgets}}
+spec:
+  group: diff.example
+  scope: Namespaced
+  names: {kind: Gadget, plural: gadgets}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
 """
     gadget = "apiVersion: diff.example/v1\nkind: Gadget\nmetadata: {name: one}\n"
     fresh = new_bundle(make_namespace=False).define(charts.chart(gadget, files={"crds/gadgets.yaml": crd}))

@@ -1,10 +1,13 @@
 """`diff`: prints what the package `changes` works out."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+import click
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
-from provisioner.cli.bundle.options import ERROR, command, files_option, helm_option, system_namespace_option
+from provisioner.cli.bundle.options import ERROR, PATH, command, files_option, helm_option, system_namespace_option
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.changes.preview import Preview
@@ -15,40 +18,57 @@ _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 @command("diff")
 @files_option
+@click.option("-R", "--recursive", is_flag=True, help="Also read the folders inside a folder.")
+@click.option("--source", type=PATH, metavar="FOLDER", help="A local checkout, in place of each bundle's source.")
 @helm_option
 @system_namespace_option
-async def diff(session: "Session", files: tuple[str, ...], helm: str | None, system_namespace: str) -> int:
-    """Show what applying a file would change, with secrets masked.
+async def diff(
+    session: "Session",
+    files: tuple[str, ...],
+    helm: str | None,
+    system_namespace: str,
+    recursive: bool = False,
+    source: str | None = None,
+) -> int:
+    """Show what applying a file or a folder would change, with secrets masked.
 
-    Exits with 0 if nothing would change, 1 if something would, and 2 on an error.
+    Exits with 0 if nothing would change, 1 if something would, and 2 if it would be refused, or on an error.
     """
-    from provisioner.cli.bundle.changes.documents import read_bundles
+    from provisioner.cli.bundle.changes.files import read
     from provisioner.cli.bundle.changes.preview import preview
     from provisioner.cli.bundle.renderer import Renderer
 
-    manifests = read_bundles(files, session.note)
+    given = read(files, session.note, recursive=recursive)
+    if source is not None and not (source and Path(source).is_dir()):
+        raise ProvisionerError(f'--source: "{source}" is not a folder; name the root of a checkout.')
     await session.require_crd()
     renderer = await session.enter_async_context(Renderer.open(await session.cluster(), system_namespace, helm))
+    names = [manifest["metadata"]["name"] for manifest in given.bundles]
     results: list[Object] = []
-    for manifest in manifests:
-        name = manifest["metadata"]["name"]
+    for name, manifest in zip(names, given.bundles, strict=True):
         try:
-            found = await preview(renderer, manifest, await session.find(name))
+            own = renderer.with_checkout(Path(source)) if source else renderer
+            found = await preview(own, manifest, await session.find(name), given.data, names)
         except ProvisionerError as error:  # The other bundles' diffs are still worth having.
             session.error(f"{name}: {error}")
             results.append({"name": name, "error": str(error)})
             continue
         results.append(found.as_json())
-        if not session.as_json:
-            _show(session, found)
+        _show(session, found)
     if session.as_json:
         session.out.json(results)
-    return ERROR if any("error" in each for each in results) else int(any(each["changes"] for each in results))
+    if any("error" in result for result in results):
+        return ERROR
+    return int(any(result["changes"] or result["hooks"] for result in results))
 
 
 def _show(session: "Session", found: "Preview") -> None:
-    for change in found.changes:
+    for change in [] if session.as_json else [*found.changes, *found.hooks]:
         for number, line in enumerate(change.lines):
             session.out.line((line, "bold" if number < 2 else _LINE_STYLES.get(line[:1], "")))
-    for note in [*found.notes, found.summary]:
+    for note in [] if session.as_json else [*found.edits, *found.notes]:
         session.note(f"{found.name}: {note}")
+    for refusal in found.refusals:
+        session.error(f"{found.name}: {refusal}")
+    if not session.as_json:
+        session.note(f"{found.name}: {found.summary}")

@@ -2,6 +2,7 @@
 
 import click
 
+from provisioner.cli.bundle.approve import approve
 from provisioner.cli.bundle.control import resume, retry, suspend
 from provisioner.cli.bundle.convert import convert
 from provisioner.cli.bundle.diff import diff
@@ -19,7 +20,7 @@ from provisioner.cli.bundle.status import status
     cls=Plugin,
     commands=[
         *(status, list_bundles, notes, history, logs, graph, diff, convert, migrate),
-        *(prune, rollback, retry, suspend, resume),
+        *(approve, prune, rollback, retry, suspend, resume),
     ],
     params=shared_options(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},

@@ -5,6 +5,7 @@ import shlex
 
 from provisioner.api.names import Object
 from provisioner.api.next_step import Step, next_step
+from provisioner.api.status import AWAITING_APPROVAL
 from provisioner.cli.bundle.tree import Tree
 from provisioner.cli.bundle.verdict import Phase, Verdict, warnings_of
 from provisioner.cluster.diagnosis.finding import Finding
@@ -24,6 +25,8 @@ def for_status(body: Object, verdict: Verdict, tree: Tree) -> Step | None:
         return Step("See what became of the newer content:", f"kubectl bundle history {name}")
     if verdict.reason == "DependencyNotReady" and (awaited := _AWAITED.match(verdict.summary)):
         return Step("See the bundle that it waits for:", f"kubectl bundle status {awaited[1]}")
+    if verdict.reason == AWAITING_APPROVAL and (plan := body["status"].get("plan")):
+        return Step("Read the plan below. To carry it out:", f"kubectl bundle approve {name} --plan {plan['id']}")
     if verdict.reason == "Unhealthy":
         if spec.get("health", {}).get("warnings") == "Fail" and verdict.message.startswith("spec.health.warnings"):
             return Step("Correct what the warnings name, or set spec.health.warnings to Report.")

@@ -1,28 +1,30 @@
 """From a spec to its rendered documents, through the controller's own pipeline, on this machine and with no change."""
 
-import asyncio
+import json
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor, everywhere
 from provisioner.api.release import Versions
-from provisioner.api.spec import Spec, format_duration
+from provisioner.api.spec import Spec
 from provisioner.api.values import Layer
+from provisioner.cli.bundle.changes.given_data import Given, Overlaid
 from provisioner.cluster import controller_pod
-from provisioner.cluster.client import Cluster
-from provisioner.helm.command import Helm
+from provisioner.cluster.client import JSON, Cluster
+from provisioner.helm.command import Helm, HelmCommand
 from provisioner.helm.gateway.lookups import learn_lookups
+from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.helm.gateway.server import Gateway
-from provisioner.helm.render import Rendering, Request, render
+from provisioner.helm.render import Rendering
 from provisioner.reconcile.known_secrets import KnownSecrets
-from provisioner.reconcile.release.deploy import dry_run_request
 from provisioner.reconcile.release.desired import Resolver
+from provisioner.reconcile.release.forecast import rendering
+from provisioner.reconcile.results import Warned
 from provisioner.sources.cache import Cache
 from provisioner.sources.context import Context
 from provisioner.sources.fetcher import Fetcher
@@ -37,6 +39,8 @@ class Rendered:
     definitions: list[Object]  # From crds/.
     values: list[Layer]
     skipped: tuple[str, ...] = ()  # A sentence for each optional entry of valuesFrom that gave nothing.
+    warnings: tuple[str, ...] = ()  # About values.
+    draft: rendering.Draft | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Renderer:
     cluster: Cluster
     fetcher: Fetcher
     helm: Helm
+    checkout: Path | None = None  # It stands in for every source.
 
     @classmethod
     @asynccontextmanager
@@ -60,29 +65,44 @@ class Renderer:
             finally:
                 helm.guard.close()
 
-    async def render(self, name: str, spec: Spec, redactor: Redactor, *, upgrade: bool) -> Rendered:
+    def with_objects(self, given: Iterable[Given]) -> "Renderer":
+        """One that reads these ConfigMaps and Secrets in place of the cluster's. It shares the cache."""
+        context = replace(self.fetcher.context, cluster=Overlaid(self.cluster, given))
+        return replace(self, fetcher=Fetcher(context, self.checkout))
+
+    def with_checkout(self, folder: Path) -> "Renderer":
+        return replace(self, fetcher=Fetcher(self.fetcher.context, folder), checkout=folder)
+
+    async def render(
+        self, name: str, spec: Spec, redactor: Redactor, *, upgrade: bool, user: str = "", awaits_kinds: bool = False
+    ) -> Rendered:
         """Fetch, load and render. The redactor learns the new secrets; an error is the caller's to redact."""
         resolver = Resolver(self.fetcher, KnownSecrets(redactor), wake=lambda: None, patience=None)
-        resolution = await resolver.resolve(name, spec, self.cluster)
+        resolution = await resolver.resolve(name, spec, self.fetcher.context.cluster.acting_as(user))
         if (desired := resolution.desired) is None:
             raise resolution.problem or resolver.follower.error or ProvisionerError("The source gave no files.")
-        async with AsyncExitStack() as stack:
-            await stack.enter_async_context(desired.files())
-            scratch = stack.enter_context(tempfile.TemporaryDirectory(dir=self.helm.home))
-            chart = await desired.chart(Path(scratch))
-            try:
-                async with asyncio.timeout(spec.timeout):
-                    output = await self._dry_run(dry_run_request(desired, chart, upgrade=upgrade), redactor)
-            except TimeoutError:
-                limit = format_duration(spec.timeout)
-                raise ProvisionerError(f"Helm did not render the chart within {limit} (spec.timeout).") from None
-            except ProvisionerError as error:
-                if not resolution.skipped:
-                    raise
-                raise ProvisionerError(" ".join([f"{str(error).rstrip('.')}.", *resolution.skipped])) from None
-        return Rendered(desired.versions, desired.digest, output, chart.definitions, desired.values, resolution.skipped)
+        try:
+            async with self._helm(redactor, user) as helm:
+                draft = await rendering.draft(desired, helm, redactor, upgrade=upgrade, awaits_kinds=awaits_kinds)
+        except ProvisionerError as error:
+            if not resolution.skipped:
+                raise
+            raise ProvisionerError(" ".join([f"{str(error).rstrip('.')}.", *resolution.skipped])) from None
+        warnings = tuple(line for result in resolution.results if isinstance(result, Warned) for line in result.lines)
+        content = desired.versions, desired.digest, draft.output, draft.chart.definitions, desired.values
+        return Rendered(*content, resolution.skipped, warnings, draft)
 
-    async def _dry_run(self, request: Request, redactor: Redactor) -> Rendering:
+    @asynccontextmanager
+    async def _helm(self, redactor: Redactor, user: str) -> AsyncIterator[HelmCommand]:
         """Through a gateway, which alone can see the Secrets that the chart looks up."""
-        async with Gateway.serve() as gateway, gateway.open(self.cluster, partial(learn_lookups, redactor)) as address:
-            return await render(self.helm, request, redactor, address)
+        cluster = self.fetcher.context.cluster
+        given = cluster.bodies if isinstance(cluster, Overlaid) else {}
+
+        async def intercept(request: Request, forward: Forward) -> Answer:
+            if request.path in given:
+                return Answer(200, JSON, json.dumps(given[request.path]).encode())
+            return await learn_lookups(redactor, request, forward)
+
+        with tempfile.TemporaryDirectory(dir=self.helm.home) as scratch:
+            async with Gateway.serve() as gateway, gateway.open(self.cluster.acting_as(user), intercept) as address:
+                yield HelmCommand(self.helm, Path(scratch), gateway=address)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from provisioner.api.names import Object
 from provisioner.api.status import (
+    AWAITING_APPROVAL,
     DRIFTED,
     HELM_LOG,
     INSTALLED,
@@ -17,7 +18,7 @@ from provisioner.api.status import (
 )
 from provisioner.api.text import plural
 from provisioner.api.warnings import count
-from provisioner.cli.bundle import next_step, objects
+from provisioner.cli.bundle import next_step, objects, plan_report
 from provisioner.cli.bundle.screen import Part, Screen
 from provisioner.cli.bundle.tree import Tree
 from provisioner.cli.bundle.verdict import Phase, Verdict, cause_of, conditions_of, judge, kept_by, warnings_of
@@ -61,6 +62,9 @@ def show(screen: Screen, body: Object, tree: Tree, *, in_full: bool = False, ver
         screen.prose(("  Next: ", "bold"), step.words)
         if step.command:
             screen.line("    ", (step.command, "cyan"))  # Never wrapped, so that it can be copied.
+    if verdict.reason == AWAITING_APPROVAL and (plan := body["status"].get("plan")):
+        section(f"Plan {plan['id']}")
+        plan_report.show(screen, plan, in_full=in_full)
     if warned:
         section("Warnings")
         for line in some(warned, _MOST_WARNINGS):
@@ -119,6 +123,7 @@ def as_json(body: Object, tree: Tree, verdict: Verdict | None = None) -> Object:
         "objects": [_finding_json(each) for each in tree.findings],
         "leftOut": tree.left_out,
         "kept": kept_by(body),
+        "plan": status.get("plan"),
         "warnings": warnings_of(body),
         "nextStep": str(step) if (step := next_step.for_status(body, verdict, tree)) else None,
         "notes": notes.message if notes and notes.status else None,

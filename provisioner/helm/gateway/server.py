@@ -102,7 +102,7 @@ class Gateway:
                 return _response(await self._discover(session, request))
             session.has_written |= request.method != "GET"
             async with session.turns:
-                return _response(await session.intercept(request, lambda changed: _forward(session.cluster, changed)))
+                return _response(await session.intercept(request, lambda changed: forward(session.cluster, changed)))
         except ApiError as error:
             wait = (("Retry-After", f"{error.retry_after:.0f}"),) if error.retry_after else ()
             return _response(replace(Answer.failure(503, str(error)), headers=wait))
@@ -119,7 +119,7 @@ class Gateway:
             return known
         if known and (tag := dict(known.headers).get("ETag")):
             request = replace(request, headers={**request.headers, "If-None-Match": tag})
-        answer = await _forward(session.cluster, request)
+        answer = await forward(session.cluster, request)
         if known and answer.status == 304:
             answer = known
         if answer.status == 200:
@@ -127,7 +127,7 @@ class Gateway:
         return answer
 
 
-async def _forward(cluster: Cluster, request: Request) -> Answer:
+async def forward(cluster: Cluster, request: Request) -> Answer:
     async with cluster.relay(request.method, request.target, request.headers, request.body) as response:
         body = await response.read()
         return Answer(response.status, response.headers.get("Content-Type", ""), body, _passed_on(response))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from provisioner import threads
 from provisioner.api import drift, drift_messages, kubeyaml, managers, manifests, ownership, yaml_nodes
 from provisioner.api.bundle_status import BundleStatus
-from provisioner.api.drift import Path
 from provisioner.api.manifests import Ref
 from provisioner.api.names import OWNER_NAME, Object
 from provisioner.api.release import Record, Release
@@ -20,6 +19,7 @@ from provisioner.cluster.discovery import Resource
 from provisioner.cluster.installed import Installed, fingerprint
 from provisioner.cluster.roster import Roster
 from provisioner.reconcile import metrics
+from provisioner.reconcile.checks import comparing
 from provisioner.reconcile.checks.repairs import Repairs
 from provisioner.reconcile.checks.restore import Restorer
 from provisioner.reconcile.journal import Announce
@@ -108,7 +108,7 @@ class DriftState:
             if sighting := self.installed.sighting(ref):
                 self.uids[listed] = sighting.uid
             seen = sighting.fingerprint if sighting else _ABSENT
-            if seen != settled.get(listed) and _ignored(rules, ref) is not None:
+            if seen != settled.get(listed) and comparing.ignored_paths(rules, ref) is not None:
                 suspects[listed] = ref, path
         findings.doubted = set(suspects)
         return suspects
@@ -243,22 +243,9 @@ class _Repairer:
         return "" if is_same else "was made anew by someone else"
 
     async def _compare(self, suspect: _Suspect, manifest: Object, live: Object) -> Comparison:
-        record, written, created = (
-            self._record,
-            self._helm_wrote_at(suspect, live),
-            live["metadata"]["creationTimestamp"],
-        )
-        # A client-side patch removes what is null, so only an object that was never patched is sure to have it.
-        with_nulls = record.server_side or (record.versions.revision == 1 and written <= created)
-        # Helm's fields may be another revision's, if its record was deleted or a patch did not take it back.
-        is_recent = written <= created or written <= self._deployed_at
-        has_failed = any(revision.status == "failed" for revision in self._release.revisions)
-        comparison = Comparison.of(
-            drift.as_stored(manifest, with_nulls=with_nulls),
-            live,
-            _ignored(self._rules, suspect.ref) or [],
-            trusts_helm=is_recent and (record.server_side or not has_failed),
-        )
+        ignored = comparing.ignored_paths(self._rules, suspect.ref) or []
+        written = self._helm_wrote_at(suspect, live)
+        comparison = comparing.compare(manifest, live, written, self._record, self._release, ignored)
         is_scaled = any(change.path == _REPLICAS for change in comparison.edits + comparison.taken)
         if is_scaled and await _is_autoscaled(self._target.cluster, suspect.ref, live):
             return comparison.leaving(_REPLICAS)
@@ -304,14 +291,6 @@ async def _manifests(record: Record, roster: Roster, wanted: set[Ref]) -> dict[R
         }
 
     return await threads.compute(sum(map(yaml_nodes.weight, texts)), parse)
-
-
-def _ignored(rules: Drift, ref: Ref) -> list[Path] | None:
-    """The paths to leave alone, or None for the whole object."""
-    matching = [rule for rule in rules.ignore if rule.kind in ("", ref.kind) and rule.name in ("", ref.name)]
-    paths = [drift.parse_pointer(path) for rule in matching for path in rule.paths or [""]]
-    paths += [("data", *path[1:]) for path in paths if ref.kind == "Secret" and path[:1] == ("stringData",)]
-    return None if () in paths else paths
 
 
 def _runs_once(ref: Ref, manifest: Object) -> bool:

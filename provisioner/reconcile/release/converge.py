@@ -19,6 +19,7 @@ from provisioner.cluster.client import refusal_of
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release import deploy, rebuild, rollback, uninstall
+from provisioner.reconcile.release.approval import ApprovalState, Gate
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.desired import Desired, Resolution
 from provisioner.reconcile.release.execute import Executor
@@ -62,6 +63,7 @@ class Converger:
     journal: Journal
     executor: Executor
     shard: str
+    approval: ApprovalState
 
     async def deploy(
         self, resolution: Resolution, obstacle: Callable[[Verb], Awaitable[Result | None]]
@@ -128,7 +130,8 @@ class Converger:
 
     async def _deploy(self, desired: Desired, obstacle: Callable[[Verb], Awaitable[Result | None]]) -> Performed | None:
         async def job(plan: Plan, release: Release | None) -> Job:
-            deployer = deploy.Deployer(desired, plan.action, self.target, self.journal, self.executor.helm)
+            gate = Gate(self.bundle, desired, release, self.target, self.journal, self.approval)
+            deployer = deploy.Deployer(desired, plan.action, self.target, self.journal, self.executor.helm, gate)
             return await deployer.job(release, self.shard, obstacle)
 
         before = self.journal.stored

@@ -39,6 +39,14 @@ def named(name: str) -> Ref:
     return Ref(_DEFINITIONS.api_version, KIND, "", name)
 
 
+def kind_of(definition: Object) -> tuple[str, str]:
+    """Its group and kind. They are empty where it has not a CRD's shape."""
+    try:
+        return str(definition["spec"]["group"]), str(definition["spec"]["names"]["kind"])
+    except (KeyError, TypeError):
+        return "", ""
+
+
 class Definitions:
     """For one install or upgrade, which calls `prepare`, `check` and `update` in that order."""
 
@@ -52,6 +60,17 @@ class Definitions:
 
     async def prepare(self, chart: Prepared, *, first: bool) -> None:
         """Helm must know every kind when it starts, so new kinds and versions are applied now."""
+        target, (wanted, unsafe) = self._target, await self.choose(chart, first=first)
+        await self.rehearse([body for body, _ in wanted], unsafe)
+        now = [body for body, live in wanted if body["kind"] == KIND and not (live and _served(body) <= _served(live))]
+        own = [Ref.of(body) for body in now if target.survey.in_release(body)]
+        await target.inventory.add(Listing.of(own, target.namespace))  # Even if the revision is then refused.
+        await self._apply_all(now)
+        unmanaged = {Ref.of(body).name for body in chart.definitions}
+        self._updates = Updates([body for body, _ in wanted if body not in now], unmanaged)
+
+    async def choose(self, chart: Prepared, *, first: bool) -> tuple[list[tuple[Object, Object | None]], list[str]]:
+        """Those that we would apply, each with its live form, and what is unsafe about that."""
         target, wanted, unsafe = self._target, [], []
         for body in map(crd_safety.without_placeholder_authority, chart.definitions):
             name = Ref.of(body).name
@@ -73,15 +92,16 @@ class Definitions:
             if live is None or target.survey.in_release(live):
                 wanted.append((target.survey.marked(body), live))
                 unsafe += self._problems(live, body)
+        return wanted, unsafe
+
+    async def rehearse(self, bodies: list[Object], unsafe: list[str]) -> None:
         _refuse(unsafe)
-        for body, _ in wanted:
+        for body in bodies:
             await self._apply(body, dry_run=True)
-        now = [body for body, live in wanted if body["kind"] == KIND and not (live and _served(body) <= _served(live))]
-        own = [Ref.of(body) for body in now if target.survey.in_release(body)]
-        await target.inventory.add(Listing.of(own, target.namespace))  # Even if the revision is then refused.
-        await self._apply_all(now)
-        unmanaged = {Ref.of(body).name for body in chart.definitions}
-        self._updates = Updates([body for body, _ in wanted if body not in now], unmanaged)
+
+    @property
+    def unmanaged(self) -> list[str]:
+        return sorted(self._updates.unmanaged)
 
     async def check(self, documents: list[Document]) -> None:
         """The CRDs among the templates, which Helm updates by itself."""

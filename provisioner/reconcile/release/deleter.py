@@ -24,11 +24,13 @@ _MOST_TRIES = 10
 class Deleter:
     """For one action or one step. `wanted` is what a revision still has, which keeps its Namespace and its CRD."""
 
-    def __init__(self, target: Target, wanted: Listing = NOTHING) -> None:
+    def __init__(self, target: Target, wanted: Listing = NOTHING, also_listed: Listing = NOTHING) -> None:
+        """`also_listed` is for a forecast: what the inventory will have by the time of the action."""
         self.verdicts: dict[Ref, Verdict] = {}  # Of the objects that were found.
         self.held: dict[Ref, Terminating] = {}  # Those that are going, but had a finalizer when we last looked.
         self._target = target
         self._wanted = wanted
+        self._also_listed = also_listed
         self._held_paths: set[str] = set()
         self._resources: dict[tuple[str, str], Resource | None] = {}
 
@@ -64,6 +66,12 @@ class Deleter:
         _, path = await self.locate(ref)
         live = await self._read(path) if path else None
         return deletion.judge(live, self._case(live, occasion)) if live and not _is_going(live) else ABSENT
+
+    async def foresee(self, ref: Ref, occasion: Occasion) -> Verdict:
+        """What `delete` would decide, once the objects that go with this one are gone."""
+        verdict, (_, path) = await self.preview(ref, occasion), await self.locate(ref)
+        holder = await self._read(path) if path and verdict.decision is Decision.DELETE_IF_VACANT else None
+        return await self._unless_occupied(holder, occasion) if holder else verdict
 
     async def retire(self, entry: Entry, is_recorded: Callable[[Object], bool], *, foreground: bool) -> Verdict:
         """For an object that an adoption replaces."""
@@ -102,11 +110,12 @@ class Deleter:
         ref, inventory = Ref.of(live), self._target.inventory.current
         adoption, is_spared = inventory.adoption, ref in inventory.spared
         is_adopted = adoption is not None and adoption.entry(ref) is not None
+        listed = inventory.hooks if occasion is Occasion.HOOK else inventory.objects
         return Case(
             self._target.name,
             self._target.namespace,
             occasion,
-            is_listed=ref in (inventory.hooks if occasion is Occasion.HOOK else inventory.objects),
+            is_listed=ref in listed or ref in self._also_listed,
             is_being_adopted=is_adopted and adoption is not None and adoption.phase != "Complete",
             is_spared=is_spared,
             was_inherited=is_spared and is_adopted,

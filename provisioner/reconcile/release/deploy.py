@@ -13,7 +13,6 @@ from provisioner.api.release import DIGEST, SECRET_VALUES, Record, Release, own_
 from provisioner.api.spec import Spec
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import METADATA
-from provisioner.formats.bundle import Prepared
 from provisioner.helm import render
 from provisioner.helm.command import Deployment, Helm, HelmCommand, HelmError
 from provisioner.helm.content import Content
@@ -22,24 +21,13 @@ from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.release import crds, own_release, patching, rebuild, recreate, terminating
 from provisioner.reconcile.release.adoption import successors
 from provisioner.reconcile.release.adoption.admit import Admission
+from provisioner.reconcile.release.approval import Gate
 from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.desired import Desired
+from provisioner.reconcile.release.forecast.rendering import request_for
 from provisioner.reconcile.release.job import Job
 from provisioner.reconcile.results import Result, Verb
 from provisioner.reconcile.target import Target
-
-
-def dry_run_request(desired: Desired, chart: Prepared, *, upgrade: bool) -> render.Request:
-    spec, brings_crds = desired.spec, bool(chart.definitions or chart.prerequisites)
-    return render.Request(
-        desired.release_name,
-        spec.install_namespace,
-        chart.path,
-        desired.values,
-        upgrade,
-        brings_crds,
-        spec.adopt.enabled,
-    )
 
 
 async def prepare_namespace(spec: Spec, target: Target, desired: Desired | None = None) -> None:
@@ -64,7 +52,10 @@ async def prepare_namespace(spec: Spec, target: Target, desired: Desired | None 
 
 
 class Deployer:
-    def __init__(self, desired: Desired, action: Action, target: Target, journal: Journal, helm: Helm) -> None:
+    def __init__(
+        self, desired: Desired, action: Action, target: Target, journal: Journal, helm: Helm, gate: Gate
+    ) -> None:
+        self._gate = gate
         self._desired = desired
         self._spec = desired.spec
         self._action = action
@@ -104,16 +95,19 @@ class Deployer:
             any_obstacle,
             partial(prepare_namespace, self._spec, self._target, desired),
             deleter=deleter,
+            permission=partial(self._gate.ask, helm_major=self._helm.major),
+            may_recreate=self._gate.may_recreate,
         )
 
     async def _run(self, release: Release | None, labels: dict[str, str], helm: HelmCommand) -> None:
         desired = self._desired
+        self._gate.forget_plan()
         if release and release.deployed:
             await self._forget_removed_apis(release)
             await recreate.finish_interrupted(release, self._spec, self._target)
         chart = await desired.chart(helm.scratch)
         await self._definitions.prepare(chart, first=not self._is_upgrade)
-        request = replace(dry_run_request(desired, chart, upgrade=self._is_upgrade), brings_crds=False)
+        request = replace(request_for(desired, chart, upgrade=self._is_upgrade), brings_crds=False)
         if self._spec.patches:
             patched = await patching.patch(helm, request, self._spec, self._target.redactor)
             request, labels = replace(request, chart=patched.chart), labels | patched.label
@@ -146,6 +140,7 @@ class Deployer:
             await admission.refuse_clashes(content.documents, [])
             raise rebuild.LiveRelease(content, any(layer.is_secret for layer in self._desired.values))
         await self._definitions.check(content.documents)
+        await self._gate.refuse_further_deletions(content, self._definitions.unmanaged)
         await admission.admit(content)
         await target.inventory.add_revision(content, await self._definitions.update(), is_install=not self._is_upgrade)
         return successors.confinements(content.documents, self._journal.status, self._target.namespace)

@@ -1,7 +1,9 @@
 """Performs every Helm action, under the same backoff, slots and checks."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 import structlog
@@ -11,6 +13,8 @@ from provisioner.api.release import Release
 from provisioner.api.spec import Bundle
 from provisioner.cluster.diagnosis.clues import Clues
 from provisioner.cluster.installed import Installed
+from provisioner.helm.command import HelmCommand
+from provisioner.helm.gateway.lookups import learn_lookups
 from provisioner.helm.pool import HelmPool
 from provisioner.reconcile import metrics
 from provisioner.reconcile.journal import Journal
@@ -79,9 +83,12 @@ class Executor:
         if obstacle := await self._obstacle(job, bundle):
             journal.add(obstacle)
             return None
+        was_called = self._ticket.take_call()
+        if job.permission and (held := await job.permission(partial(self._lend_helm, bundle, target, was_called))):
+            journal.add(held)
+            return None
         pool, queued = self._pool, Running(job.verb, job.versions, is_retry, is_queued=True)
         job = replace(job, will_wait=job.will_wait or attempt == self._waiting_attempt)
-        was_called = self._ticket.take_call()
         if job.will_wait and pool.hook_room.is_crowded and not was_called:
             await self._wait_for_room(queued, bundle, journal)
         if pool.waiting_room.is_crowded and not (was_called or journal.has_unstored_facts):
@@ -97,6 +104,16 @@ class Executor:
             log.info(f"{job.verb} queued, with nothing changed", reason=queueing.for_room_to_wait(pool))
             self._waiting_attempt = attempt
             await self._wait_for_room(queued, bundle, journal)
+
+    @asynccontextmanager
+    async def _lend_helm(self, bundle: Bundle, target: Target, was_called: bool) -> AsyncIterator[HelmCommand | None]:
+        """In a slot, since rendering costs as much as an action."""
+        if self._pool.waiting_room.is_crowded and not was_called:
+            self._ticket.wait_in(self._pool.waiting_room, bundle.name)
+            raise Postponed
+        lookups = partial(learn_lookups, target.redactor)
+        async with self._ticket.slot(bundle) as slot, self._pool.command(target.cluster, lookups, None) as helm:
+            yield None if slot is None or self._must_give_way(bundle) else helm
 
     async def _wait_for_room(self, queued: Running, bundle: Bundle, journal: Journal) -> NoReturn:
         self._ticket.wait_in(self._pool.hook_room, bundle.name)

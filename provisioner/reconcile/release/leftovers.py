@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import structlog
 
-from provisioner.api import deletion
+from provisioner.api import approval, deletion
 from provisioner.api.bundle_status import BundleStatus, Leftovers
 from provisioner.api.deletion import Decision, Occasion, Verdict
 from provisioner.api.errors import ProvisionerError
@@ -185,6 +185,7 @@ def _occasion(ref: Ref, bundle: Bundle, status: BundleStatus, release: Release) 
         return None
     may_roll_back = bundle.spec.on_failure == "Rollback" and release.latest.number != status.last_healthy_revision
     is_allowed = ref.holds_data and bundle.spec.prune.data == "Delete" and not may_roll_back
+    is_allowed = is_allowed and approval.may_delete(ref, bundle.spec, status)
     return Occasion.PRUNED if is_allowed else Occasion.DROPPED
 
 

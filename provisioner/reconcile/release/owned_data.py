@@ -42,12 +42,17 @@ def others_keys(subject: Subject, live: Object) -> list[str]:
     )
 
 
-async def protect(ref: Ref, path: str, live: Object, target: Target) -> Ref | None:
-    """A StatefulSet's claims are set free. Of any other object, return data that it owns, however indirectly."""
-    uid = live["metadata"]["uid"]
+async def protect_claims(ref: Ref, path: str, live: Object, target: Target) -> None:
+    """A StatefulSet's claims are set free."""
     if _is_stateful_set(ref):
         await _retain(ref, path, live, target)
-        await _set_free(uid, f"/api/v1/namespaces/{ref.namespace}/persistentvolumeclaims", target)
+        await _set_free(live["metadata"]["uid"], f"/api/v1/namespaces/{ref.namespace}/persistentvolumeclaims", target)
+
+
+async def find(ref: Ref, live: Object, target: Target) -> Ref | None:
+    """Data that the object owns, however indirectly, and that cannot be set free."""
+    uid = live["metadata"]["uid"]
+    if _is_stateful_set(ref):
         return None
     seen: set[str] = set()
     for group, kind in DATA_KINDS:

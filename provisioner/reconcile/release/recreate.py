@@ -48,6 +48,7 @@ class Recreator:
         deleter: Deleter,
         content: Callable[[], Awaitable[Content | None]],
         announce: Announce,
+        is_approved: Callable[[Ref], bool],
     ) -> None:
         self.final_words: dict[str, Objection] = {}  # By path, why an object was not recreated.
         self._spec = spec
@@ -55,6 +56,7 @@ class Recreator:
         self._deleter = deleter
         self._content = content
         self._announce = announce
+        self._is_approved = is_approved
         self._context = contextvars.copy_context()  # The action's log keys and redactor, and not the server's.
         self._subjects: dict[str, Subject] | None = None
 
@@ -80,11 +82,11 @@ class Recreator:
             return None
         body = target.survey.as_applied(subject.new)
         try:
-            obstacle, is_lasting = await self._remove(subject, live, body), objection.is_lasting
+            because, is_lasting = await self._remove(subject, live, body), objection.is_lasting
         except ProvisionerError as error:
-            obstacle, is_lasting = str(error), False
-        if obstacle:
-            text = f"{objection.text}; it was not recreated, because {brief(target.redactor(obstacle), 500)}"
+            because, is_lasting = str(error), False
+        if because:
+            text = f"{objection.text}; it was not recreated, because {brief(target.redactor(because), 500)}"
             self.final_words[path] = replace(objection, text=text, is_lasting=is_lasting)
             return None
         answer = await forward(_creation(request, subject, body))
@@ -97,17 +99,11 @@ class Recreator:
     async def _remove(self, subject: Subject, live: Object, body: Object) -> str:
         """Return why the object stays, if it does. What may pass by itself is raised."""
         ref, target = subject.ref, self._target
-        if because := (await self._deleter.preview(ref, Occasion.RECREATED)).because:
+        if because := await obstacle(subject, live, self._deleter, target):
             return because
-        if error := await objections.refusal_of_new(_without_own_addresses(body, live), subject.path, target):
-            obstacle = f"the new one would be refused too: {error}"
-            if error.code == 422 and not Refusal(error.code, str(error)).may_pass:
-                return obstacle
-            raise ProvisionerError(obstacle)
-        if keys := owned_data.others_keys(subject, live):
-            return f"others have written its keys {some_of(keys)}, so save those and delete it yourself"
-        if data := await owned_data.protect(ref, subject.path, live, target):
-            return f"it owns {data}, whose data would go with it"
+        if not self._is_approved(ref):
+            raise ProvisionerError("that needs a plan that says so, and its approval")
+        await owned_data.protect_claims(ref, subject.path, live, target)
         verdict = await self._deleter.make_room(ref, keep_dependents=owned_data.can_keep_its_pods(live, body))
         if verdict.decision not in (Decision.DELETE, Decision.ABSENT):
             return verdict.because
@@ -117,6 +113,23 @@ class Recreator:
                 return f"the old one is still being deleted: {await terminating.describe([old], target)}"
             await asyncio.sleep(min(1.0, 0.05 + old.age / 10))
         return ""
+
+
+async def obstacle(subject: Subject, live: Object, deleter: Deleter, target: Target) -> str:
+    """Why the object may not be replaced, if so. What may pass by itself is raised. It changes nothing."""
+    assert subject.new
+    if because := (await deleter.preview(subject.ref, Occasion.RECREATED)).because:
+        return because
+    body = _without_own_addresses(target.survey.as_applied(subject.new), live)
+    if error := await objections.refusal_of_new(body, subject.path, target):
+        because = f"the new one would be refused too: {error}"
+        if error.code == 422 and not Refusal(error.code, str(error)).may_pass:
+            return because
+        raise ProvisionerError(because)
+    if keys := owned_data.others_keys(subject, live):
+        return f"others have written its keys {some_of(keys)}, so save those and delete it yourself"
+    data = await owned_data.find(subject.ref, live, target)
+    return f"it owns {data}, whose data would go with it" if data else ""
 
 
 async def finish_interrupted(release: Release, spec: Spec, target: Target) -> None:

@@ -68,7 +68,9 @@ class Supervisor:
         revision = job.revision and replace(job.revision, admit=self._admit)
         self._traffic = Traffic(target.name, target.namespace, target.redactor, revision, target.release_name)
         self._ledger, self._deleter = Ledger(), job.deleter or Deleter(target)
-        self._recreator = Recreator(spec, target, self._deleter, self._traffic.content, journal.announce)
+        self._recreator = Recreator(
+            spec, target, self._deleter, self._traffic.content, journal.announce, job.may_recreate
+        )
         waits_for_objects = spec.helm.wait and job.revision is not None
         self._hooks = HookWatch(target, clues, installed, job.verb, waits_for_objects=waits_for_objects)
         self._reads: Reads = {}

@@ -1,7 +1,7 @@
 """The files that people give to the plugin, and objects as lines to compare."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,10 @@ from provisioner.api import kubeyaml, manifests
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import API_VERSION, GROUP, KIND, Object
 from provisioner.api.yaml_limits import OverLimit
+
+
+class NoObject(ProvisionerError):
+    """The file is YAML, but of something else."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -55,7 +59,7 @@ def read_objects(files: Sequence[str]) -> Iterator[Object]:
             raise ProvisionerError(f"{where} is {error}.") from None
         for each in (body for document in found for body in manifests.unlisted(document)):
             if not isinstance(each, dict) or not each.get("kind"):
-                raise ProvisionerError(f"{where} holds a document that is not a Kubernetes object; it needs a kind.")
+                raise NoObject(f"{where} holds a document that is not a Kubernetes object; it needs a kind.")
             name = each["metadata"].get("name") if isinstance(each.get("metadata"), dict) else None
             if is_bundle(each) and not (name and isinstance(name, str)):
                 raise ProvisionerError(f"{where} holds a {KIND} without a metadata.name that is a string; add one.")
@@ -67,8 +71,12 @@ def is_bundle(body: Object) -> bool:
 
 
 def read_bundles(files: Sequence[str], note: Callable[[str], None]) -> list[Object]:
+    return bundles_among(read_objects(files), files, note)
+
+
+def bundles_among(objects: Iterable[Object], files: Sequence[str], note: Callable[[str], None]) -> list[Object]:
     found: dict[str, Object] = {}
-    for each in read_objects(files):
+    for each in objects:
         name = manifests.Ref.of(each).name
         if not is_bundle(each):
             note(f"Skipped {each['kind']} {name or 'without a name'}: only BundleDeployments count here.")
@@ -81,5 +89,7 @@ def read_bundles(files: Sequence[str], note: Callable[[str], None]) -> list[Obje
                 note(f"{name} appears more than once; the last one counts, as it does for `kubectl apply`.")
             found[name] = each
     if not found:
-        raise ProvisionerError(f"There is no {KIND} in {', '.join(files) if files != ('-',) else 'standard input'}.")
+        raise ProvisionerError(
+            f"There is no {KIND} in {', '.join(files) if list(files) != ['-'] else 'standard input'}."
+        )
     return list(found.values())

@@ -44,6 +44,14 @@ def secret_values(sides: Collection[Any], secrets: Secrets) -> set[str]:
     return {text for place, text in found if place in places}
 
 
+def public_values(old: Any, plain: Any, secret: Any) -> set[str]:
+    """Of a revision's values, those at places that only layers without secrets set now, such as an image's tag."""
+    places = {place for place, _ in _leaves(plain)} - {place for place, _ in _leaves(secret)}
+    places = {place for place in places if place and not _SECRET_NAME.search(str(place[-1]))}
+    texts = [(place in places, str(value)) for place, value in _leaves(old)]
+    return {text for is_public, text in texts if is_public} - {text for is_public, text in texts if not is_public}
+
+
 def mask(value: Any, other: Any, word: str, redact: Redactor) -> Any:
     """One side. Where only a secret sets it apart from the other side, the mask says `word`: old or new."""
     counterparts, marked = dict(_leaves(other)), f"{MASK[:-1]}, {word}]"

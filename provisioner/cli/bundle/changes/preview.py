@@ -1,31 +1,36 @@
-"""One BundleDeployment: dry-run it, render it, and compare that with the deployed revision."""
+"""One BundleDeployment: dry-run it, render it, and foresee what the controller would then do."""
 
-import json
-import re
+import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
-from provisioner.api import crd_safety, manifests
+from provisioner.api import planner
+from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.manifests import Document, Ref
-from provisioner.api.names import API_VERSION, KIND, Object
-from provisioner.api.release import Record, Release
-from provisioner.api.spec import Bundle
+from provisioner.api.forecast import Fate, Forecast
+from provisioner.api.hold import spec_digest
+from provisioner.api.manifests import Ref
+from provisioner.api.names import COLLECTION, Object
+from provisioner.api.plan import Action, Patience, why_refused
+from provisioner.api.planner import Deploy, Situation
+from provisioner.api.readiness import is_true
+from provisioner.api.release import SECRET_VALUES, Release
+from provisioner.api.spec import Bundle, Spec
+from provisioner.api.status import READY
 from provisioner.api.text import plural, some_of
-from provisioner.cli.bundle.changes import documents, dry_run, live_release
-from provisioner.cli.bundle.changes.compare import Change, compare, compare_all
-from provisioner.cli.bundle.changes.masking import Secrets, secret_values
-from provisioner.cli.bundle.renderer import Renderer
+from provisioner.cli.bundle.changes import dry_run, given_data, hook_changes, live_release, own_change
+from provisioner.cli.bundle.changes.compare import Change, compare, show
+from provisioner.cli.bundle.changes.masking import Secrets, public_values
+from provisioner.cli.bundle.changes.users_target import open_target
+from provisioner.cli.bundle.renderer import Rendered, Renderer
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import ApiError, Cluster
-from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.objects import read_data
 from provisioner.helm.output import explain
-from provisioner.helm.records import Records
-
-_URL = re.compile(r'https?://(?:(?P<login>[^/"]*)@)?[^?"]*(?:\?(?P<query>[^"]*))?', re.IGNORECASE)
+from provisioner.reconcile.release.forecast.forecaster import Forecaster
+from provisioner.reconcile.target import Target
 
 
 @dataclass
@@ -33,171 +38,188 @@ class Preview:
     name: str
     changes: list[Change] = field(default_factory=list)  # The BundleDeployment's own comes first.
     notes: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    hooks: list[Change] = field(default_factory=list)  # Those that would run, and differ from last time.
+    edits: list[str] = field(default_factory=list)
+    makes_a_revision: bool = False
 
     @property
     def summary(self) -> str:
-        counts = Counter(each.verb for each in self.changes)
-        if not counts:
-            return "No changes."
-        return ", ".join(f"{plural(count, 'object')} {verb}" for verb, count in sorted(counts.items())) + "."
+        counts = sorted(Counter(change.verb for change in self.changes).items())
+        parts = [f"{plural(count, 'object')} {verb}" for verb, count in counts]
+        parts += [f"{plural(len(self.hooks), 'hook')} changed"] if self.hooks else []
+        if self.refusals:
+            return f"It would fail, for {plural(len(self.refusals), 'reason')}."
+        if not parts:
+            return "No object changes, but there would be a new revision." if self.makes_a_revision else "No changes."
+        return ", ".join(parts) + "."
 
     def as_json(self) -> Object:
-        changes = [
-            {
-                "apiVersion": each.ref.api_version,
-                "kind": each.ref.kind,
-                "namespace": each.ref.namespace,
-                "name": each.ref.name,
-                "change": each.verb,
-                "diff": "\n".join(each.lines) + "\n",
-            }
-            for each in self.changes
-        ]
-        return {"name": self.name, "changes": changes, "notes": self.notes}
+        return {
+            "name": self.name,
+            "changes": [change.as_json() for change in self.changes],
+            "notes": self.notes,
+            "hooks": [change.as_json() for change in self.hooks],
+            "edits": self.edits,
+            "refusals": self.refusals,
+        } | ({"error": "\n".join(self.refusals)} if self.refusals else {})
 
 
-async def preview(renderer: Renderer, manifest: Object, live: Object | None) -> Preview:
-    """Nothing that it returns or raises holds a known secret."""
+async def preview(
+    renderer: Renderer,
+    manifest: Object,
+    live: Object | None,
+    data: Sequence[Object] = (),
+    others: Collection[str] = (),
+) -> Preview:
+    """`data` and the bundles `others` are applied with it. Nothing that it returns or raises holds a known secret."""
     result, secrets = Preview(manifest["metadata"]["name"]), Secrets()
     try:
         stored = await dry_run.apply(renderer.cluster, manifest, live)
         if Bundle(stored).is_ours:
-            await _compare_objects(renderer, Bundle(stored), secrets, result)
+            await _Previewer(renderer, Bundle(stored), secrets, result).run(data, others)
         else:
             result.notes.append(f"The class {stored['spec']['provisionerClassName']} is not ours, so is not rendered.")
     except ProvisionerError as error:
-        _learn_from_specs(secrets, [manifest, live])
+        own_change.learn_secrets(secrets, [manifest, live])
         raise ProvisionerError(explain(secrets(str(error)))) from None
-    if live is None or _authored(live) != _authored(stored):
-        _learn_from_specs(secrets, [stored, live])
-        own = compare(Ref(API_VERSION, KIND, "", result.name), live and _shown(live), _shown(stored), secrets)
-        result.changes.insert(0, own)
+    result.changes[:0] = own_change.find(live, stored, secrets)
+    for lines in (result.notes, result.refusals, result.edits):
+        lines[:] = map(secrets, lines)
     return result
 
 
-async def _compare_objects(renderer: Renderer, bundle: Bundle, secrets: Secrets, result: Preview) -> None:
-    cluster, spec, namespace = renderer.cluster, bundle.spec, bundle.spec.install_namespace
-    release, deployed = await _read_release(cluster, bundle, secrets)
-    upgrade = release is not None and release.ever_deployed
-    rendered = await renderer.render(bundle.name, spec, secrets, upgrade=upgrade)
-    result.notes += map(secrets, rendered.skipped)
-    if release and release.matches(rendered.digest):
-        return  # The controller would not run Helm, so a template's random text or a `lookup` changes nothing.
+@dataclass(frozen=True)
+class _Previewer:
+    renderer: Renderer
+    bundle: Bundle
+    secrets: Secrets
+    result: Preview
 
-    if (by_hand := await live_release.read(cluster, namespace, release)) and (lost := by_hand.refusal(rendered.values)):
-        raise ProvisionerError(lost)
-
-    output, discovery = rendered.output, Discovery(cluster)
-    old = await _index(discovery, manifests.split(deployed.manifest) if deployed else [], namespace)
-    new = await _index(discovery, output.documents, namespace)
-    for body in rendered.definitions:
-        if not await _live(cluster, discovery, Ref.of(body)):
-            new[Ref.of(body)] = body
-    for body in [*rendered.definitions, *new.values()]:
-        if body["kind"] == "CustomResourceDefinition" and (live := await _live(cluster, discovery, Ref.of(body))):
-            result.notes += [f"An unsafe change to {Ref.of(body)}: {each}." for each in crd_safety.problems(live, body)]
-    if deployed:
-        secrets.learn(
-            deployed.guarded_values - {text for each in rendered.values if not each.is_secret for text in each.texts()}
+    async def run(self, data: Sequence[Object], others: Collection[str]) -> None:
+        bundle, spec, cluster, result = self.bundle, self.bundle.spec, self.renderer.cluster, self.result
+        system_namespace, status = self.renderer.fetcher.context.system_namespace, BundleStatus.of(bundle.body)
+        given, result.notes = await given_data.choose(cluster, data, given_data.read_by(spec, system_namespace))
+        self.secrets.learn(text for item in given for text in item.secrets)
+        target = await open_target(cluster, system_namespace, bundle, self.secrets)
+        release, user = await self._read_release(target), target.own_state.bundle.user
+        is_upgrade, awaits_kinds = bool(release and release.ever_deployed), await self._awaits_a_dependency(others)
+        rendered = await self.renderer.with_objects(given).render(
+            bundle.name, spec, self.secrets, upgrade=is_upgrade, user=user, awaits_kinds=awaits_kinds
         )
-    for ref in {*old, *new}:
-        if ref.kind == "Secret" and ref.name:  # Someone may have changed it, and a `lookup` may repeat that.
-            data = await read_data(cluster, "Secret", ref.namespace, ref.name) or {}
-            secrets.learn(each.decode(errors="replace") for each in data.values())
-    result.changes += compare_all(old, new, secrets)
+        result.notes += [*rendered.skipped, *rendered.warnings]
+        await self._learn_old_values(target, rendered)
 
-    action = "upgrade" if upgrade else "install"
-    hooks = [str(each.ref) for each in output.hooks if each.events & {f"pre-{action}", f"post-{action}"}]
-    result.notes.append(f"Would {action} {'to ' if upgrade else ''}{rendered.versions}.")
-    if hooks and not spec.helm.disable_hooks:
-        result.notes.append(f"Would run the hooks {', '.join(hooks)}.")
-    kept = [str(ref) for ref in old if ref.holds_data and ref.identity not in {other.identity for other in new}]
-    if kept and spec.prune.data == "Keep":
-        result.notes.append(f"Would keep {some_of(kept)} for the data, although the chart drops that.")
-    if output.offline:
-        result.notes.append("The chart's CRDs are not installed yet, so it was rendered without the cluster.")
-    if spec.adopt.enabled and not (release and release.is_ours):
-        result.notes.append("Some of these objects may exist and be adopted; `kubectl bundle migrate` says which.")
-    if spec.suspend:
-        result.notes.append("spec.suspend is true, so the objects change only once it is resumed.")
-    if not upgrade and not spec.create_namespace and await _namespace_is_missing(cluster, namespace):
-        result.notes.append(f'The namespace "{namespace}" does not exist; create it, or set spec.createNamespace.')
+        forecaster = Forecaster(spec, status, target, has_bundles_rights=bool(user))
+        result.makes_a_revision = self._would_deploy(rendered.digest, release, status)
+        if result.makes_a_revision:
+            forecast = await self._foresee(forecaster, rendered, target, awaits_kinds)
+            await self._explain(forecast, rendered, is_upgrade)
+        else:  # Helm would not run, so a template's random text or a `lookup` changes nothing.
+            forecast = await forecaster.without_action()
+        edited = [item for item in given if item.live != item.wanted]
+        result.changes += [compare(item.ref, item.live, item.wanted, self.secrets) for item in edited]
+        await self._name_other_readers({item.ref for item in edited}, others, system_namespace)
+        in_order = sorted(forecast.effects, key=lambda effect: (effect.ref.kind, effect.ref.identity))
+        result.changes += [show(effect, self.secrets) for effect in in_order]
+        result.refusals, result.edits = forecast.refusals, sorted(forecast.edits)
+        result.notes += forecast.remarks
 
+    async def _read_release(self, target: Target) -> Release | None:
+        release = await target.release()
+        if release and (release.other_bundle or not (release.is_ours or self.bundle.spec.adopt.enabled)):
+            raise ProvisionerError(why_refused(release, target.namespace))
+        for revision in reversed(release.current) if release else ():
+            if record := await target.records.read(revision.number):
+                self.secrets.learn(record.secrets)
+        return release
 
-async def _live(cluster: Cluster, discovery: Discovery, ref: Ref) -> Object | None:
-    resource = await discovery.find(ref.api_version, ref.kind)
-    return await cluster.get(resource.path(ref.namespace, ref.name)) if resource else None
+    async def _learn_old_values(self, target: Target, rendered: Rendered) -> None:
+        release = await target.release()
+        if release and release.deployed and release.deployed.labels.get(SECRET_VALUES) == "true":
+            old = (await target.records.fields(release.deployed.number)).get("config") or {}
+            plain, secret = ([layer for layer in rendered.values if layer.is_secret is it] for it in (False, True))
+            public = public_values(old, live_release.merged(plain), live_release.merged(secret))
+            target.secrets.regard_as_public(public | {text for layer in plain for text in layer.texts()})
+        await target.deployed_record()
 
-
-async def _read_release(cluster: Cluster, bundle: Bundle, secrets: Secrets) -> tuple[Release | None, Record | None]:
-    records = Records(cluster, bundle.spec.install_namespace, bundle.release_name, bundle.name)
-    release, deployed = await records.release(), None
-    if release is None:
-        return None, None
-    if not (release.is_ours or bundle.spec.adopt.enabled):
-        raise ProvisionerError(
-            f'A Helm release "{bundle.name}" already exists in the namespace {bundle.spec.install_namespace}, and no '
-            "BundleDeployment made it, so the controller would refuse; set spec.adopt.enabled, or choose another name."
-        )
-    for revision in release.revisions:
-        if revision in (release.deployed, release.latest) and (record := await records.read(revision.number)):
-            secrets.learn(record.secrets)
-            deployed = record if revision == release.deployed else deployed
-    return release, deployed
-
-
-async def _namespace_is_missing(cluster: Cluster, name: str) -> bool:
-    try:
-        return await namespaces.phase(cluster, name) is None
-    except ApiError:  # Only a hint, so not worth a right of its own.
+    async def _awaits_a_dependency(self, others: Collection[str]) -> bool:
+        """It may then bring kinds that are not served yet."""
+        for dependency in self.bundle.spec.depends_on:
+            body = None
+            with suppress(ApiError):
+                body = await self.renderer.cluster.get(f"{COLLECTION}/{dependency.name}")
+            if dependency.name in others or not (
+                body and is_true(BundleStatus.of(body), READY, Bundle(body).generation)
+            ):
+                return True
         return False
 
+    def _would_deploy(self, digest: str, release: Release | None, status: BundleStatus) -> bool:
+        """For a suspended bundle, once it is resumed."""
+        bundle, spec, name = self.bundle, self.bundle.spec.model_copy(update={"suspend": False}), self.bundle.name
+        if status.hold and status.hold.spec_digest == spec_digest(spec):
+            self.result.notes.append(
+                f"A rollback holds it, so nothing is upgraded until `kubectl bundle resume {name}`."
+            )
+            return not (release and release.matches(digest))
+        patience = Patience(spec.timeout, time.time())
+        plan = planner.plan(Deploy(digest), Situation(spec, bundle.generation, status, release, patience))
+        if plan.rollback:
+            self.result.notes.append(f"This failed and was rolled back, so it waits for `kubectl bundle retry {name}`.")
+        return plan.rollback is not None or plan.action is not Action.NONE
 
-async def _index(discovery: Discovery, rendered: Iterable[Document], namespace: str) -> dict[Ref, Object]:
-    found = {}
-    for body in [each for document in rendered for each in document.bodies()]:
-        if isinstance(body.get("metadata"), dict):
-            ref = Ref.of(body)
-            resource = await discovery.find(ref.api_version, ref.kind)
-            found[resource.place(ref, namespace) if resource else ref] = body
-    return found
+    async def _foresee(
+        self, forecaster: Forecaster, rendered: Rendered, target: Target, awaits_kinds: bool
+    ) -> Forecast:
+        assert rendered.draft
+        release, cluster = await target.release(), self.renderer.cluster
+        by_hand = await live_release.read(cluster, target.namespace, release)
+        if by_hand and (lost := by_hand.refusal(rendered.values)):
+            raise ProvisionerError(lost)
+        deployed = await target.deployed_record()
+        listed = [
+            *(deployed.objects if deployed else ()),
+            *(ref for part in rendered.output.documents for ref in part.refs()),
+        ]
+        for ref in set(await target.survey.placed(ref for ref in listed if ref.kind == "Secret" and ref.name)):
+            data = await read_data(cluster, "Secret", ref.namespace, ref.name) or {}  # Someone may have changed it.
+            self.secrets.learn(value.decode(errors="replace") for value in data.values())
+        # The controller's Helm decides how objects are written, and it may be another than this machine's.
+        version = deployed and deployed.versions.helm_version
+        major = int(version[1:].partition(".")[0]) if version else self.renderer.helm.major
+        forecast = await forecaster.deploying(rendered.draft, major, awaits_kinds=awaits_kinds)
+        self.result.hooks = await hook_changes.find(rendered.output.hook_documents, forecast, target, self.secrets)
+        return forecast
+
+    async def _explain(self, forecast: Forecast, rendered: Rendered, is_upgrade: bool) -> None:
+        spec, notes = self.bundle.spec, self.result.notes
+        action = f"{'upgrade to' if is_upgrade else 'install'} {rendered.versions}"
+        notes.append(f"Would try to {action}." if forecast.refusals else f"Would {action}.")
+        if forecast.hooks:
+            notes.append(f"Would run the hooks {', '.join(map(str, forecast.hooks))}.")
+        is_destructive = forecast.names(Fate.DELETE) or forecast.names(Fate.RECREATE)
+        if spec.approval == "Manual" or (spec.approval == "Destructive" and is_destructive):
+            notes.append(f"It would wait for approval, since spec.approval is {spec.approval}.")
+        if spec.suspend:
+            notes.append("spec.suspend is true, so the objects change only once it is resumed.")
+        if not (is_upgrade or spec.create_namespace) and await _is_missing(self.renderer.cluster, spec):
+            notes.append(
+                f'The namespace "{spec.install_namespace}" does not exist; create it, or set spec.createNamespace.'
+            )
+
+    async def _name_other_readers(self, edited: set[Ref], others: Collection[str], system_namespace: str) -> None:
+        with suppress(ProvisionerError):  # Only a hint, so not worth a right of its own.
+            everyone = map(Bundle, await self.renderer.cluster.items(COLLECTION) if edited else [])
+            elsewhere = [other for other in everyone if other.is_ours and other.name not in {self.bundle.name, *others}]
+            if names := [
+                other.name for other in elsewhere if given_data.read_by(other.spec, system_namespace) & edited
+            ]:
+                self.result.notes.append(f"{some_of(names)} would change too, for reading the same objects.")
 
 
-def _authored(body: Object) -> Object:
-    """The parts of a BundleDeployment that a file sets."""
-    metadata = body["metadata"]
-    annotations = {key: value for key, value in metadata.get("annotations", {}).items() if key != dry_run.LAST_APPLIED}
-    fields = {"name": metadata["name"], "labels": metadata.get("labels"), "annotations": annotations}
-    return {"metadata": {key: value for key, value in fields.items() if value}, "spec": body["spec"]}
-
-
-def _shown(body: Object) -> Object:
-    """With the values as data: as text, a secret could hide behind quoting or sit in a comment."""
-    shown = _authored(body)
-    if (values := _values(body)) is not None:
-        shown["spec"] = {**body["spec"], "config": {**body["spec"]["config"], "values": values}}
-    return shown
-
-
-def _values(body: Object) -> Any:
-    values = _at(body, "spec", "config", "values")
-    if not isinstance(values, str):
-        return values
+async def _is_missing(cluster: Cluster, spec: Spec) -> bool:
     try:
-        parsed = documents.load(values)
-    except ProvisionerError as error:
-        return f"({error})"
-    return parsed if parsed[1:] else parsed[0] if parsed else {}
-
-
-def _learn_from_specs(secrets: Secrets, bodies: list[Object | None]) -> None:
-    secrets.learn(secret_values([_values(each) for each in bodies if each], secrets))
-    for body in bodies:
-        for url in _URL.finditer(json.dumps(_at(body, "spec", "source"), ensure_ascii=False, default=str)):
-            secrets.learn(filter(None, [url["login"], url["query"]]))  # A query may be a signature.
-
-
-def _at(node: Any, *keys: str) -> Any:
-    for key in keys:
-        node = node.get(key) if isinstance(node, dict) else None
-    return node
+        return await namespaces.phase(cluster, spec.install_namespace) is None
+    except ApiError:  # Only a hint, so not worth a right of its own.
+        return False

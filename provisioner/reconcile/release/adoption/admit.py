@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from provisioner.api import handover, ownership
 from provisioner.api.adoption import Entry, Progress, Step
@@ -19,7 +19,7 @@ from provisioner.helm.content import Content
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release import hook_labels
-from provisioner.reconcile.release.adoption import losses
+from provisioner.reconcile.release.adoption import clashes, losses
 from provisioner.reconcile.release.adoption.progress import recorded, save, unfinished
 from provisioner.reconcile.target import Target
 
@@ -40,13 +40,7 @@ class Admission:
             await losses.refuse_lost_values(release, content.values, self.target)
         if self.spec.adopt.enabled:
             await self._adopt(documents, new)
-        await hook_labels.add(await self._unlabelled_hooks(), self.target)
-
-    async def _unlabelled_hooks(self) -> Listing:
-        release = await self.target.release()
-        theirs = [revision for revision in release.current if not revision.made_by_us] if release else []
-        records = [record for revision in theirs if (record := await self.target.record(revision))]
-        return Listing.of((hook.ref for record in records for hook in record.hooks), self.target.namespace)
+        await hook_labels.add(await clashes.unlabelled_hooks(self.target), self.target)
 
     async def _adopt(self, documents: list[Document], new: list[Found]) -> None:
         release = await self.target.release()
@@ -59,29 +53,7 @@ class Admission:
         await self._begin(progress, documents, existing, deployed if by_hand else None)
 
     async def refuse_clashes(self, documents: list[Document], hooks: list[Document]) -> list[Found]:
-        """Return what was found of the data, and of the objects that no deployed revision of ours has."""
-        release = await self.target.release()
-        deployed = await self.target.deployed_record() if release and release.is_ours else None
-        # Helm would put its marks on data that a person has made anew, and a deletion would then take it.
-        known = {ref for ref in deployed.objects if not ref.holds_data} if deployed else set()
-        survey = replace(self.survey, unlabelled_hooks=await self._unlabelled_hooks())
-        idle = {"pre-install", "post-install"} if self.is_upgrade else set()
-        idle |= set() if self.spec.helm.test else {"test", "test-success"}
-        hooks = [hook for hook in hooks if hook.hook_events - idle and not self.spec.helm.disable_hooks]
-        new = await survey.rendered(documents, lambda ref: ref not in known) + await survey.rendered(hooks)
-
-        clashes = [(found.ref, survey.obstacle(found)) for found in new if survey.is_clash(found)]
-        free = [str(ref) for ref, obstacle in clashes if not (obstacle or self.spec.adopt.enabled)]
-        problems = []
-        if free:
-            count = f"{plural(len(free), 'object')} already exist{'' if free[1:] else 's'}"
-            advice = "to take over in place, set spec.adopt.enabled (see `kubectl bundle migrate`)"
-            problems.append(f"{count}; {advice}: {', '.join(free)}")
-        if obstacles := [obstacle for _, obstacle in clashes if obstacle]:
-            problems.append(f"These cannot be taken, even with spec.adopt: {'; '.join(obstacles)}")
-        if problems:
-            raise ProvisionerError(f"Nothing was changed. {'. '.join(problems)}")
-        return new
+        return await clashes.refuse(documents, hooks, self.spec, self.target, self.survey, is_upgrade=self.is_upgrade)
 
     async def _begin(
         self, progress: Progress, documents: list[Document], existing: list[Found], theirs: Record | None

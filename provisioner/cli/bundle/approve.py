@@ -1,0 +1,86 @@
+"""`approve`: lets the plan that a bundle has published run."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.names import APPROVE, Object
+from provisioner.api.status import AWAITING_APPROVAL
+from provisioner.cli.bundle import plan_report
+from provisioner.cli.bundle.control import patch_bundle
+from provisioner.cli.bundle.options import command, name_argument
+from provisioner.cli.bundle.status import REFUSAL_SECONDS
+from provisioner.cli.bundle.verdict import judge
+
+if TYPE_CHECKING:
+    from provisioner.cli.bundle.session import Session
+
+_PATIENCE = 30.0
+
+
+@command("approve")
+@name_argument
+@click.option("--plan", "reviewed", metavar="ID", help="The plan that you have read. Any other is refused.")
+async def approve(session: "Session", name: str, reviewed: str | None) -> None:
+    """Approve the plan that waits, and print it.
+
+    Exits with 2 if there is none, if it is not the one named, or if it is out of date by the time that it would run.
+    """
+    body = await _until(session, await session.bundle(name), _has_had_its_turn)
+    name, plan = body["metadata"]["name"], _plan(body)
+    if not plan:
+        mode = body["spec"].get("approval", "Automatic")
+        why = "spec.approval is Automatic" if mode == "Automatic" else judge(body).summary.rstrip(".")
+        raise ProvisionerError(f"{name} has no plan that waits for approval: {why}.")
+    if reviewed is not None and reviewed.strip() != plan["id"]:
+        raise ProvisionerError(_outdated(name, reviewed, plan))
+    body = await patch_bundle(session, name, {"metadata": {"annotations": {APPROVE: plan["id"]}}})
+    after = _plan(await _until(session, body, lambda body: _plan(body).get("id") != plan["id"]))
+    if after and after["id"] != plan["id"]:
+        raise ProvisionerError(_outdated(name, plan["id"], after))
+    if session.as_json:
+        session.out.json({"name": name, "plan": plan})
+    else:
+        session.out.line(f"Approved the plan {plan['id']} of {name}:")
+        plan_report.show(session.out, plan, in_full=True)
+        session.out.line(f"Follow it with `kubectl bundle status {name} --watch`.")
+    if after:
+        session.note(f"No controller has taken it up within {_PATIENCE:.0f} s. The approval stays.")
+
+
+async def _until(session: "Session", body: Object, is_over: Callable[[Object], bool]) -> Object:
+    from provisioner.cli.bundle import waiting
+
+    name = body["metadata"]["name"]
+    body, _ = await waiting.poll(
+        session,
+        body,
+        lambda _: waiting.read_again(session, name),
+        is_over,
+        _PATIENCE,
+        every=0.1,
+        bear_refusals=REFUSAL_SECONDS,
+    )
+    return body
+
+
+def _plan(body: Object) -> Object:
+    """Empty if none waits. One of an earlier spec does not count."""
+    return dict(body["status"].get("plan", {})) if judge(body).reason == AWAITING_APPROVAL else {}
+
+
+def _has_had_its_turn(body: Object) -> bool:
+    """Straight after `kubectl apply`, the controller has yet to make the plan."""
+    return body["spec"].get("approval", "Automatic") == "Automatic" or judge(body).reason not in (
+        "Pending",
+        "Unpacking",
+    )
+
+
+def _outdated(name: str, asked: str, plan: Object) -> str:
+    return (
+        f'The plan "{asked}" is not the one that waits, so nothing is carried out. {name} now has the plan '
+        f"{plan['id']}; read it with `kubectl bundle status {name}`, and approve that."
+    )

@@ -1,0 +1,279 @@
+"""Asks the server about each object of a rendered revision, and applies the rules that the action itself would."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from provisioner.api import drift, ownership, planner
+from provisioner.api.bundle_status import BundleStatus
+from provisioner.api.errors import ProvisionerError
+from provisioner.api.forecast import Effect, Fate, Forecast
+from provisioner.api.inventory import Listing
+from provisioner.api.manifests import Document, Ref
+from provisioner.api.names import Object
+from provisioner.api.refusal import Refusal, brief
+from provisioner.api.release import Record, Release
+from provisioner.api.spec import Spec
+from provisioner.cluster.client import ApiError, refusal_of
+from provisioner.cluster.survey import Found
+from provisioner.reconcile.checks import comparing
+from provisioner.reconcile.notices import Notice
+from provisioner.reconcile.release import comparison, crds, objections, recreate
+from provisioner.reconcile.release.adoption import admit, clashes, progress
+from provisioner.reconcile.release.comparison import Subject
+from provisioner.reconcile.release.deleter import Deleter
+from provisioner.reconcile.release.forecast import hand_edits, removals
+from provisioner.reconcile.release.forecast.rehearsal import Rehearsal, Rehearsed
+from provisioner.reconcile.release.forecast.rendering import Draft
+from provisioner.reconcile.target import Target
+
+_BY_RBAC = re.compile(r"cannot \w+ resource |is attempting to grant RBAC")
+_NO_RIGHT = "you lack the right, which the controller may have"
+
+_Subjects = dict[tuple[str, ...], Subject]
+
+
+class Forecaster:
+    """For one forecast."""
+
+    def __init__(self, spec: Spec, status: BundleStatus, target: Target, *, has_bundles_rights: bool = True) -> None:
+        """Without the bundle's own rights, a refusal for want of a right says nothing."""
+        self._spec = spec
+        self._status = status
+        self._target = target
+        self._has_bundles_rights = has_bundles_rights
+        self._forecast = Forecast()
+        self._release: Release | None = None
+        self._deployed: Record | None = None
+        self._arriving: set[Ref] = set()  # All that the revision has.
+        self._defined: set[tuple[str, str]] = set()  # The kinds whose CRDs are new or change, as a group and a kind.
+
+    async def without_action(self) -> Forecast:
+        """For a release that stays as it is."""
+        await self._read_release()
+        if record := self._deployed:
+            for old in await comparison.placed(await comparison.documents(record), self._target):
+                with self._bearing_refusals(old.ref):
+                    await self._note_standing_edits(old)
+            if self._spec.approval == "Automatic":  # Otherwise only an approved plan deletes what was kept.
+                await self._foresee_removals([*record.objects, *(hook.ref for hook in record.hooks)], {})
+        return self._forecast
+
+    async def deploying(self, draft: Draft, helm_major: int, *, awaits_kinds: bool = False) -> Forecast:
+        await self._read_release()
+        spec, target, output, forecast = self._spec, self._target, draft.output, self._forecast
+        is_upgrade = bool(self._release and self._release.ever_deployed)
+        server_side = planner.applies_on_server(spec, helm_major, self._deployed if is_upgrade else None)
+        rehearsal = Rehearsal(target, server_side, self._deployed.server_side if self._deployed else server_side)
+        events = {f"{when}-{'upgrade' if is_upgrade else 'install'}" for when in ("pre", "post")}
+        hooks = [hook for hook in output.hook_documents if hook.hook_events & events and not spec.helm.disable_hooks]
+        subjects = await self._subjects(output.documents)
+        definitions = [Ref.of(body) for body in draft.chart.definitions]
+        self._arriving = {*definitions, *(subject.ref for subject in subjects.values() if subject.new)}
+        self._arriving |= {ref for hook in hooks for ref in hook.refs()}
+        forecast.notes += map(target.redactor, draft.warnings)
+
+        with self._bearing_refusals():
+            await clashes.refuse(
+                output.documents, output.hook_documents, spec, target, target.survey, is_upgrade=is_upgrade
+            )
+        await self._foresee_definitions(draft, subjects, first=not is_upgrade)
+        for subject in subjects.values():
+            if subject.new:
+                await self._foresee_write(subject, rehearsal, awaits_kinds)
+        for found in await comparison.placed(hooks, target):
+            await self._try_hook(found)
+        forecast.hooks = [
+            (await target.discovery.locate(ref, target.namespace))[0] for hook in hooks for ref in hook.refs()
+        ]
+        all_hooks = [ref for hook in output.hook_documents for ref in hook.refs()]
+        await self._foresee_removals([*self._arriving, *all_hooks], subjects)
+        with self._bearing_refusals():
+            await self._foresee_replacements()
+        if output.offline:
+            forecast.notes.append("Some kinds are not installed yet, so the chart was rendered without the cluster.")
+        return forecast
+
+    async def _read_release(self) -> None:
+        self._release, self._deployed = await self._target.release(), await self._target.deployed_record()
+
+    async def _subjects(self, documents: list[Document]) -> _Subjects:
+        """By identity. One of a kind that is not served has no path."""
+        deployed = await comparison.documents(self._deployed) if self._deployed else []
+        subjects: _Subjects = {
+            old.ref.identity: Subject(old.ref, old.path or "", deployed=old)
+            for old in await comparison.placed(deployed, self._target)
+        }
+        for document in documents:
+            for listed in filter(lambda ref: ref.name, document.refs()):
+                ref, path = await self._target.discovery.locate(listed, self._target.namespace)
+                known = subjects.get(ref.identity) or Subject(ref, "")
+                subjects[ref.identity] = replace(known, ref=ref, path=path or "", new=Found(ref, path, None, document))
+        return subjects
+
+    async def _foresee_definitions(self, draft: Draft, subjects: _Subjects, first: bool) -> None:
+        async def note(notice: Notice) -> None:
+            self._forecast.notes.append(f"{notice.message}.")
+
+        definitions = crds.Definitions(self._spec, self._target, note)
+        changing = [
+            subject.new.wanted
+            for subject in subjects.values()
+            if subject.ref.kind == crds.KIND and subject.new and subject.differs
+        ]
+        with self._bearing_refusals():
+            await definitions.check(draft.output.documents)
+        with self._bearing_refusals():
+            wanted, unsafe = await definitions.choose(draft.chart, first=first)
+            for body, live in wanted:
+                if Ref.of(body).identity not in subjects:  # From crds/.
+                    changing.append(body)
+                    old = live and {**body, "spec": live.get("spec")}
+                    self._add(Ref.of(body), Fate.CHANGE if live else Fate.CREATE, old, body)
+            await definitions.rehearse([body for body, _ in wanted], unsafe)
+        self._defined = {crds.kind_of(body) for body in changing}
+
+    async def _foresee_write(self, subject: Subject, rehearsal: Rehearsal, awaits_kinds: bool) -> None:
+        assert subject.new
+        ref, old, new, seen = subject.ref, subject.deployed_body, subject.new.wanted, None
+        if subject.path:
+            with self._bearing_refusals(ref):
+                seen = await rehearsal.write(subject)
+        elif (ref.group, ref.kind) in self._defined or awaits_kinds:
+            self._forecast.leave_unchecked(ref, "its CRD is not installed yet")
+        else:
+            self._forecast.refusals.append(f"{ref}: the cluster does not serve {ref.api_version} {ref.kind}")
+        live, result = (seen.live, seen.result) if seen else (None, None)
+        if seen and seen.refusal and (because := await self._judge(subject, seen, rehearsal)):
+            self._add(ref, Fate.RECREATE, old or (live and _visible(live)), new, because)
+        elif not (live or (old and not seen)):
+            self._add(ref, Fate.CREATE, None, new, "it has gone from the cluster" if old else "")
+        elif old and subject.differs:
+            self._add(ref, Fate.CHANGE, old, new)
+        elif live and result and _is_changed(live, result):
+            self._add(ref, Fate.CHANGE, _visible(live), _visible(result), self._why_only_live(live, old))
+        elif live and not (old or result):
+            self._add(ref, Fate.CHANGE, _visible(live), new, self._why_only_live(live, old))
+        if live and subject.deployed:
+            await self._note_edits(subject.deployed, live, result)
+
+    def _why_only_live(self, live: Object, old: Object | None) -> str:
+        if old:
+            return "its manifest is the same, but the live object differs"
+        return "it is there already" if self._target.survey.in_release(live) else "it is there already, and is adopted"
+
+    async def _judge(self, subject: Subject, seen: Rehearsed, rehearsal: Rehearsal) -> str:
+        """Note the refusal. Return why, if the object would be recreated instead."""
+        ref, refusal, target = subject.ref, seen.refusal, self._target
+        assert refusal
+        if not seen.live and refusal.message == f'namespaces "{ref.namespace}" not found':
+            if ref.namespace == target.namespace or Ref("v1", "Namespace", "", ref.namespace) in self._arriving:
+                refusal = await rehearsal.elsewhere(subject)
+            if not refusal:
+                return ""
+        if because := self._why_inconclusive(ref, refusal):
+            self._forecast.leave_unchecked(ref, because)
+            return ""
+        objection = objections.Objection(ref, f"{ref} was refused: {brief(target.redactor(refusal.message), 700)}")
+        advice = ""
+        with self._bearing_refusals(ref):
+            objection = await objections.examine(refusal, subject, seen.live, target)
+            advice = objections.way_out(objection)
+            if seen.live and objection.is_immutable and recreate.is_allowed(ref, self._spec):
+                deleter = Deleter(target, also_listed=Listing.of([ref], target.namespace))
+                if not (obstacle := await recreate.obstacle(subject, seen.live, deleter, target)):
+                    return objection.text.removeprefix(f"{ref}: ")
+                advice = f"it would not be recreated, because {brief(target.redactor(obstacle), 500)}"
+        self._forecast.refusals.append("; ".join(filter(None, [objection.text, advice])))
+        return ""
+
+    def _why_inconclusive(self, ref: Ref, refusal: Refusal) -> str:
+        words = refusal.message
+        if refusal.code == 403 and _BY_RBAC.search(words):
+            if not self._has_bundles_rights:
+                return _NO_RIGHT
+        elif "does not support dry run" in words:
+            return "a webhook does not allow dry runs"
+        elif (ref.group, ref.kind) in self._defined:
+            return "its CRD changes first"
+        quoted = set(re.findall(r"[\w.:-]+", words.partition("forbidden: ")[2] or words))
+        needs_another = any(other.name in quoted for other in self._arriving if other != ref)
+        return "it needs an object that is made first" if re.search("(not|was) found", words) and needs_another else ""
+
+    async def _try_hook(self, hook: Found) -> None:
+        """A hook runs among objects that are not there yet, so only a fault of its own counts."""
+        assert hook.path
+        error = await objections.refusal_of_new(self._target.survey.as_applied(hook), hook.path, self._target)
+        is_its_own = error and error.code in (400, 422) and not Refusal(error.code, str(error)).may_pass
+        if is_its_own and (hook.ref.group, hook.ref.kind) not in self._defined:
+            self._forecast.refusals.append(f"The hook {hook.ref}: {brief(self._target.redactor(str(error)), 700)}")
+
+    async def _note_edits(self, old: Found, live: Object, result: Object | None) -> None:
+        if self._release and self._deployed and self._release.latest == self._release.deployed:
+            words, edits = await hand_edits.describe(old, live, self._deployed, self._release, self._target)
+            if words:
+                self._forecast.edits.append(
+                    f"Edited: {words}{hand_edits.outcome(edits, live, result) if result else ''}."
+                )
+
+    async def _note_standing_edits(self, old: Found) -> None:
+        assert self._release and self._deployed and old.path
+        if (ignored := comparing.ignored_paths(self._spec.drift, old.ref)) is None:
+            return
+        if live := await self._target.cluster.get(old.path):
+            words, _ = await hand_edits.describe(old, live, self._deployed, self._release, self._target, ignored)
+            self._forecast.edits += [f"Edited: {words}."] if words else []
+        elif old.ref.kind not in ("Job", "Pod"):  # Those may have done their work.
+            self._forecast.edits.append(f"Edited: {old.ref}: it was deleted.")
+
+    async def _foresee_removals(self, wanted: list[Ref], subjects: _Subjects) -> None:
+        try:
+            effects = await removals.foresee(wanted, self._spec, self._target)
+        except ApiError as error:
+            if error.code != 403 or self._has_bundles_rights:
+                raise
+            dropped = [subject for subject in subjects.values() if not subject.new]
+            effects = [self._guess(subject) for subject in dropped]
+        for effect in effects:
+            subject = subjects.get(effect.ref.identity)
+            self._add(effect.ref, effect.fate, subject.deployed_body if subject else None, None, effect.because)
+
+    def _guess(self, dropped: Subject) -> Effect:
+        """From its manifest alone."""
+        self._forecast.leave_unchecked(dropped.ref, _NO_RIGHT)
+        is_spared = dropped.ref.holds_data and self._spec.prune.data == "Keep"
+        is_kept = is_spared or ownership.is_kept(dropped.deployed_body or {})
+        return Effect(dropped.ref, Fate.KEEP if is_kept else Fate.DELETE)
+
+    async def _foresee_replacements(self) -> None:
+        survey, earlier = self._target.survey, progress.recorded(self._status)
+        for entry in await admit.new_replacements(self._spec, survey, earlier, sorted(self._arriving)):
+            if entry.step != "Absent":
+                self._add(entry.ref, Fate.DELETE, None, None, "spec.adopt.replaces names it")
+
+    def _add(self, ref: Ref, fate: Fate, old: Object | None, new: Object | None, because: str = "") -> None:
+        self._forecast.effects.append(Effect(ref, fate, old, new, because))
+
+    @contextmanager
+    def _bearing_refusals(self, ref: Ref | None = None) -> Iterator[None]:
+        """What would stop the action is noted, so that the rest is still foreseen."""
+        try:
+            yield
+        except ProvisionerError as error:
+            words = self._target.redactor(str(refusal_of(error)))
+            if self._has_bundles_rights or not _BY_RBAC.search(words):
+                self._forecast.refusals.append(words.removeprefix("Nothing was changed. "))
+            elif ref:
+                self._forecast.leave_unchecked(ref, _NO_RIGHT)
+
+
+def _is_changed(live: Object, result: Object) -> bool:
+    return bool(drift.changes(live, result))
+
+
+def _visible(body: Object) -> Object:
+    """A live object without the server's bookkeeping."""
+    shown = drift.as_stored(body)
+    shown["metadata"].get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    return shown

@@ -1,0 +1,44 @@
+"""How a live object differs from the deployed revision, and whether an upgrade would overwrite that."""
+
+from collections.abc import Sequence
+
+from provisioner.api import drift, drift_messages, kubeyaml, managers
+from provisioner.api.drift import Change, Path
+from provisioner.api.names import Object
+from provisioner.api.release import Record, Release
+from provisioner.cluster.client import ApiError
+from provisioner.cluster.survey import Found
+from provisioner.reconcile.checks import comparing
+from provisioner.reconcile.checks.restore import Restorer
+from provisioner.reconcile.target import Target
+
+
+async def describe(
+    old: Found, live: Object, record: Record, release: Release, target: Target, ignored: Sequence[Path] = ()
+) -> tuple[str, list[Change]]:
+    """The words are empty if nothing was edited."""
+    assert old.path
+    manifest = target.survey.marked(kubeyaml.as_received(old.wanted) if record.server_side else old.wanted)
+    comparison = comparing.compare(manifest, live, managers.helm_wrote_at(live), record, release, ignored)
+    restorer = Restorer(target.cluster, old.path, server_side=record.server_side)
+    try:
+        remedy, taken = await restorer.remedy(comparison), await restorer.taken(comparison)
+        changes, editors = remedy.changes, set(remedy.editors)
+    except ApiError as error:  # Without the server's spelling, only what a person has written is sure to differ.
+        if error.code in (0, 429):
+            raise
+        edited = [field for field in comparison.edits if field.managers - {"helm"}]
+        changes, taken = [Change(field.pointer, field.live, field.wanted) for field in edited], []
+        editors = {manager for field in edited for manager in field.managers}
+    changes = changes + [Change(field.pointer, field.live, field.wanted) for field in taken]
+    editors |= {manager for field in taken for manager in managers.controllers(field.managers)}
+    return (target.redactor(drift_messages.edited(old.ref, changes, editors)) if changes else ""), changes
+
+
+def outcome(edits: Sequence[Change], live: Object, result: Object) -> str:
+    """The end of the sentence, for an upgrade."""
+    written = [change.path for change in drift.changes(live, result)]
+    undone = [edit for edit in edits if any(path[: len(edit.path)] == edit.path[: len(path)] for path in written)]
+    if not undone:
+        return "; the upgrade leaves that"
+    return f"; the upgrade overwrites {'that' if len(undone) == len(edits) else 'some of that'}"

@@ -189,6 +189,7 @@ def test_no_field_leads_out_of_the_source(server, pipeline, tmp_path, way):
     assert not [request for request in server.requests if "remote" in str(request)]
 
 
+BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))
 FUNCTION = "apiVersion: a.example/v1\nkind: Mine\nmetadata: {name: a}\n"
 
 
@@ -225,6 +226,8 @@ FUNCTION = "apiVersion: a.example/v1\nkind: Mine\nmetadata: {name: a}\n"
             {"kustomization.yaml": "resources: [../base]\npatches: [{patch: 'a: ['}]"},
             "app/kustomization.yaml: patches[0].patch is not valid YAML: at line",
         ),
+        ({"kustomization.yaml": "resources: [a.yaml]", "a.yaml": BOMB}, "app/a.yaml"),
+        ({"kustomization.yaml": "resources: [../base]\npatches: [{path: a.yaml}]", "a.yaml": BOMB}, "app/a.yaml"),
         ({"Chart.yaml": "name: a"}, "use the class core-rukpak-io-helm"),
     ],
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from provisioner.api import kubeyaml
+from provisioner.api import kubeyaml, yaml_limits
 from provisioner.api.errors import ContentError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
@@ -74,12 +74,13 @@ def _output(root: Path) -> bytes | str:
             if ref.identity in defined:
                 return f"{ref} is defined twice, in {defined[ref.identity]} and {path}; remove one."
             defined[ref.identity] = path
+    broken = _broken_patch(reached, budget)
     try:
         # As in Flux, a file may be anywhere in the source. `reach` has seen to it that none is outside.
         return kustomize_program.build(root / _FILES / start, "--load-restrictor=LoadRestrictionsNone")
     except kustomize_program.KustomizeError as error:
         said = masking.masked(str(error), reached)
-    if broken := _broken_patch(reached):
+    if broken:
         return broken
     top = str((root / _FILES).resolve())
     said = _WRAPPING.sub("", one_line(printable(said.replace(f"{top}/", "").replace(top, "."))))
@@ -90,14 +91,16 @@ def _output(root: Path) -> bytes | str:
     return f"kustomize cannot build {place}: {keep_head(said, 1500).rstrip('.')}.{advice}"
 
 
-def _broken_patch(reached: Reached) -> str:
-    """kustomize would not say which one it is, or where."""
+def _broken_patch(reached: Reached, budget: Budget) -> str:
+    """kustomize would not say which one it is, or where. One that is over a limit raises ContentError."""
     patches = {path: reached.files[path] for path in sorted(reached.patches)}
     for where, _, body in reached.settings:
         patches |= {f"{where}: {patch.field}": patch.text.encode() for patch in fields.inline_patches(body)}
+    broken = ""
     for name, content in patches.items():
         try:
-            kubeyaml.load_all(content)
+            with yaml_limits.naming(name):
+                kubeyaml.load_all(content, budget)
         except ValueError as error:
-            return f"{name} is not valid YAML: {error}."
-    return ""
+            broken = broken or f"{name} is not valid YAML: {error}."
+    return broken

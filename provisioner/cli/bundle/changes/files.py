@@ -1,4 +1,4 @@
-"""What `diff -f` is given: files and folders, with BundleDeployments and what stands beside them."""
+"""What `diff -f` and `convert -f` are given: files and folders, with BundleDeployments and what stands beside them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Files:
 
 
 def read(paths: Sequence[str], note: Callable[[str], None], *, recursive: bool) -> Files:
-    objects = [body for path in paths for body in _objects(path, note, recursive)]
+    objects = [body for _, body in with_origins(paths, note, recursive=recursive)]
     data = [body for body in objects if body["kind"] in given_data.KINDS and isinstance(body.get("metadata"), dict)]
     deeper = [path for path in paths if not recursive and _is_folder(path) and any(_folders_in(Path(path)))]
     if deeper and not any(map(documents.is_bundle, objects)):
@@ -26,15 +26,20 @@ def read(paths: Sequence[str], note: Callable[[str], None], *, recursive: bool) 
     return Files(documents.bundles_among([body for body in objects if body not in data], paths, note), data)
 
 
-def _objects(path: str, note: Callable[[str], None], recursive: bool) -> Iterator[Object]:
+def with_origins(paths: Sequence[str], note: Callable[[str], None], *, recursive: bool) -> Iterator[tuple[str, Object]]:
+    """Each object, after the name of its file."""
+    return (found for path in paths for found in _objects(path, note, recursive))
+
+
+def _objects(path: str, note: Callable[[str], None], recursive: bool) -> Iterator[tuple[str, Object]]:
     if not _is_folder(path):
-        yield from documents.read_objects([path])
+        yield from (("standard input" if path == "-" else path, body) for body in documents.read_objects([path]))
         return
     for file in _files_in(Path(path), recursive):
         try:
-            yield from list(documents.read_objects([str(file)]))
+            yield from [(str(file), body) for body in documents.read_objects([str(file)])]
         except documents.NoObject:  # Such as a values file.
-            if KIND.encode() in file.read_bytes():
+            if any(kind in file.read_bytes() for kind in (KIND.encode(), b"kind: HelmRelease")):
                 raise
             note(f"Skipped {file}: it holds something other than Kubernetes objects.")
 

@@ -11,6 +11,9 @@ from provisioner.api.errors import ProvisionerError
 
 HELM_VERSION = "4.2.0"
 KUSTOMIZE_VERSION = "5.8.1"
+COSIGN_VERSION = "3.0.4"
+GNUPG_VERSION = "2.4.5"
+OPENSSH_VERSION = "10.5p1"
 
 
 def cache_dir() -> Path:
@@ -23,6 +26,18 @@ def helm(version: str = HELM_VERSION, *, progress: bool = False) -> Path:
 
 def kustomize() -> Path:
     return install(f"kustomize-{KUSTOMIZE_VERSION}", [f"kustomize={KUSTOMIZE_VERSION}"]) / "bin" / "kustomize"
+
+
+def cosign() -> Path:
+    return install(f"cosign-{COSIGN_VERSION}", [f"cosign={COSIGN_VERSION}"]) / "bin" / "cosign"
+
+
+def gpg() -> Path:
+    return install(f"gnupg-{GNUPG_VERSION}", [f"gnupg={GNUPG_VERSION}"]) / "bin" / "gpg"
+
+
+def ssh_keygen() -> Path:
+    return install(f"openssh-{OPENSSH_VERSION}", [f"openssh={OPENSSH_VERSION}"]) / "bin" / "ssh-keygen"
 
 
 def install(name: str, packages: list[str], *, progress: bool = False) -> Path:

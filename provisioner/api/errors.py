@@ -9,6 +9,7 @@ class SourceError(ProvisionerError):
     """The source's files could not be had."""
 
     revision = ""  # The commit, version or image that it failed on, if it got that far.
+    keys = ""  # The digest of the keys in `source.verify`, if they could be read.
 
 
 class ContentError(ProvisionerError):

@@ -2,6 +2,8 @@
 
 from provisioner.api.names import Object
 
+VERIFY_FIELD = "source.verify"  # The message of `Unpacked` starts with it when a signature or a key does not pass.
+
 
 def revision_of(resolved: Object) -> str:
     """The commit, the chart's version or the image's digest, in full. Other sources have none."""

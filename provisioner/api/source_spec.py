@@ -117,6 +117,36 @@ class HelmSource(Model):
     ] = False
 
 
+class Verifier(Model):
+    secret: Annotated[
+        Named,
+        Schema("A Secret in the system namespace. Each of its entries holds one or more public keys.", required=True),
+        with_name(min_length=1),
+    ] = Named()
+
+
+_NO_VERIFIER = "set cosign, provenance or git in source.verify, or leave verify out"
+_MISFITS = {
+    "cosign": "source.verify.cosign is for an image, or a helm source with oci://; use provenance or git for others",
+    "provenance": "source.verify.provenance is for a helm or http source; use cosign for an image, and git for git",
+    "git": "source.verify.git is for a git source; use cosign for an image, and provenance for a chart",
+}
+
+
+class Verify(Model):
+    cosign: Annotated[Verifier | None, Schema("cosign's signature of an image, or of a chart in a registry.")] = None
+    provenance: Annotated[Verifier | None, Schema("Helm's .prov file. The keys are OpenPGP's.")] = None
+    git: Annotated[
+        Verifier | None, Schema("The signature of the tag or commit. The keys are OpenPGP's, or SSH allowed signers.")
+    ] = None
+
+    crd_rules: ClassVar = [Rule("has(self.cosign) || has(self.provenance) || has(self.git)", _NO_VERIFIER)]
+
+    @property
+    def verifiers(self) -> dict[str, Verifier]:
+        return {name: verifier for name, verifier in self if verifier}
+
+
 class Source(Model):
     type: Annotated[
         str,
@@ -135,6 +165,7 @@ class Source(Model):
     git: Annotated[GitSource | None, Schema("A folder of a git repository.")] = None
     image: Annotated[ImageSource | None, Schema("The file system of a container image.")] = None
     helm: Annotated[HelmSource | None, Schema("A chart in a Helm repository or an OCI registry.")] = None
+    verify: Annotated[Verify | None, Schema("Install only what one of these keys has signed.")] = None
 
     crd_rules: ClassVar = [
         *(
@@ -148,13 +179,30 @@ class Source(Model):
             "(self.type == 'configMaps') == (has(self.configMaps) && size(self.configMaps) > 0)",
             "list at least one ConfigMap in source.configMaps when source.type is configMaps, and only then",
         ),
+        Rule(
+            "!self.?verify.?cosign.hasValue() || has(self.image) "
+            "|| (has(self.helm) && self.helm.repository.matches('^(?i)oci://'))",
+            _MISFITS["cosign"],
+        ),
+        Rule("!self.?verify.?provenance.hasValue() || has(self.helm) || has(self.http)", _MISFITS["provenance"]),
+        Rule("!self.?verify.?git.hasValue() || has(self.git)", _MISFITS["git"]),
     ]
+
+    def misfit_of_verify(self) -> str:
+        """What the CRD's rules would say against `verify`."""
+        if not self.verify:
+            return ""
+        is_oci = self.helm and self.helm.repository.lower().startswith("oci://")
+        fits = {"cosign": self.image or is_oci, "provenance": self.helm or self.http, "git": self.git}
+        given = self.verify.verifiers
+        return next((_MISFITS[name] for name in given if not fits[name]), "") if given else _NO_VERIFIER
 
     @property
     def references(self) -> set[tuple[str, str]]:
         """The kind and name of each object in the system namespace that this source reads."""
         secrets = [member.auth.secret.name for member in (self.http, self.git, self.helm) if member]
         secrets += [self.image.pull_secret] if self.image else []
+        secrets += [verifier.secret.name for verifier in self.verify.verifiers.values()] if self.verify else []
         return {("ConfigMap", entry.config_map.name) for entry in self.config_maps} | {
             ("Secret", name) for name in secrets if name
         }

@@ -141,7 +141,9 @@ class _Parts:
         cache = Cache(scratch / "sources", options.limits)
         tracked: dict[str, Tracked] = {}
         self._cluster, self._pool, self._cel, self._shard = cluster, pool, Cel(), options.policy.shard.name
-        self._fetcher = Fetcher(Context(cluster, options.system_namespace, options.limits, cache, image=pod.image))
+        self._fetcher = Fetcher(
+            Context(cluster, options.system_namespace, options.limits, cache, image=pod.image, helm=pool.helm.path)
+        )
         self._notifier = Notifier(cluster, options.system_namespace, options.notify_secret)
         policy = replace(options.policy, account=pod.account)
         self._reconciler = Reconciler(cluster, Discovery(cluster), policy, tracked, self._track, self._notifier)

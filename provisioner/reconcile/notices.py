@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from provisioner.api import warnings
 from provisioner.api.bundle_status import BundleStatus, Rollback
 from provisioner.api.readiness import conditions_in
+from provisioner.api.resolved_source import VERIFY_FIELD
 from provisioner.api.status import AT_REST, DRIFTED, IN_PROGRESS, INSTALLED, READY, UNPACKED, WARNING, Condition
 from provisioner.reconcile import results as found
 from provisioner.reconcile.report import Subject, installed_message
@@ -33,8 +34,21 @@ def notices(before: BundleStatus, after: BundleStatus) -> list[Notice]:
     if is_new_plan or not (old_ready and (old_ready.status, old_ready.reason) == (ready.status, ready.reason)):
         has_failed = not ready.status and ready.reason not in (*IN_PROGRESS, *AT_REST)
         changes.append(Notice(ready.reason, ready.message, warning=has_failed))
-    source = _source_notice(old.get(UNPACKED), new.get(UNPACKED), ready, old_ready)
+    source = _signature_notice(old.get(UNPACKED), new.get(UNPACKED), changes) or _source_notice(
+        old.get(UNPACKED), new.get(UNPACKED), ready, old_ready
+    )
     return [source, *changes] if source else changes
+
+
+def _signature_notice(old: Condition | None, new: Condition | None, others: list[Notice]) -> Notice | None:
+    """Each new refusal, also during an outage or after another one."""
+    if not (new and new.message.startswith(VERIFY_FIELD)) or (old and old.message == new.message):
+        return None
+    if any(notice.reason == new.reason for notice in others):
+        return None
+    return Notice(
+        new.reason, f"The source is not verified, so nothing is installed from it. {new.message}", warning=True
+    )
 
 
 def _source_notice(

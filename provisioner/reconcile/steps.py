@@ -92,6 +92,8 @@ async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
         journal.add(approval.still_waiting(bundle, journal.stored))
 
     async def obstacle(verb: Verb) -> Result | None:
+        if resolution.desired and bundle.spec.source.verify and not state.source.follower.settled:
+            return Result(again_in=0)  # The keys may have changed while the action waited for its turn.
         return state.rukpak.obstacle or await state.order.unready_dependency(bundle, verb)
 
     with state.trigger.explaining(bundle, resolution.desired, await converger.target.release(), journal):

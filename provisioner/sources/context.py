@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from provisioner.api.errors import SourceError
@@ -32,6 +33,8 @@ class Snapshot:
     values: tuple[Layer, ...] = ()  # From config.valuesFiles.
     content: str = ""  # With values files, the digest of them and of the chart's files that count.
     fault: str = ""  # Why the bundle's files could not be chosen, although the source was fetched.
+    signer: str = ""  # For people.
+    keys: str = ""  # The digest of the keys under which it was verified.
 
     @property
     def content_digest(self) -> str:
@@ -47,6 +50,7 @@ class Context:
     cache: Cache
     shared: Shared = field(default_factory=Shared)
     image: str = ""  # The controller's, for built-in charts. Outside a cluster it has none.
+    helm: Path | None = None  # The program that checks provenance files, if it is not the usual one.
 
     @cached_property
     def tally(self) -> Tally:

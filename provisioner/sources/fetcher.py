@@ -17,6 +17,9 @@ from provisioner.sources import builtin, checkout, config_maps, dependencies, gi
 from provisioner.sources.cache import Evicted
 from provisioner.sources.context import Context, Snapshot
 from provisioner.sources.layout import ONE_FOLDER, Layout, select, with_content_digest
+from provisioner.sources.verify.failure import Unverified
+from provisioner.sources.verify.trust import ANYONE, Trust
+from provisioner.sources.verify.trust import read as read_trust
 
 
 class Look:
@@ -78,27 +81,44 @@ async def _attempt(
         if error.transient:  # Not the source's fault.
             return error
         cause = str(error)
+    except Unverified as error:
+        return _noted(SourceError(str(error)), context)
     except SourceError as error:
         cause = str(error)
         if postponed := retries.postponement(error):
-            return retries.Postponed(f"source.{source.type}: {cause}", postponed.until)
+            later = retries.Postponed(f"source.{source.type}: {cause}", postponed.until)
+            later.keys = context.tally.keys
+            return later
     except Exception as error:  # It fails this source and no other.
         cause = f"{type(error).__name__}: {error}"
-    failure = SourceError(f"source.{source.type}: {cause}")
-    failure.revision = context.tally.revision
+    return _noted(SourceError(f"source.{source.type}: {cause}"), context)
+
+
+def _noted(failure: SourceError, context: Context) -> SourceError:
+    failure.revision, failure.keys = context.tally.revision, context.tally.keys
     return failure
 
 
 async def _fetch_and_build(
     source: Source, layout: Layout, local: Path | None, previous: Snapshot | None, context: Context
 ) -> Snapshot:
+    trust = ANYONE if local else await read_trust(source, context)
+    context.tally.keys = trust.digest
+    if previous and previous.keys != trust.digest:  # Sources check all content but that of `previous`.
+        previous = None
+    return replace(await _build(source, layout, local, previous, trust, context), keys=trust.digest)
+
+
+async def _build(
+    source: Source, layout: Layout, local: Path | None, previous: Snapshot | None, trust: Trust, context: Context
+) -> Snapshot:
     before = dependencies.before(previous, context)
     if local:
         fetched = await checkout.fetch(local, source, layout, context)
     elif source.git:
-        fetched = await git.fetch(source.git, context, before, layout)
+        fetched = await git.fetch(source.git, context, before, layout, trust)
     else:
-        whole = await _fetch_whole(source, context, before)
+        whole = await _fetch_whole(source, context, before, trust)
         if whole is before and layout.is_overlay and previous and previous.digest in context.cache:
             return previous
         fetched = await select(whole, layout, context)
@@ -108,15 +128,15 @@ async def _fetch_and_build(
     return await with_content_digest(built, packing.is_packaged(source), context)
 
 
-async def _fetch_whole(source: Source, context: Context, previous: Snapshot | None) -> Snapshot:
+async def _fetch_whole(source: Source, context: Context, previous: Snapshot | None, trust: Trust) -> Snapshot:
     if source.builtin:
         return await builtin.fetch(source.builtin, context, previous)
     if source.http:
-        return await http.fetch(source.http, context, previous)
+        return await http.fetch(source.http, context, previous, trust)
     if source.config_maps:
         return await config_maps.fetch(source.config_maps, context)
     if source.image:
-        return await image.fetch(source.image, context, previous)
+        return await image.fetch(source.image, context, previous, trust)
     if source.helm:
-        return await helm.fetch(source.helm, context, previous)
+        return await helm.fetch(source.helm, context, previous, trust)
     raise SourceError("this version of the controller does not know that type of source.")

@@ -87,6 +87,8 @@ class Follower:
             self._backoff.reset()
         elif isinstance(result, SourceError):
             self.error, self._due = result, now + min(interval, self._backoff.failed(now))
+            if self.snapshot and self.snapshot.keys != result.keys:  # The present keys have not vouched for it.
+                self.snapshot = None
             if isinstance(result, Postponed):
                 self._due = max(self._due, result.until)
         else:

@@ -5,9 +5,11 @@ from provisioner.api.spec import HelmSource
 from provisioner.sources.charts import pull
 from provisioner.sources.charts.repository import Repository
 from provisioner.sources.context import Context, Snapshot
+from provisioner.sources.verify import chart
+from provisioner.sources.verify.trust import ANYONE, Trust
 
 
-async def fetch(source: HelmSource, context: Context, previous: Snapshot | None) -> Snapshot:
+async def fetch(source: HelmSource, context: Context, previous: Snapshot | None, trust: Trust = ANYONE) -> Snapshot:
     wanted, identity = Range(source.version), await context.identity(source.auth)
     insecure = source.auth.insecure_skip_verify
     repository = Repository.at(source.repository, identity.authorization, insecure, identity.tls_files)
@@ -15,9 +17,14 @@ async def fetch(source: HelmSource, context: Context, previous: Snapshot | None)
     context.tally.revision = found.version
     if previous and previous.marker == found.marker:
         return previous
+    if trust == ANYONE:
+        digest, signer = await found.files(), ""
+    else:
+        digest, signer = await chart.verified_files(source.chart, found, trust, context)
     return Snapshot(
-        await found.files(),
+        digest,
         f"the chart {source.chart} {found.version} from {repository.public}",
         {"repository": repository.public, "chart": source.chart, "version": found.version},
         found.marker,
+        signer=signer,
     )

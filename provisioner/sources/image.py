@@ -9,9 +9,11 @@ from provisioner.sources.context import Context, Snapshot
 from provisioner.sources.registry import credentials, manifest, reference
 from provisioner.sources.registry.client import Client
 from provisioner.sources.registry.connection import Access
+from provisioner.sources.verify import cosign
+from provisioner.sources.verify.trust import ANYONE, Trust
 
 
-async def fetch(source: ImageSource, context: Context, previous: Snapshot | None) -> Snapshot:
+async def fetch(source: ImageSource, context: Context, previous: Snapshot | None, trust: Trust = ANYONE) -> Snapshot:
     image = reference.parse(source.ref)
     access = await _access(source, image, context)
     client = Client(image, access, context.tally, context.shared.retries)
@@ -20,8 +22,9 @@ async def fetch(source: ImageSource, context: Context, previous: Snapshot | None
     if previous and previous.marker == digest:
         return previous
     pinned = f"{image.name}@{digest}"
+    signer = await cosign.verify(client, digest, trust.cosign, context) if trust.cosign else ""
     files = await context.files(("image", pinned, access), partial(_pull, client, digest, context))
-    return Snapshot(files, f"the image {pinned}", {"ref": pinned}, digest)
+    return Snapshot(files, f"the image {pinned}", {"ref": pinned}, digest, signer=signer)
 
 
 async def _access(source: ImageSource, image: reference.Reference, context: Context) -> Access:

@@ -39,6 +39,7 @@ class Tally:
         self._limits = limits
         self._size = 0
         self.revision = ""  # The commit, version or image that they are for, once that is known.
+        self.keys = ""  # The digest of the keys that they must be signed with.
 
     def expect(self, size: int) -> None:
         self._limits.check_download(self._size + size)

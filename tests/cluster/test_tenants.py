@@ -139,6 +139,14 @@ def references(name):
             f"config.valuesFrom.{kind}": {"config": {"valuesFrom": [{kind: {"name": name}, "optional": True}]}}
             for kind in ("secret", "configMap")
         },
+        **{
+            f"source.verify.{verifier}.secret": {"source": {"type": kind, kind: member, "verify": {verifier: auth}}}
+            for verifier, kind, member in (
+                ("cosign", "image", {"ref": "registry.example/app"}),
+                ("provenance", "http", {"url": URL}),
+                ("git", "git", git),
+            )
+        },
         "notify.secret": {"notify": [auth]},
     }
 

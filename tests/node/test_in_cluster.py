@@ -17,7 +17,7 @@ import yaml
 
 from provisioner import assets
 from provisioner.sandbox.layout import NODE_ADDRESS
-from tests.support import git, node_access, released
+from tests.support import git, node_access, released, signing
 from tests.support.api import Api
 from tests.support.bundles import Bundle, named
 from tests.support.charts import CLUSTER_ROLE, CONFIG, chart, hook
@@ -26,7 +26,7 @@ from tests.support.driver import Driver
 from tests.support.plugin import Plugin
 from tests.support.pods import Pod, Pods
 from tests.support.receivers import Inbox
-from tests.support.registry import registries, secret
+from tests.support.registry import layer, registries, secret
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.timeout(1500)  # The first build of the image starts from nothing.
@@ -204,6 +204,30 @@ class TestFromTheChart:
             assert "say hello" in inbox.wait(1)["message"]
             bundle.apply(values="greeting: hi").wait("Ready")
             bundle.delete().gone()
+
+    def test_signatures_and_patches_work_in_the_image(self, api, site, tmp_path):
+        patch = {"kind": "ConfigMap", "apiVersion": "v1", "metadata": {"name": "settings"}, "data": {"greeting": "hi"}}
+
+        def install(source, verifier, signer, saying):
+            bundle = Bundle(api, None, named()).make_namespace()
+            keys = secret(api, bundle.name, {"key": signer.public().decode()})
+            bundle.apply(source=signing.verified(source, **{verifier: keys}), patches=[{"patch": json.dumps(patch)}])
+            bundle.wait("Unpacked", saying=saying)
+            bundle.wait("Ready")
+            assert bundle.greeting() == "hi"
+            bundle.delete().gone()
+
+        digest = site.plain.push_image("signed", layer(chart(CONFIG)))["digest"]
+        (ci := signing.Cosign(tmp_path, "ci")).sign(f"{site.plain.host}/signed@{digest}")
+        image = {"type": "image", "image": {"ref": f"{NODE_ADDRESS}:{site.registry.port}/signed"}}
+        install(image, "cosign", ci, "the cosign key")
+        repository = git.Repository(tmp_path / "app")
+        with git.GitWeb(tmp_path, site.tls) as server, signing.gpg_home() as home:
+            node_access.lend_port(api.sandbox, int(server.url.rpartition(":")[2]))
+            server.url = server.url.replace("127.0.0.1", NODE_ADDRESS)
+            for signer in (signing.OpenPgp(home, "Ada"), signing.Ssh(tmp_path, "ada")):
+                signing.commit(repository, signer, chart(CONFIG))
+                install(git.source(server.publish(repository)), "git", signer, signer.fingerprint)
 
     @pytest.mark.parametrize("signal", ["KILL", "STOP"])
     def test_losing_the_leader_never_leaves_two_helms_on_a_release(self, api, signal):

@@ -18,7 +18,6 @@ from tests.support import charts
 from tests.support.waiting import eventually
 from tests.support.web import Web
 
-OPENSSH = "10.5p1"
 USERNAME, PASSWORD = "reader", "open:sesame #1"
 LOGIN = "Basic " + base64.b64encode(f"{USERNAME}:{PASSWORD}".encode()).decode()
 ENVIRONMENT = {
@@ -120,7 +119,7 @@ class Sshd:
 
     def __init__(self, folder):
         self.folder = folder
-        self._prefix = binaries.install(f"openssh-{OPENSSH}", [f"openssh={OPENSSH}"])
+        self._prefix = binaries.ssh_keygen().parents[1]
         [self.port] = free_ports(1)
         self.user = "git" if os.getuid() == 0 else getpass.getuser()
         self.key, _ = self.keygen("client")

@@ -113,6 +113,12 @@ spec:
                   message: set source.helm when source.type is helm, and only then
                 - rule: (self.type == 'configMaps') == (has(self.configMaps) && size(self.configMaps) > 0)
                   message: list at least one ConfigMap in source.configMaps when source.type is configMaps, and only then
+                - rule: '!self.?verify.?cosign.hasValue() || has(self.image) || (has(self.helm) && self.helm.repository.matches(''^(?i)oci://''))'
+                  message: source.verify.cosign is for an image, or a helm source with oci://; use provenance or git for others
+                - rule: '!self.?verify.?provenance.hasValue() || has(self.helm) || has(self.http)'
+                  message: source.verify.provenance is for a helm or http source; use cosign for an image, and git for git
+                - rule: '!self.?verify.?git.hasValue() || has(self.git)'
+                  message: source.verify.git is for a git source; use cosign for an image, and provenance for a chart
                 properties:
                   type:
                     description: The name of the member that is set.
@@ -304,6 +310,61 @@ spec:
                       ignoreIndexDigest:
                         description: Take the chart and its dependencies even if index.yaml lists another digest, as Helm does.
                         type: boolean
+                  verify:
+                    description: Install only what one of these keys has signed.
+                    type: object
+                    x-kubernetes-validations:
+                    - rule: has(self.cosign) || has(self.provenance) || has(self.git)
+                      message: set cosign, provenance or git in source.verify, or leave verify out
+                    properties:
+                      cosign:
+                        description: cosign's signature of an image, or of a chart in a registry.
+                        type: object
+                        required:
+                        - secret
+                        properties:
+                          secret:
+                            description: A Secret in the system namespace. Each of its entries holds one or more public keys.
+                            type: object
+                            required:
+                            - name
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                minLength: 1
+                      provenance:
+                        description: Helm's .prov file. The keys are OpenPGP's.
+                        type: object
+                        required:
+                        - secret
+                        properties:
+                          secret:
+                            description: A Secret in the system namespace. Each of its entries holds one or more public keys.
+                            type: object
+                            required:
+                            - name
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                minLength: 1
+                      git:
+                        description: The signature of the tag or commit. The keys are OpenPGP's, or SSH allowed signers.
+                        type: object
+                        required:
+                        - secret
+                        properties:
+                          secret:
+                            description: A Secret in the system namespace. Each of its entries holds one or more public keys.
+                            type: object
+                            required:
+                            - name
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                minLength: 1
               config:
                 description: Settings for the bundle.
                 type: object

@@ -40,6 +40,9 @@ spec:
       [['source.http.auth', 'Secret', '', string(object.spec.source.?http.?auth.?secret.?name.orValue(''))],
       ['source.git.auth', 'Secret', '', string(object.spec.source.?git.?auth.?secret.?name.orValue(''))],
       ['source.helm.auth', 'Secret', '', string(object.spec.source.?helm.?auth.?secret.?name.orValue(''))],
+      ['source.verify.cosign', 'Secret', '', string(object.spec.source.?verify.?cosign.?secret.?name.orValue(''))],
+      ['source.verify.provenance', 'Secret', '', string(object.spec.source.?verify.?provenance.?secret.?name.orValue(''))],
+      ['source.verify.git', 'Secret', '', string(object.spec.source.?verify.?git.?secret.?name.orValue(''))],
       ['source.image.pullSecret', 'Secret', '', string(object.spec.source.?image.?pullSecret.orValue(''))]]
       + object.spec.source.?configMaps.orValue([]).map(entry,
       ['source.configMaps', 'ConfigMap', '', string(entry.configMap.name)])

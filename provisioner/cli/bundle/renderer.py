@@ -61,7 +61,8 @@ class Renderer:
             cache = Cache(Path(folder) / "sources", limits)
             try:
                 pod = await controller_pod.working(cluster, system_namespace)
-                yield cls(cluster, Fetcher(Context(cluster, system_namespace, limits, cache, image=pod.image)), helm)
+                context = Context(cluster, system_namespace, limits, cache, image=pod.image, helm=helm.path)
+                yield cls(cluster, Fetcher(context), helm)
             finally:
                 helm.guard.close()
 

@@ -4,7 +4,7 @@ import re
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import REFRESH, Object
-from provisioner.api.resolved_source import revision_of
+from provisioner.api.resolved_source import VERIFY_FIELD, revision_of
 from provisioner.api.status import UNPACKED
 from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, judge
 
@@ -52,8 +52,9 @@ def judge_revision(body: Object, wanted: str) -> Verdict:
         return verdict if verdict.phase is not Phase.READY else _awaited(f"Waiting for {wanted}")
     if is_looking(body) and is_movable(body, wanted):
         return _awaited(f"Waiting for the controller to look for {wanted} in the source")
-    if not unpacked.status and not (verdict.phase is Phase.READY and _is_in_the_source(body, wanted)):
-        if _is_named_by_the_spec(body, wanted) or _is_same(wanted, status.get("unusableSource", "")):
+    is_refused = _is_no_longer_verified(status, unpacked.message) and _is_in_the_source(body, wanted)
+    if not unpacked.status and (is_refused or not (verdict.phase is Phase.READY and _is_in_the_source(body, wanted))):
+        if is_refused or _is_named_by_the_spec(body, wanted) or _is_same(wanted, status.get("unusableSource", "")):
             return Verdict(Phase.FAILED, unpacked.reason, unpacked.message)
         if is_movable(body, wanted):
             return _awaited(f"Waiting for {wanted}, but the source cannot be fetched: {unpacked.message}")
@@ -88,6 +89,12 @@ def _of_other_content(body: Object, verdict: Verdict, wanted: str) -> Verdict:
     if not _HASH.fullmatch(wanted):
         return _awaited(f"Waiting for the chart version {wanted} (for a tag, give its commit); {branch} has {current}")
     return _awaited(f"{source} is at {current}; it has not got to {wanted} yet, or has already moved past it")
+
+
+def _is_no_longer_verified(status: Object, message: str) -> bool:
+    """Whether it is the keys, or the content that was fetched last, that do not pass."""
+    fetched = revision_of(status.get("resolvedSource", {}))
+    return message.startswith(VERIFY_FIELD) and status.get("unusableSource", "") in ("", fetched)
 
 
 def _is_in_the_source(body: Object, wanted: str) -> bool:

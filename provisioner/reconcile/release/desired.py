@@ -164,5 +164,6 @@ class Resolver:
             return FetchFailed(str(error), snapshot is not None, error.revision, again_in=again_in), usable
         if follower.settled and snapshot:
             resolved = {"type": source.type, source.type: snapshot.pinned, "digest": snapshot.content_digest}
-            return Fetched(snapshot.origin, snapshot.content_digest, resolved, again_in=again_in), snapshot
+            origin = f"{snapshot.origin}, signed by {snapshot.signer}" if snapshot.signer else snapshot.origin
+            return Fetched(origin, snapshot.content_digest, resolved, again_in=again_in), snapshot
         return Fetching(source.type, again_in=again_in), None

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from provisioner.api import semver
 from provisioner.api.errors import SourceError
@@ -13,6 +14,7 @@ from provisioner.sources.registry import manifest, reference
 from provisioner.sources.registry.client import Client, NotFound
 from provisioner.sources.registry.connection import Access
 from provisioner.sources.registry.credentials import Credentials
+from provisioner.sources.verify import provenance
 
 
 class Chart:
@@ -26,7 +28,7 @@ class Chart:
         )
         credentials = Credentials(repository.authorization)
         self._access = Access(credentials, repository.insecure, "", if_refused, IF_UNTRUSTED, repository.tls_files)
-        self._client = Client(self.reference, self._access, context.tally, context.shared.retries)
+        self.client = Client(self.reference, self._access, context.tally, context.shared.retries)
         self._context = context
 
     async def find(self, wanted: semver.Range) -> tuple[str, str]:
@@ -34,7 +36,7 @@ class Chart:
         if semver.is_exact(wanted.text):
             with suppress(NotFound):  # The tags tell what is near, or hold it with a v or with build metadata.
                 return wanted.text, await self.resolve(wanted.text)
-        tags = await self._client.tags()
+        tags = await self.client.tags()
 
         def choose() -> str:
             versions = (tag.replace("_", "+") for tag in workers.paced(tags))
@@ -50,22 +52,36 @@ class Chart:
         return version, await self.resolve(version)
 
     async def resolve(self, version: str) -> str:
-        return await self._client.resolve(version.replace("+", "_"))
+        return await self.client.resolve(version.replace("+", "_"))
 
     async def files(self, digest: str, listed: str = "") -> str:
         """`listed` is the digest that an index gives, which may be the manifest's or the archive's."""
         key = ("chart", self.reference.name, digest, listed, self._access)
         return await self._context.files(key, partial(self._pull, digest, listed))
 
-    async def _pull(self, digest: str, listed: str) -> str:
-        name, layers = self.reference.name, await self._client.layers(digest)
+    async def save_with_provenance(self, digest: str, listed: str, path: Path) -> bytes:
+        """Save the archive, and return its provenance file."""
+        layers = await self.client.layers(digest)
+        layer = self._chart_layer(layers, digest, listed)
+        signed = next((each for each in layers if each.media_type == manifest.PROVENANCE_LAYER), None)
+        if signed is None:
+            raise provenance.unsigned(f"{self.reference.name}@{digest} was pushed without a .prov file")
+        await self.client.save(layer, path)
+        return await self.client.read(signed)
+
+    def _chart_layer(self, layers: list[manifest.Descriptor], digest: str, listed: str) -> manifest.Descriptor:
+        name = self.reference.name
         layer = next((each for each in layers if each.media_type in manifest.CHART_LAYERS), None)
         if layer is None:
             raise SourceError(f"{name} is not a Helm chart; for a container image, use the source type image.")
         if listed not in ("", digest, layer.digest):
             raise DigestMismatch(listed, name, layer.digest)
+        return layer
+
+    async def _pull(self, digest: str, listed: str) -> str:
+        name, layer = self.reference.name, self._chart_layer(await self.client.layers(digest), digest, listed)
         with self._context.cache.scratch() as scratch:
-            await self._client.save(layer, scratch / "archive")
+            await self.client.save(layer, scratch / "archive")
             try:
                 return await self._context.cache.store(partial(archive.unpack, scratch / "archive"))
             except SourceError as error:

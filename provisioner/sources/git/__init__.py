@@ -10,6 +10,9 @@ from provisioner.sources.context import Context, Snapshot
 from provisioner.sources.git import address, files, login, objects, program, refs
 from provisioner.sources.git.remote import Remote
 from provisioner.sources.layout import ONE_FOLDER, Layout, Selection
+from provisioner.sources.verify import git as signatures
+from provisioner.sources.verify.failure import Unverified
+from provisioner.sources.verify.trust import ANYONE, Trust
 
 
 def directory_of(source: GitSource) -> str:
@@ -20,12 +23,13 @@ def directory_of(source: GitSource) -> str:
 
 
 async def fetch(
-    source: GitSource, context: Context, previous: Snapshot | None, layout: Layout = ONE_FOLDER
+    source: GitSource, context: Context, previous: Snapshot | None, layout: Layout = ONE_FOLDER, trust: Trust = ANYONE
 ) -> Snapshot:
     where, (kind, name) = address.parse(source.repository), refs.wanted(source.ref)
     directory, selection = directory_of(source), Selection(layout)
     if previous and kind == "commit" and previous.marker.startswith(name):
         return previous
+    tag_object = signer = ""
     try:
         credentials = await login.read(where, source.auth, context)
         async with program.session(context, (where.host, where.port), where.path) as git:
@@ -33,15 +37,22 @@ async def fetch(
             if kind == "commit":
                 wanted, download = name, partial(_fetch_commit, remote, name)
             else:
-                wanted = await workers.run(partial(refs.find, await remote.list_refs(kind), kind, name))
-                context.tally.revision = wanted
-                if previous and previous.marker == wanted:
+                listing = await remote.list_refs(kind)
+                wanted = context.tally.revision = await workers.run(partial(refs.find, listing, kind, name))
+                if trust.git and kind == "tag":  # It can be signed anew while its commit stays.
+                    tag_object = await workers.run(partial(refs.find_unpeeled, listing, name))
+                if previous and previous.marker == (tag_object or wanted):
                     return previous
                 download = partial(remote.fetch_ref, refs.PREFIXES[kind] + name)
-            key = "git", where, credentials, kind, name
+            key = "git", where, credentials, kind, name, tag_object
             async with objects.of_commit(git, context, key, wanted, download) as commit:
+                if trust.git:
+                    context.tally.revision = commit
+                    signer = await signatures.verify(git, commit, trust.git, source.ref.tag, tag_object)
                 fill = partial(files.select, git, commit, directory, selection)
                 digest = await git.while_alive(context.cache.store(fill))
+    except Unverified:
+        raise
     except SourceError as error:
         raise SourceError(f"{where.public}: {error}") from error
     folder = f"{directory} of " if directory else ""
@@ -51,7 +62,8 @@ async def fetch(
         **({"directory": source.directory} if source.directory else {}),
         "ref": {"commit": commit},
     }
-    return selection.onto(Snapshot(digest, f"{folder}{where.public} at {named}commit {commit[:12]}", pinned, commit))
+    origin = f"{folder}{where.public} at {named}commit {commit[:12]}"
+    return selection.onto(Snapshot(digest, origin, pinned, tag_object or commit, signer=signer))
 
 
 async def _fetch_commit(remote: Remote, digits: str) -> str:

@@ -175,6 +175,7 @@ class Git:
         return {
             **inherited,
             "HOME": str(folder),
+            "TMPDIR": str(folder),
             "LC_ALL": "C",
             "GIT_DIR": ".",
             "GIT_CONFIG_NOSYSTEM": "1",

@@ -43,6 +43,13 @@ def find(listing: Path, kind: str, name: str) -> str:
     raise SourceError(f'there is no {kind} "{name}"; {choices(name, commits, "the repository")}.')
 
 
+def find_unpeeled(listing: Path, tag: str) -> str:
+    """The tag's own object, or for a lightweight tag, its commit."""
+    with listing.open(encoding="utf-8", errors="replace") as lines:
+        ending = f"\t{PREFIXES['tag']}{tag}\n"
+        return next((line.removesuffix(ending) for line in workers.paced(lines) if line.endswith(ending)), "")
+
+
 def choices(name: str, names: Collection[str], holder: str) -> str:
     """What could have been meant, nearest first."""
     if not names:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,13 +14,15 @@ from provisioner.sources import download, urls
 from provisioner.sources.limits import MIB, Tally
 from provisioner.sources.registry import manifest
 from provisioner.sources.registry.connection import Access, Connection
-from provisioner.sources.registry.manifest import Descriptor
+from provisioner.sources.registry.manifest import Descriptor, Manifest
 from provisioner.sources.registry.reference import DIGEST, Reference
 from provisioner.sources.retries import Retries
 
 _MOST_BYTES = 4 * MIB  # The distribution specification's limit for a manifest.
 _MOST_TAGS = 100_000
 _MOST_NESTED = 4
+_MOST_PAGES = 10  # Of referrers.
+_NO_SUCH_API = (400, 404, 405, 406, 501)
 _NEXT_LINK = re.compile(r'<([^<>]*+)>[^<]*?\brel\s*+=\s*+"?next\b', re.IGNORECASE)
 
 
@@ -49,11 +52,51 @@ class Client:
         # The header is optional, and only the answer to a GET has the registry's words for a failure.
         return "sha256:" + hashlib.sha256(await self._manifest(tag)).hexdigest()
 
+    async def manifest(self, which: str) -> Manifest:
+        """By a tag or a digest."""
+        content = await self._manifest(which)
+        if ":" in which:
+            self._verify("manifest", which, _digest_like(which, content))
+        return manifest.parse(content, self.name)
+
+    async def referrers(self, digest: str) -> list[Descriptor]:
+        """The manifests that name this one as their subject. A registry without that API has the list in a tag."""
+
+        async def ask(page: str) -> tuple[bytes, str]:
+            async with self._connection.request(page, manifest.ACCEPT) as response:
+                if response.status in _NO_SUCH_API and not download.asked_pause(response):
+                    return b"", ""
+                await self._require(response)
+                return await download.read(response, _MOST_BYTES), self._next_page(response, f"referrers/{digest}")
+
+        found: list[Descriptor] = []
+        page = f"referrers/{digest}"
+        for _ in range(_MOST_PAGES):
+            content, page = await self._retries.run(self._key, partial(ask, page))
+            with suppress(SourceError):  # Some answer any unknown path with a web page.
+                found += manifest.parse(content, self.name).manifests or []
+            if not page:
+                break
+        with suppress(NotFound):  # Also what was signed before the registry had the API.
+            found[:0] = (await self.manifest(digest.replace(":", "-"))).manifests or []
+        return found
+
+    async def read(self, blob: Descriptor) -> bytes:
+        """A small one, in memory."""
+
+        async def ask() -> bytes:
+            async with self._connection.request(f"blobs/{blob.digest}") as response:
+                await self._require(response, f"{self.name} lacks its layer {blob.digest}", "push it again")
+                return await download.read(response, _MOST_BYTES)
+
+        content = await self._retries.run(self._key, ask)
+        self._tally.add(len(content))
+        self._verify("layer", blob.digest, _digest_like(blob.digest, content))
+        return content
+
     async def layers(self, digest: str) -> list[Descriptor]:
         for _ in range(_MOST_NESTED):
-            content, algorithm = await self._manifest(digest), digest.partition(":")[0]
-            self._verify("manifest", digest, f"{algorithm}:{hashlib.new(algorithm, content).hexdigest()}")
-            found = manifest.parse(content, self.name)
+            found = await self.manifest(digest)
             if found.manifests is None:
                 return found.layers or []
             digest = manifest.choose(found.manifests, self.name).digest
@@ -74,7 +117,7 @@ class Client:
         async def ask(page: str) -> tuple[bytes, str]:
             async with self._connection.request(page, "application/json") as response:
                 await self._require(response, f"the repository {self.name} does not exist", "check its name")
-                return await download.read(response, _MOST_BYTES), self._next_page(response)
+                return await download.read(response, _MOST_BYTES), self._next_page(response, "tags/list")
 
         tags: list[str] = []
         page, seen = "tags/list", set[str]()
@@ -91,7 +134,7 @@ class Client:
                 raise SourceError(f"{self.name} has more tags than the limit of {_MOST_TAGS:,}; name one version.")
         return tags
 
-    def _next_page(self, response: aiohttp.ClientResponse) -> str:
+    def _next_page(self, response: aiohttp.ClientResponse, path: str) -> str:
         """Not from `response.links`, which would decode the cursor."""
         link = _NEXT_LINK.search(", ".join(response.headers.getall("Link", [])))
         if not link:
@@ -100,7 +143,7 @@ class Client:
         if self._connection.is_own(response) and urls.origin(url) == urls.origin(response.url):
             return url.raw_path_qs
         # A registry behind a proxy may name itself wrongly. The credentials must not follow, so only the query counts.
-        return url.raw_query_string and f"tags/list?{url.raw_query_string}"
+        return url.raw_query_string and f"{path}?{url.raw_query_string}"
 
     async def _manifest(self, which: str) -> bytes:
         async def ask() -> bytes:
@@ -127,3 +170,8 @@ class Client:
                 f"digest mismatch: the {what} {expected} of {self.name} arrived as {actual}; "
                 "the registry or a proxy holds a damaged copy, so push it again."
             )
+
+
+def _digest_like(digest: str, content: bytes) -> str:
+    algorithm = digest.partition(":")[0]
+    return f"{algorithm}:{hashlib.new(algorithm, content).hexdigest()}"

@@ -31,6 +31,7 @@ class Descriptor(Model):
     digest: str = Field(pattern=f"^({DIGEST.pattern})$")  # It becomes part of a URL.
     size: int = Field(ge=0)
     media_type: str = ""
+    artifact_type: str = ""
     platform: Platform | None = None
     annotations: dict[str, str] | None = None
 
@@ -39,6 +40,7 @@ class Manifest(Model):
     schema_version: int
     layers: list[Descriptor] | None = None
     manifests: list[Descriptor] | None = None  # Set in an index.
+    annotations: dict[str, str] | None = None
 
 
 def parse(content: bytes, name: str) -> Manifest:

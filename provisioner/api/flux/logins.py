@@ -29,7 +29,7 @@ class Logins:
         if not places:
             return {}
         name = self.given.secret_name(Place(namespace, shortened(login_name(spec.body), 253)))
-        is_ssh, data = url.startswith("ssh://"), {}
+        is_ssh, data = url.startswith("ssh://"), dict[str, bytes]()
         contents = {key: self.given.data("Secret", place) for key, place in places.items()}
         for key, content in contents.items():
             ours = {_RENAMED.get(old, old): value for old, value in (content or {}).items()}

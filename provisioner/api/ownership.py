@@ -11,6 +11,7 @@ from typing import Any
 from provisioner.api.names import GROUP, KIND, OWNER_NAME, Object, owner_labels
 
 HELM_MANAGER = "helm"
+_FLUX_MANAGER = "helm-controller"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
 POLICY = "helm.sh/resource-policy"
@@ -18,7 +19,7 @@ FROM_RUKPAK = f"{GROUP}/from-rukpak"  # An annotation. It stands for rukpak's ow
 
 # Those who apply whole manifests. `core` is rukpak. Edits, such as kubectl-patch's, are not the manifest's.
 _APPLIERS = {"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-last-applied"}
-_APPLIERS |= {"before-first-apply", "core", HELM_MANAGER}
+_APPLIERS |= {"before-first-apply", "core", HELM_MANAGER, _FLUX_MANAGER}
 _LIST_KEYS = ("mountPath", "containerPort", "port", "name", "uid")
 
 
@@ -73,6 +74,12 @@ def is_automatic(live: Object) -> bool:
 def from_rukpak(live: Object) -> bool:
     """rukpak made the BundleDeployment the owner of what it installed, which we never do."""
     return bool(bundle_references(live)) or FROM_RUKPAK in (live["metadata"].get("annotations") or {})
+
+
+def from_flux(live: Object) -> bool:
+    """Whether Flux's Helm still has fields of it."""
+    entries = live["metadata"].get("managedFields") or []
+    return any(entry.get("manager") == _FLUX_MANAGER and _is_applier(entry) for entry in entries)
 
 
 def bundle_references(live: Object) -> list[Object]:

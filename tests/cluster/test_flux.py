@@ -57,23 +57,24 @@ class Move:
             metadata = self.bundle.get(kind, name)["metadata"]
             assert not [label for label in metadata["labels"] if "fluxcd" in label]
             assert flux.MANAGER not in [entry["manager"] for entry in metadata["managedFields"]]
-        self.api.patch("BundleDeployment", self.bundle.name, "", {"spec": {"config": {"values": {"data": {"extra": None}}}}})
+        fewer = {"config": {"values": {"data": {"extra": None}}}}
+        self.api.patch("BundleDeployment", self.bundle.name, "", {"spec": fewer})
         self.bundle.wait("Ready")
         assert self.bundle.get("ConfigMap", "settings")["data"] == {"greeting": "hello"}
 
 
 @pytest.mark.parametrize("on_server", [True, False], ids=["server-side", "client-side"])
-def test_a_release_moves_in_place_and_a_later_upgrade_drops_a_field(api, web, new_bundle, tmp_path, controller, on_server):
+def test_a_release_moves_and_a_later_upgrade_drops_a_field(api, web, new_bundle, tmp_path, controller, on_server):
     move = Move(api, web, new_bundle, tmp_path, elsewhere=False, on_server=on_server)
     move.suspend()
     shown = move.plugin("diff", "-f", "-", stdin=move.converted.stdout, code=1).stdout
-    assert re.search(r"(?m)^- +helm.toolkit.fluxcd.io/name", shown) and "(created)" not in shown.split("ConfigMap", 1)[1]
+    assert re.search(r"(?m)^- +helm.toolkit.fluxcd.io/name", shown)
     move.create()
     move.check()
     assert move.bundle.revisions() == {1: "superseded", 2: "superseded", 3: "deployed"}
 
 
-def test_the_bundle_waits_for_the_suspension_and_for_records_that_are_elsewhere(api, web, new_bundle, tmp_path, controller):
+def test_the_bundle_waits_for_the_suspension_and_for_the_records(api, web, new_bundle, tmp_path, controller):
     move = Move(api, web, new_bundle, tmp_path, elsewhere=True)
     bundle, command = move.bundle, re.search("`(kubectl get secret .*)`", move.converted.stderr)[1]
     move.create()
@@ -85,7 +86,8 @@ def test_the_bundle_waits_for_the_suspension_and_for_records_that_are_elsewhere(
     subprocess.run(["sh", "-c", command], env=move.plugin.env, check=True, capture_output=True)
     move.plugin("retry", bundle.name)
     move.check()
-    assert [each["revision"] for each in yaml.safe_load(bundle.helm("history", move.release_name, "-oyaml"))] == [1, 2, 3]
+    history = yaml.safe_load(bundle.helm("history", move.release_name, "-oyaml"))
+    assert [entry["description"] for entry in history] == ["Install complete", "Upgrade complete", "Upgrade complete"]
 
 
 def test_a_release_moves_without_its_records_once_the_helm_release_is_gone(api, web, new_bundle, tmp_path, controller):

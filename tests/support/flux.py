@@ -1,7 +1,6 @@
 """Flux's objects, and a release in the state that helm-controller 1.6.2 was seen to leave it in."""
 
 import json
-import re
 
 from tests.support import charts
 from tests.support.waiting import eventually
@@ -38,7 +37,7 @@ def install(api, folder, release, name, chart, values, *, on_server=True):
     home, spec = release["metadata"]["namespace"], release["spec"]
     namespace = spec.get("targetNamespace", home)
     labels = json.dumps({f"{RELEASES}/name": release["metadata"]["name"], f"{RELEASES}/namespace": home})
-    marked = {path: re.sub(r"(?m)^metadata: \{", f"metadata: {{labels: {labels}, ", text) for path, text in chart.items()}
+    marked = {path: text.replace("\nmetadata: {", f"\nmetadata: {{labels: {labels}, ") for path, text in chart.items()}
     charts.write(marked, folder)
     (file := folder.with_suffix(".json")).write_text(json.dumps(values))
     api.helm("install", name, folder, "-n", namespace, "-f", file, f"--server-side={str(on_server).lower()}")

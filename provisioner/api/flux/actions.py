@@ -83,10 +83,11 @@ def _server_side(install: Fields, upgrade: Fields, rollback: Fields) -> str:
 
 
 def _timeout(spec: Fields, actions: list[Fields]) -> str:
-    """The longest, so that nothing fails that had time enough in Flux."""
+    """The longest, so that nothing fails that had time enough in Flux. The install and the upgrade come first."""
     default = spec.duration("timeout") or (300, "")
     own = [(action, found[0]) for action in actions if (found := action.duration("timeout"))]
-    longest, seconds = max([(spec, default[0]), *own], key=lambda pair: pair[1])
+    is_overridden = all(action.duration("timeout") for action in actions[:2])
+    longest, seconds = max(own if is_overridden else [(spec, default[0]), *own], key=lambda pair: pair[1])
     for fields, its_seconds in [*own, *([(spec, default[0])] if default[1] else [])]:
         if its_seconds != seconds:
             fields.lose("timeout", "a bundle has one timeout, which is the longest of them")

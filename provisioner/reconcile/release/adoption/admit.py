@@ -19,7 +19,7 @@ from provisioner.helm.content import Content
 from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.notices import Notice
 from provisioner.reconcile.release import hook_labels
-from provisioner.reconcile.release.adoption import clashes, losses
+from provisioner.reconcile.release.adoption import clashes, flux, losses
 from provisioner.reconcile.release.adoption.progress import recorded, save, unfinished
 from provisioner.reconcile.target import Target
 
@@ -40,6 +40,7 @@ class Admission:
             await losses.refuse_lost_values(release, content.values, self.target)
         if self.spec.adopt.enabled:
             await self._adopt(documents, new)
+        await flux.take_fields(new, self.survey)
         await hook_labels.add(await clashes.unlabelled_hooks(self.target), self.target)
 
     async def _adopt(self, documents: list[Document], new: list[Found]) -> None:

@@ -72,7 +72,7 @@ class Rehearsal:
         old, survey = subject.deployed_body, self.target.survey
         if old and not self.server_side:
             body = three_way.patched(old, wanted, live, is_custom=is_custom(subject.ref))
-        elif self.server_side and self.was_server_side and survey.in_release(live):
+        elif self.server_side and self.was_server_side and survey.in_release(live) and not ownership.from_flux(live):
             return self._apply(subject.path, wanted)
         else:  # Its fields are handed to Helm first, which no dry run can show.
             body = ownership.taken_over(live, three_way.without_blanks(wanted))

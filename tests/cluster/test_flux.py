@@ -126,5 +126,5 @@ def test_the_api_server_accepts_every_field_that_a_conversion_writes(api):
     ]
     converted = Plugin(api.sandbox)("convert", "-f", "-", stdin=yaml.safe_dump_all(given)).stdout
     stored = api.kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-", "-o", "yaml", stdin=converted)
-    specs = [[body["spec"] for body in yaml.safe_load_all(text)] for text in (stored, converted)]
+    specs = [[body["spec"] for body in yaml.safe_load_all(text)] for text in (stored.stdout, converted)]
     assert specs[0] == specs[1] and len(specs[0]) == 3

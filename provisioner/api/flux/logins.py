@@ -47,14 +47,15 @@ class Logins:
             self._copy(name, data)
         return {"secret": {"name": name}}
 
-    def keys(self, verify: Fields, namespace: str) -> Object:
-        """The Secret of public keys."""
+    def keys(self, verify: Fields, namespace: str, ending: str = "") -> Object:
+        """The Secret of public keys. Flux reads only its entries with that ending, and we refuse what is no key."""
         place = Place(namespace, verify.at("secretRef").required("name"))
         name = self.given.secret_name(place)
-        if data := self.given.data("Secret", place):
+        entries = self.given.data("Secret", place) or {}
+        if data := {key: value for key, value in entries.items() if key.endswith(ending)}:
             self._copy(name, data)
         else:
-            verify.note("secretRef", f"names the Secret {place}, which must be copied to {self._place(name)}")
+            verify.note("secretRef", f"names the Secret {place}, whose public keys must be copied to {self._place(name)}")
         return {"secret": {"name": name}}
 
     def _place(self, name: str) -> Place:

@@ -153,7 +153,7 @@ class SourceReader:
         verify = spec.at("verify")
         if verify.get("provider", "cosign") == "cosign" and verify.at("secretRef"):
             verify.skip("matchOIDCIdentity")  # A key wins over it.
-            return {"cosign": self.logins.keys(verify, place.namespace)}
+            return {"cosign": self.logins.keys(verify, place.namespace, ending=".pub")}
         if spec.body.get("verify") is not None:
             verify.lose_whole("only cosign with a key is possible, so no signature is checked")
         return {}
@@ -175,7 +175,7 @@ class SourceReader:
             return source
         mode = verify.choice("mode", "HEAD", "head", "Tag", "TagAndHEAD")
         if "tag" in ref or mode not in ("HEAD", "head"):
-            verify.note("mode", "is not carried over; one good signature, of the commit or of the tag, is enough")
+            verify.note("mode", "is not carried over; a signed tag's signature counts alone, and otherwise the commit's")
         return source | {"verify": {"git": self.logins.keys(verify, place.namespace)}}
 
 

@@ -47,7 +47,7 @@ def test_a_commit_that_is_not_verified_fails_the_pipeline_and_changes_nothing(ap
     manifest = json.dumps(bundle.manifest())
     refused = plugin("diff", "-f", "-", stdin=manifest, code=2)
     assert "source.verify.git" in refused.stdout + refused.stderr
-    assert "2.0.0" in plugin("diff", "-f", "-", "--source", str(repository.folder), stdin=manifest, code=1).stdout
+    assert ": hi" in plugin("diff", "-f", "-", "--source", str(repository.folder), stdin=manifest, code=1).stdout
     wait_for(signing.commit(repository, ada), code=0)
     assert bundle.status()["release"]["chartVersion"] == "2.0.0"
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -105,6 +106,22 @@ class Document:
 
     def bodies(self) -> list[Object]:
         return [kubeyaml.convert(node) for node in _objects(self._root)]
+
+    def body_of(self, ref: Ref) -> Object:
+        """`ref` has its real namespace, which the manifest may leave out."""
+        namesakes = {listed.namespace: node for listed, node in self._nodes[ref.kind, ref.name]}
+        body: Object = kubeyaml.convert(
+            namesakes.get(ref.namespace) or namesakes.get("") or next(iter(namesakes.values()))
+        )
+        return body
+
+    @cached_property
+    def _nodes(self) -> dict[tuple[str, str], list[tuple[Ref, MappingNode]]]:
+        """By kind and name, since a List may be long."""
+        found: dict[tuple[str, str], list[tuple[Ref, MappingNode]]] = {}
+        for node in _objects(self._root):
+            found.setdefault(((ref := _ref(node)).kind, ref.name), []).append((ref, node))
+        return found
 
     def secrets(self) -> Iterator[str]:
         """Every value of every Secret, however wrongly it is typed."""

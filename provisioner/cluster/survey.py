@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from urllib.parse import unquote
 
 from provisioner.api import ownership
@@ -21,14 +22,10 @@ class Found:
     live: Object | None
     document: Document | None = None
 
-    @property
+    @cached_property
     def wanted(self) -> Object:
         assert self.document
-        return next(
-            each
-            for each in self.document.bodies()
-            if (Ref.of(each).kind, Ref.of(each).name) == (self.ref.kind, self.ref.name)
-        )
+        return self.document.body_of(self.ref)
 
 
 @dataclass(frozen=True)

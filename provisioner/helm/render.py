@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import tempfile
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -51,6 +52,7 @@ class Rendering:
     offline: bool = False  # Rendered without the cluster, so `lookup` found nothing.
     hook_documents: list[Document] = field(default_factory=list)
     output: Output = field(default_factory=Output)
+    record_bytes: int = 0  # About as many as its Secret would hold, if that could be near the limit.
 
 
 async def render(helm: Helm, request: Request, redactor: Redactor, gateway: Address | None = None) -> Rendering:
@@ -82,7 +84,8 @@ async def dry_run(command: HelmCommand, request: Request, redactor: Redactor) ->
 
 
 def _rendering(answer: bytes) -> Rendering:
-    release, budget = json.loads(answer.splitlines()[-1]), Budget()  # Some versions of Helm print other lines first.
+    record = answer.splitlines()[-1]  # Some versions of Helm print other lines first.
+    release, budget = json.loads(record), Budget()
     hooks = [
         (document, frozenset(hook.get("events") or ()))
         for hook in release.get("hooks") or []
@@ -96,6 +99,7 @@ def _rendering(answer: bytes) -> Rendering:
         [Hook(ref, events, "") for document, events in hooks for ref in document.refs()],
         hook_documents=[document for document, _ in hooks],
         output=Output(texts, release["info"].get("notes", ""), chart["metadata"], chart.get("values") or {}),
+        record_bytes=len(zlib.compress(record, 9)) * 4 // 3 if len(record) > 1 << 19 else 0,
     )
 
 

@@ -19,7 +19,7 @@ _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 @command("diff")
 @files_option
 @click.option("-R", "--recursive", is_flag=True, help="Also read the folders inside a folder.")
-@click.option("--source", type=PATH, metavar="FOLDER", help="A local checkout, in place of each bundle's source.")
+@click.option("--source", type=PATH, metavar="FOLDER", help="A local checkout, in place of the source.")
 @helm_option
 @system_namespace_option
 async def diff(
@@ -35,24 +35,27 @@ async def diff(
     Exits with 0 if nothing would change, 1 if something would, and 2 if it would be refused, or on an error.
     """
     from provisioner.cli.bundle.changes.files import read
+    from provisioner.cli.bundle.changes.local_source import bundles_for
     from provisioner.cli.bundle.changes.preview import preview
     from provisioner.cli.bundle.renderer import Renderer
 
     given = read(files, session.note, recursive=recursive)
-    if source is not None and not (source and Path(source).is_dir()):
-        raise ProvisionerError(f'--source: "{source}" is not a folder; name the root of a checkout.')
+    local = set() if source is None else bundles_for(source, given.bundles)
     await session.require_crd()
     renderer = await session.enter_async_context(Renderer.open(await session.cluster(), system_namespace, helm))
     names = [manifest["metadata"]["name"] for manifest in given.bundles]
+    with_checkout = renderer.with_checkout(Path(source or ""))
     results: list[Object] = []
     for name, manifest in zip(names, given.bundles, strict=True):
         try:
-            own = renderer.with_checkout(Path(source)) if source else renderer
+            own = with_checkout if name in local else renderer
             found = await preview(own, manifest, await session.find(name), given.data, names)
         except ProvisionerError as error:  # The other bundles' diffs are still worth having.
             session.error(f"{name}: {error}")
             results.append({"name": name, "error": str(error)})
             continue
+        if source and name not in local:
+            found.notes.insert(0, "Its source is not the one that --source stands for, and was fetched as usual.")
         results.append(found.as_json())
         _show(session, found)
     if session.as_json:

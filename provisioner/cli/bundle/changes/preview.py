@@ -17,7 +17,7 @@ from provisioner.api.plan import Action, Patience, why_refused
 from provisioner.api.planner import Deploy, Situation
 from provisioner.api.readiness import is_true
 from provisioner.api.release import SECRET_VALUES, Release
-from provisioner.api.spec import Bundle, Spec
+from provisioner.api.spec import Bundle
 from provisioner.api.status import READY
 from provisioner.api.text import plural, some_of
 from provisioner.cli.bundle.changes import dry_run, given_data, hook_changes, live_release, own_change
@@ -25,8 +25,7 @@ from provisioner.cli.bundle.changes.compare import Change, compare, show
 from provisioner.cli.bundle.changes.masking import Secrets, public_values
 from provisioner.cli.bundle.changes.users_target import open_target
 from provisioner.cli.bundle.renderer import Rendered, Renderer
-from provisioner.cluster import namespaces
-from provisioner.cluster.client import ApiError, Cluster
+from provisioner.cluster.client import ApiError
 from provisioner.cluster.objects import read_data
 from provisioner.helm.output import explain
 from provisioner.reconcile.release.forecast.forecaster import Forecaster
@@ -108,13 +107,15 @@ class _Previewer:
             bundle.name, spec, self.secrets, upgrade=is_upgrade, user=user, awaits_kinds=awaits_kinds
         )
         result.notes += [*rendered.skipped, *rendered.warnings]
+        if self.renderer.checkout and spec.source.git and not spec.source.git.ref.branch:
+            result.notes.append("This is the checkout's content, although the bundle is pinned to a tag or a commit.")
         await self._learn_old_values(target, rendered)
 
         forecaster = Forecaster(spec, status, target, has_bundles_rights=bool(user))
         result.makes_a_revision = self._would_deploy(rendered.digest, release, status)
         if result.makes_a_revision:
             forecast = await self._foresee(forecaster, rendered, target, awaits_kinds)
-            await self._explain(forecast, rendered, is_upgrade)
+            self._explain(forecast, rendered, is_upgrade)
         else:  # Helm would not run, so a template's random text or a `lookup` changes nothing.
             forecast = await forecaster.without_action()
         edited = [item for item in given if item.live != item.wanted]
@@ -192,7 +193,7 @@ class _Previewer:
         self.result.hooks = await hook_changes.find(rendered.output.hook_documents, forecast, target, self.secrets)
         return forecast
 
-    async def _explain(self, forecast: Forecast, rendered: Rendered, is_upgrade: bool) -> None:
+    def _explain(self, forecast: Forecast, rendered: Rendered, is_upgrade: bool) -> None:
         spec, notes = self.bundle.spec, self.result.notes
         action = f"{'upgrade to' if is_upgrade else 'install'} {rendered.versions}"
         notes.append(f"Would try to {action}." if forecast.refusals else f"Would {action}.")
@@ -203,10 +204,6 @@ class _Previewer:
             notes.append(f"It would wait for approval, since spec.approval is {spec.approval}.")
         if spec.suspend:
             notes.append("spec.suspend is true, so the objects change only once it is resumed.")
-        if not (is_upgrade or spec.create_namespace) and await _is_missing(self.renderer.cluster, spec):
-            notes.append(
-                f'The namespace "{spec.install_namespace}" does not exist; create it, or set spec.createNamespace.'
-            )
 
     async def _name_other_readers(self, edited: set[Ref], others: Collection[str], system_namespace: str) -> None:
         with suppress(ProvisionerError):  # Only a hint, so not worth a right of its own.
@@ -216,10 +213,3 @@ class _Previewer:
                 other.name for other in elsewhere if given_data.read_by(other.spec, system_namespace) & edited
             ]:
                 self.result.notes.append(f"{some_of(names)} would change too, for reading the same objects.")
-
-
-async def _is_missing(cluster: Cluster, spec: Spec) -> bool:
-    try:
-        return await namespaces.phase(cluster, spec.install_namespace) is None
-    except ApiError:  # Only a hint, so not worth a right of its own.
-        return False

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from provisioner.api import drift, ownership, planner
@@ -15,6 +15,7 @@ from provisioner.api.names import Object
 from provisioner.api.refusal import Refusal, brief
 from provisioner.api.release import Record, Release
 from provisioner.api.spec import Spec
+from provisioner.cluster import namespaces
 from provisioner.cluster.client import ApiError, refusal_of
 from provisioner.cluster.survey import Found
 from provisioner.reconcile.checks import comparing
@@ -29,6 +30,7 @@ from provisioner.reconcile.release.forecast.rendering import Draft
 from provisioner.reconcile.target import Target
 
 _BY_RBAC = re.compile(r"cannot \w+ resource |is attempting to grant RBAC")
+_LARGEST_RECORD = 1.03 * 2**20  # Go compresses a little otherwise.
 _NO_RIGHT = "you lack the right, which the controller may have"
 
 _Subjects = dict[tuple[str, ...], Subject]
@@ -91,9 +93,25 @@ class Forecaster:
         await self._foresee_removals([*self._arriving, *all_hooks], subjects)
         with self._bearing_refusals():
             await self._foresee_replacements()
+        await self._foresee_release(draft, is_upgrade)
+        return forecast
+
+    async def _foresee_release(self, draft: Draft, is_upgrade: bool) -> None:
+        spec, output, forecast = self._spec, draft.output, self._forecast
+        if output.record_bytes > _LARGEST_RECORD:
+            forecast.refusals.append(
+                f"The release record would have {output.record_bytes / 2**20:.1f} MiB, compressed, and a Secret holds "
+                "1 MiB; remove large files from the chart, or split it"
+            )
+        with suppress(ApiError):  # Only a hint, so not worth a right of its own.
+            if not (
+                is_upgrade or spec.create_namespace or await namespaces.phase(self._target.own, spec.install_namespace)
+            ):
+                forecast.notes.append(
+                    f'The namespace "{spec.install_namespace}" does not exist; create it, or set spec.createNamespace.'
+                )
         if output.offline:
             forecast.notes.append("Some kinds are not installed yet, so the chart was rendered without the cluster.")
-        return forecast
 
     async def _read_release(self) -> None:
         self._release, self._deployed = await self._target.release(), await self._target.deployed_record()
@@ -170,6 +188,9 @@ class Forecaster:
         if not seen.live and refusal.message == f'namespaces "{ref.namespace}" not found':
             if ref.namespace == target.namespace or Ref("v1", "Namespace", "", ref.namespace) in self._arriving:
                 refusal = await rehearsal.elsewhere(subject)
+                if refusal and (refusal.code not in (400, 422) or refusal.may_pass):  # It may hold only there.
+                    self._forecast.leave_unchecked(ref, "its namespace does not exist yet")
+                    return ""
             if not refusal:
                 return ""
         if because := self._why_inconclusive(ref, refusal):

@@ -54,14 +54,13 @@ class Rehearsal:
         return Rehearsed(live, refusal=refusal)
 
     async def elsewhere(self, subject: Subject) -> Refusal | None:
-        """For an object whose namespace is still to be made. Only what holds in every namespace counts."""
+        """For an object whose namespace is still to be made. A name that is taken there is no fault."""
         assert subject.new
         wanted = self.target.survey.as_applied(subject.new)
         wanted["metadata"]["namespace"] = _STAND_IN
         path = subject.path.replace(f"/namespaces/{subject.ref.namespace}/", f"/namespaces/{_STAND_IN}/", 1)
         answer = await self._send(self._whole("POST", path.rpartition("/")[0], wanted))
-        refusal = Refusal.read(answer.status, answer.body)
-        return refusal if refusal.code in (400, 422) and not refusal.is_by_admission else None
+        return None if answer.status < 300 or answer.status == 409 else Refusal.read(answer.status, answer.body)
 
     def _creation(self, subject: Subject, wanted: Object) -> Request:
         if self.server_side and not subject.is_hook:

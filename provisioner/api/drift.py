@@ -24,6 +24,8 @@ class Change:
         pointer = format_pointer(self.path)
         if self.live is MISSING:
             return f"{pointer} was removed"
+        if self.wanted is MISSING:
+            return f"{pointer} was added"
         # Other text may be a password that someone set by hand, and that no redactor knows.
         is_image = self.path[-1] == "image" and "containers" in self.path and isinstance(self.wanted, str)
         if not (is_image or all(isinstance(value, int | float) for value in (self.live, self.wanted))):

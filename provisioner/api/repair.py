@@ -52,10 +52,13 @@ class Comparison:
         left = (*self.left, *(field for field in self.edits + self.taken if field.path == path))
         return replace(self, edits=edits, taken=taken, left=left)
 
+    @property
+    def added_by_people(self) -> list[Field]:
+        return list(filter(_is_a_persons, self.additions))
+
     def clashing(self) -> list[Field]:
         """What people put beside the edited fields. It may exclude them, as `valueFrom` excludes `value`."""
-        beside = [addition for addition in self.additions if any(_are_siblings(addition, edit) for edit in self.edits)]
-        return list(filter(_is_a_persons, beside))
+        return [added for added in self.added_by_people if any(_are_siblings(added, edit) for edit in self.edits)]
 
     def conceding(self) -> "Comparison":
         """A removed field has no manager. If it cannot come back, a controller's field beside it took its place."""

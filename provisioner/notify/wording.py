@@ -2,8 +2,8 @@
 
 from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.next_step import next_step
-from provisioner.api.status import READY, STALLED
-from provisioner.api.text import epoch, keep_head
+from provisioner.api.status import HEALTHY, READY, STALLED
+from provisioner.api.text import epoch, first_line, keep_head
 from provisioner.notify.decide import Situation, State
 
 CAUSE_BYTES = 600  # With the rest, that fits the 1,000 characters of Teams and Rocket.Chat.
@@ -23,6 +23,22 @@ def situation(name: str, generation: int, status: BundleStatus, *, deleting: boo
     if (ready := true.get(READY)) and not deleting:
         line = f"Ready: {keep_head(ready.message, CAUSE_BYTES)}"
         return Situation(State.RECOVERED, epoch(ready.last_transition_time), f"Bundle {name} recovered", (line,))
+    return _of_what_runs(name, status, generation) if status.plan and not deleting else None
+
+
+def _of_what_runs(name: str, status: BundleStatus, generation: int) -> Situation | None:
+    """A plan may wait for days, and `Ready` speaks only of that."""
+    health = next(
+        (row for row in status.conditions if (row.type, row.observed_generation) == (HEALTHY, generation)), None
+    )
+    if health and health.reason == "Unhealthy":
+        cause = f"Cause (Unhealthy): {keep_head(first_line(health.message), CAUSE_BYTES)}"
+        return Situation(
+            State.FAILED, 0, f"Bundle {name} failed", (cause, f"Next step: {next_step(name, 'Unhealthy')}")
+        )
+    if health and health.status == "True":
+        line = "What runs is healthy, and a plan waits for approval."
+        return Situation(State.RECOVERED, epoch(health.last_transition_time), f"Bundle {name} recovered", (line,))
     return None
 
 

@@ -165,7 +165,9 @@ class _Draft:
             for hold in self._holds
             if not hold.only_if_healthy or (health and (health.status or self._is_all_that_waits(hold, health)))
         ]
-        holds[:0] = [Condition(False, AWAITING_APPROVAL, self._request, generation)] if self._request else []
+        if self._request:
+            fault = f". What runs is unhealthy: {health.message}" if health and health.reason == "Unhealthy" else ""
+            holds.insert(0, Condition(False, AWAITING_APPROVAL, self._request + fault, generation))
         holds += filter(None, [self._held_back()])
         release = self._status.release if self._is_complete else None
         ready = readiness(self._conditions, generation, holds[0] if holds else None, release)

@@ -136,6 +136,14 @@ def test_it_shows_edits_by_hand_and_whether_the_upgrade_undoes_them(api, bundle,
     assert changes["Service"]["change"] == "created"
 
 
+def test_what_a_person_has_added_is_an_edit_that_the_upgrade_leaves(api, bundle, controller, diff):
+    bundle.apply(chart(CONFIG, DEPLOYMENT)).wait("Ready")
+    api.kubectl("-n", bundle.namespace, "set", "env", "deployment/web", "TOKEN=hunter-2")
+    answer = diff(bundle.define(values={"greeting": "new"}), 1)
+    assert answer["edits"][0].endswith("/0/env was added (last changed by kubectl-set); the upgrade leaves that.")
+    assert fates(answer) == {"settings": "changed"} and "hunter" not in json.dumps(answer)
+
+
 def test_it_names_a_clash_and_an_unsafe_crd_as_refusals(api, bundle, controller, diff):
     group = f"{bundle.name}.example.com"
     definition = kinds.definition(group, kinds.version("v1"))

@@ -25,7 +25,8 @@ def files_of_the_page(addresses):
 def assert_shown(command, result):
     """The page shows this output, with `...` for what it leaves out."""
     [shown] = re.findall(rf"\$ {re.escape(command)}\n(.*?)```", PAGE, re.DOTALL)
-    assert set(shown.splitlines()) - {"..."} <= set((result.stdout + result.stderr).splitlines())
+    printed = result.stdout + result.stderr
+    assert set(shown.splitlines()) - {"..."} <= set(printed.splitlines()), printed
 
 
 @pytest.fixture

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from provisioner.api.bundle_status import BundleStatus, Rollback
+from provisioner.api.bundle_status import BundleStatus, PendingPlan, Rollback
 from provisioner.api.readiness import conditions_in
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Revision, Versions
+from provisioner.notify.decide import State
+from provisioner.notify.wording import situation
 from provisioner.reconcile import results as found
 from provisioner.reconcile.notices import notices
 from provisioner.reconcile.report import Subject, next_wake, report
@@ -46,6 +48,24 @@ READY = after(*SOURCE, performed("Install", ONE), DEPLOYED, HEALTHY, *END)
 def test_a_whole_healthy_pass_is_ready():
     assert condition(READY, "Ready") == (True, "Ready", "app 1.0.0 is installed and healthy")
     assert not {"Reconciling", "Stalled"} & conditions_in(READY).keys()
+
+
+def test_a_waiting_plan_does_not_hide_a_failure_of_what_runs():
+    planned = found.Planned(PendingPlan(id="a"), "The plan a waits")
+    sick = after(*SOURCE, planned, SICK, *END, previous=READY, generation=2)
+    assert condition(sick, "Ready") == (
+        False,
+        "AwaitingApproval",
+        "The plan a waits. What runs is unhealthy: pod web crashed",
+    )
+    well = after(*SOURCE, planned, HEALTHY, *END, previous=sick, generation=2)
+    told = [situation("app", 2, status, deleting=False).state for status in (sick, well)]
+    assert told == [State.FAILED, State.RECOVERED]
+
+
+def test_a_plan_goes_with_the_first_pass_that_does_not_wait_for_it():
+    waiting = after(*SOURCE, found.Planned(PendingPlan(id="a"), "The plan a waits"), HEALTHY, *END, previous=READY)
+    assert waiting.plan and after(*SOURCE, DEPLOYED, HEALTHY, *END, previous=waiting).plan is None
 
 
 def test_ready_waits_for_the_last_step():

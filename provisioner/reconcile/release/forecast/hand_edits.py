@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from provisioner.api import drift, drift_messages, kubeyaml, managers
 from provisioner.api.drift import Change, Path
+from provisioner.api.fields import Field
 from provisioner.api.names import Object
+from provisioner.api.ownership import HELM_MANAGER
 from provisioner.api.release import Record, Release
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.survey import Found
@@ -27,11 +29,13 @@ async def describe(
     except ApiError as error:  # Without the server's spelling, only what a person has written is sure to differ.
         if error.code in (0, 429):
             raise
-        edited = [field for field in comparison.edits if field.managers - {"helm"}]
+        edited = [field for field in comparison.edits if field.managers - {HELM_MANAGER}]
         changes, taken = [Change(field.pointer, field.live, field.wanted) for field in edited], []
         editors = {manager for field in edited for manager in field.managers}
-    changes = changes + [Change(field.pointer, field.live, field.wanted) for field in taken]
-    editors |= {manager for field in taken for manager in managers.controllers(field.managers)}
+    known = {change.path for change in changes}
+    added = [field for field in comparison.added_by_people if field.pointer not in known and _counts(field, ignored)]
+    changes = changes + [Change(field.pointer, field.live, field.wanted) for field in taken + added]
+    editors |= {manager for field in taken + added for manager in field.managers - {HELM_MANAGER}}
     return (target.redactor(drift_messages.edited(old.ref, changes, editors)) if changes else ""), changes
 
 
@@ -42,3 +46,8 @@ def outcome(edits: Sequence[Change], live: Object, result: Object) -> str:
     if not undone:
         return "; the upgrade leaves that"
     return f"; the upgrade overwrites {'that' if len(undone) == len(edits) else 'some of that'}"
+
+
+def _counts(added: Field, ignored: Sequence[Path]) -> bool:
+    is_ignored = any(added.pointer[: len(path)] == path for path in ignored)
+    return not (is_ignored or added.pointer[-1] == "kubectl.kubernetes.io/last-applied-configuration")

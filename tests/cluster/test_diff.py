@@ -7,7 +7,7 @@ import yaml
 
 from provisioner.api.names import SYSTEM_NAMESPACE
 from tests.support import kinds
-from tests.support.charts import CONFIG, DEPLOYMENT, VOLUME, chart
+from tests.support.charts import CONFIG, DEPLOYMENT, VOLUME, chart, write
 from tests.support.plugin import Plugin
 
 SERVICE = """\
@@ -142,6 +142,14 @@ def test_what_a_person_has_added_is_an_edit_that_the_upgrade_leaves(api, bundle,
     answer = diff(bundle.define(values={"greeting": "new"}), 1)
     assert answer["edits"][0].endswith("/0/env was added (last changed by kubectl-set); the upgrade leaves that.")
     assert fates(answer) == {"settings": "changed"} and "hunter" not in json.dumps(answer)
+
+
+def test_adopting_an_unchanged_release_changes_no_object(bundle, diff, tmp_path):
+    files = chart(CONFIG, DEPLOYMENT, SERVICE)
+    write(files, tmp_path)
+    bundle.helm("install", bundle.name, tmp_path)
+    answer = diff(bundle.define(files, adopt={"enabled": True}), 1)
+    assert (fates(answer), answer["edits"]) == ({}, [])
 
 
 def test_it_names_a_clash_and_an_unsafe_crd_as_refusals(api, bundle, controller, diff):

@@ -134,6 +134,12 @@ def test_namesakes_and_objects_with_generated_names_are_patched(patched):
     assert patched(bodies, entry).bodies == [{**body, "data": {"a": "b\n", "x": "y"}} for body in bodies]
 
 
+def test_many_objects_are_all_patched(patched):
+    bodies = [{**SETTINGS, "metadata": {"name": f"c{number}"}} for number in range(120)]
+    outcome = patched(bodies, {"patch": merge(SETTINGS, data={"a": "c"}), "target": {"name": "c.*"}})
+    assert outcome.bodies == [{**body, "data": {"a": "c"}} for body in bodies]
+
+
 def test_a_whole_object_can_be_replaced(patched):
     entry = {"patch": operation("replace", "", {**SETTINGS, "data": {"z": "y"}}), "target": {"kind": "ConfigMap"}}
     assert patched([SETTINGS, WEB], entry).bodies == [{**SETTINGS, "data": {"z": "y"}}, WEB]

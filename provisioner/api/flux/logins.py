@@ -55,7 +55,9 @@ class Logins:
         if data := {key: value for key, value in entries.items() if key.endswith(ending)}:
             self._copy(name, data)
         else:
-            verify.note("secretRef", f"names the Secret {place}, whose public keys must be copied to {self._place(name)}")
+            verify.note(
+                "secretRef", f"names the Secret {place}, whose public keys must be copied to {self._place(name)}"
+            )
         return {"secret": {"name": name}}
 
     def _place(self, name: str) -> Place:

@@ -175,7 +175,9 @@ class SourceReader:
             return source
         mode = verify.choice("mode", "HEAD", "head", "Tag", "TagAndHEAD")
         if "tag" in ref or mode not in ("HEAD", "head"):
-            verify.note("mode", "is not carried over; a signed tag's signature counts alone, and otherwise the commit's")
+            verify.note(
+                "mode", "is not carried over; a signed tag's signature counts alone, and otherwise the commit's"
+            )
         return source | {"verify": {"git": self.logins.keys(verify, place.namespace)}}
 
 

@@ -17,7 +17,7 @@ from provisioner.cli.bundle.verdict import judge
 if TYPE_CHECKING:
     from provisioner.cli.bundle.session import Session
 
-_PATIENCE = 30.0
+_PATIENCE = 120.0  # The plan of a large chart takes a while.
 
 
 @command("approve")
@@ -47,7 +47,7 @@ async def approve(session: "Session", name: str, reviewed: str | None) -> None:
         plan_report.show(session.out, plan, in_full=True)
         session.out.line(f"Follow it with `kubectl bundle status {name} --watch`.")
     if after:
-        session.note(f"No controller has taken it up within {_PATIENCE:.0f} s. The approval stays.")
+        session.note(f"No controller has begun it within {_PATIENCE:.0f} s. The approval stays.")
 
 
 async def _until(session: "Session", body: Object, is_over: Callable[[Object], bool]) -> Object:

@@ -22,6 +22,7 @@ from provisioner.formats.kustomize_program import KustomizeError
 from provisioner.formats.patches.steps import Step
 
 _POSITION, _MARK = "x-patching-position", "x-patching-step-"
+_AT_ONCE = 50  # The time that kustomize takes grows with the square of the number.
 _LIST_KEYS = ("mountPath", "containerPort", "port", "name")
 
 
@@ -56,16 +57,18 @@ def apply(bodies: Sequence[Object], steps: Sequence[Step], namespace: str, scrat
 def _batches(bodies: Sequence[Object], steps: Sequence[Step], namespace: str) -> list[dict[int, Object]]:
     """kustomize refuses namesakes, such as a hook and the object that follows it, so they go into separate runs."""
     needs_all = any(step.may_rename for step in steps)
-    batches: dict[int, dict[int, Object]] = {}
+    batches: dict[tuple[int, int], dict[int, Object]] = {}
     seen = Counter[tuple[str, ...]]()
     for position, body in enumerate(bodies):
         metadata = body.get("metadata")
-        if not isinstance(metadata, dict) or not (needs_all or any(step.may_match(body["kind"]) for step in steps)):
+        if not isinstance(metadata, dict) or not (needs_all or any(step.may_match(Ref.of(body)) for step in steps)):
             continue
         name = metadata.get("name") or metadata.get("generateName") or "unnamed"
         placed = body | {"metadata": metadata | {"name": name, "namespace": metadata.get("namespace") or namespace}}
         seen[identity := Ref.of(placed).identity] += 1
-        batches.setdefault(seen[identity], {})[position] = placed | {_POSITION: position}
+        batches.setdefault((seen[identity], 0 if needs_all else len(seen) // _AT_ONCE), {})[position] = placed | {
+            _POSITION: position
+        }
     return list(batches.values())
 
 

@@ -38,8 +38,10 @@ class Step:
             return any(operation["path"] in _IDENTITY for operation in self.content)
         return self.options.allow_name_change or self.options.allow_kind_change
 
-    def may_match(self, kind: str) -> bool:
-        return self.target.kind == kind or not self.target.kind.isalnum()
+    def may_match(self, ref: Ref) -> bool:
+        """Only a plain word is judged here, and a regular expression is left to kustomize."""
+        pairs = (self.target.kind, ref.kind), (self.target.name, ref.name or self.target.name)
+        return all(pattern == text or not pattern.replace("-", "").isalnum() for pattern, text in pairs)
 
     def secrets(self) -> Iterator[str]:
         if self.is_json and self.target.kind == "Secret":

@@ -11,7 +11,7 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.forecast import Effect, Fate, Forecast
 from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Document, Ref
-from provisioner.api.names import Object
+from provisioner.api.names import OWNER_KIND, OWNER_NAME, Object
 from provisioner.api.refusal import Refusal, brief
 from provisioner.api.release import Record, Release
 from provisioner.api.spec import Spec
@@ -290,7 +290,8 @@ class Forecaster:
 
 
 def _is_changed(live: Object, result: Object) -> bool:
-    return bool(drift.changes(live, result))
+    """Our own labels, which an adoption adds, do not count."""
+    return any(change.path[-1] not in (OWNER_KIND, OWNER_NAME) for change in drift.changes(live, result))
 
 
 def _visible(body: Object) -> Object:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from provisioner.api import drift, drift_messages, kubeyaml, managers
 from provisioner.api.drift import Change, Path
 from provisioner.api.fields import Field
-from provisioner.api.names import Object
+from provisioner.api.names import OWNER_KIND, OWNER_NAME, Object
 from provisioner.api.ownership import HELM_MANAGER
 from provisioner.api.release import Record, Release
 from provisioner.cluster.client import ApiError
@@ -21,6 +21,8 @@ async def describe(
     """The words are empty if nothing was edited."""
     assert old.path
     manifest = target.survey.marked(kubeyaml.as_received(old.wanted) if record.server_side else old.wanted)
+    if not release.latest.made_by_us:
+        ignored = [*ignored, *(("metadata", "labels", key) for key in (OWNER_KIND, OWNER_NAME))]
     comparison = comparing.compare(manifest, live, managers.helm_wrote_at(live), record, release, ignored)
     restorer = Restorer(target.cluster, old.path, server_side=record.server_side)
     try:

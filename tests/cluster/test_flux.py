@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from functools import partial
 
 import pytest
 import yaml
@@ -32,7 +33,10 @@ class Move:
         target = {"targetNamespace": name} if elsewhere else {}
         release = helm_release(name, self.home, values={"data": DATA}, **target)
         flux.serve_helm_releases(api)
-        flux.install(api, folder / "chart", release, self.release_name, CHART, {"data": DATA}, on_server=on_server)
+        self.let_flux_deploy = partial(
+            flux.install, api, folder / "chart", release, self.release_name, CHART, {"data": DATA}, on_server=on_server
+        )
+        self.let_flux_deploy()
         self.before = self.identities()
         given = [release, flux_object("HelmRepository", namespace=self.home, url=f"{web.url}/{name}")]
         self.converted = self.plugin("convert", "-f", "-", stdin=yaml.safe_dump_all(given))
@@ -42,8 +46,8 @@ class Move:
         kept = [self.bundle.uid("ConfigMap", name) for name in ("settings", "post-install")]
         return kept, deployment["metadata"]["uid"], deployment["spec"]
 
-    def suspend(self):
-        patch = {"spec": {"suspend": True}}
+    def suspend(self, suspended=True):
+        patch = {"spec": {"suspend": suspended}}
         self.api.patch("HelmRelease", self.bundle.name, self.home, patch, api_version=f"{flux.RELEASES}/v2")
 
     def create(self):
@@ -51,7 +55,6 @@ class Move:
 
     def check(self):
         self.bundle.wait("Ready")
-        assert self.bundle.status()["adoption"]["phase"] == "Complete"
         assert self.identities() == self.before
         for kind, name in (("ConfigMap", "settings"), ("Deployment", "web")):
             metadata = self.bundle.get(kind, name)["metadata"]
@@ -67,10 +70,11 @@ class Move:
 def test_a_release_moves_and_a_later_upgrade_drops_a_field(api, web, new_bundle, tmp_path, controller, on_server):
     move = Move(api, web, new_bundle, tmp_path, elsewhere=False, on_server=on_server)
     move.suspend()
-    shown = move.plugin("diff", "-f", "-", stdin=move.converted.stdout, code=1).stdout
-    assert re.search(r"(?m)^- +helm.toolkit.fluxcd.io/name", shown)
+    shown = move.plugin("diff", "-f", "-", stdin=move.converted.stdout, code=1)
+    assert re.search(r"(?m)^- +helm.toolkit.fluxcd.io/name", shown.stdout) and "Edited" not in shown.stdout + shown.stderr
     move.create()
     move.check()
+    assert move.bundle.status()["adoption"]["phase"] == "Complete"
     assert move.bundle.revisions() == {1: "superseded", 2: "superseded", 3: "deployed"}
 
 
@@ -88,6 +92,22 @@ def test_the_bundle_waits_for_the_suspension_and_for_the_records(api, web, new_b
     move.check()
     history = yaml.safe_load(bundle.helm("history", move.release_name, "-oyaml"))
     assert [entry["description"] for entry in history] == ["Install complete", "Upgrade complete", "Upgrade complete"]
+
+
+def test_a_second_move_after_going_back_waits_for_flux_too(api, web, new_bundle, tmp_path, controller):
+    move = Move(api, web, new_bundle, tmp_path, elsewhere=False)
+    move.suspend()
+    move.create()
+    move.bundle.wait("Ready")
+    api.patch("BundleDeployment", move.bundle.name, "", {"spec": {"deletionPolicy": "Orphan"}})
+    move.bundle.delete().gone()
+    move.suspend(False)
+    move.let_flux_deploy()
+    move.create()
+    move.bundle.wait("Ready", "False", saying="is not suspended")
+    move.suspend()
+    move.plugin("retry", move.bundle.name)
+    move.check()
 
 
 def test_a_release_moves_without_its_records_once_the_helm_release_is_gone(api, web, new_bundle, tmp_path, controller):

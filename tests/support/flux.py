@@ -40,7 +40,8 @@ def install(api, folder, release, name, chart, values, *, on_server=True):
     marked = {path: text.replace("\nmetadata: {", f"\nmetadata: {{labels: {labels}, ") for path, text in chart.items()}
     charts.write(marked, folder)
     (file := folder.with_suffix(".json")).write_text(json.dumps(values))
-    api.helm("install", name, folder, "-n", namespace, "-f", file, f"--server-side={str(on_server).lower()}")
+    method = "--force-conflicts" if on_server else "--server-side=false"
+    api.helm("upgrade", "--install", name, folder, "-n", namespace, "-f", file, method)
     for kind in ("ConfigMap", "Deployment"):
         for live in api.list(kind, namespace, labelSelector=f"{RELEASES}/name"):
             entries = live["metadata"]["managedFields"]

@@ -121,9 +121,10 @@ def test_what_is_lost_is_named_by_its_path(given, path):
 
 
 def test_a_long_name_is_shortened_as_flux_shortens_it():
-    name = "release-name-with-very-long-name-which-is-longer-than-53-characters"
-    [(bundle, spec)] = convert(helm_release(name), REPOSITORY).specs.items()
-    assert spec["releaseName"] == "release-name-with-very-long-name-which-i-788ca0d0d7b0" and len(bundle) == 52
+    release = helm_release("a-release-from-git-with-values-files", targetNamespace="team-with-a-rather-long-name")
+    assert convert(release, REPOSITORY).spec["releaseName"] == "team-with-a-rather-long-name-a-release-f-b80625a26735"
+    [(bundle, spec)] = convert(helm_release("a" * 53), REPOSITORY).specs.items()
+    assert spec["releaseName"] == "a" * 53 and len(bundle) == 52
 
 
 def test_namesakes_are_kept_apart_and_their_dependents_and_secrets_follow():
@@ -160,6 +161,7 @@ def test_an_inline_value_goes_where_a_target_path_wins_in_flux(paths, earlier, i
     )
     config = convert(release, REPOSITORY, data("ConfigMap", "base", **{"values.yaml": earlier})).spec["config"]
     assert config["values"] == inline
+    assert ("give those objects too" in convert(release, REPOSITORY).said) == ("." in paths[0])
     assert config["valuesFrom"][1] == {
         "secret": {"name": "db", "namespace": "shop"},
         "key": "k",

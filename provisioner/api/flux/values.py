@@ -12,11 +12,13 @@ from provisioner.api.names import Object
 
 # What `helm --set` reads as something other than that very text, and the quotes that Flux takes off.
 _NOT_ITSELF = re.compile(r"""(?is)true|false|null|0|[-+]\d+|[1-9]\d*|\{.*|.*[,\\].*|(['"]).*\1""")
+_NOT_GIVEN = object()
 
 
 def convert(spec: Fields, namespace: str, install_namespace: str, given: Given) -> Object:
     inline, entries = deepcopy(spec.get("values", {})), []
-    earlier: list[Object] | None = []  # The YAML that comes before, as far as it was given. None after a targetPath.
+    earlier: list[Any] | None = []  # The YAML that comes before. None after a targetPath.
+    places = set()
     for entry in spec.each("valuesFrom"):
         entry.required("kind")
         kind, place = entry.choice("kind", "ConfigMap", "Secret"), Place(namespace, entry.required("name"))
@@ -37,10 +39,11 @@ def convert(spec: Fields, namespace: str, install_namespace: str, given: Given) 
                     "takes the content as one string, where Flux reads it as `helm --set` does; for a number, a "
                     "boolean, a list or text in quotes, put YAML in the key and remove targetPath",
                 )
-        elif earlier is not None and content:
+        elif earlier is not None:
             with suppress(ValueError):
-                earlier += kubeyaml.load_all(content)
-        if namespace != install_namespace:
+                earlier += [_NOT_GIVEN] if content is None else kubeyaml.load_all(content)
+        if namespace != install_namespace and (kind, place) not in places:
+            places.add((kind, place))
             entry.note("name", f"is the {kind} {place}, which must be copied to the namespace {install_namespace}")
         reference = {
             "secret" if kind == "Secret" else "configMap": {"name": place.name, "namespace": install_namespace}
@@ -50,7 +53,7 @@ def convert(spec: Fields, namespace: str, install_namespace: str, given: Given) 
     return without_empty({"valuesFrom": entries, "values": kubeyaml.dump(inline) if _has_null(inline) else inline})
 
 
-def _settle_clash(entry: Fields, keys: list[str], inline: Object, earlier: list[Object] | None) -> None:
+def _settle_clash(entry: Fields, keys: list[str], inline: Object, earlier: list[Any] | None) -> None:
     """Here inline values always win, so one that loses in Flux has to go.
 
     Flux's manual lets every targetPath win. Its code merges the inline values again at the end, so one wins only if it
@@ -62,7 +65,9 @@ def _settle_clash(entry: Fields, keys: list[str], inline: Object, earlier: list[
     if keys[1:] and earlier is not None and all(_map_at(layer, keys[:-1]) is None for layer in earlier):
         del parent[keys[-1]]
         fallback = ", also while this entry is missing" if entry.get("optional", False) else ""
-        entry.note("targetPath", f"wins over spec.values in Flux, so that inline value is left out{fallback}")
+        doubt = "; that is wrong if an earlier entry sets a key beside it, so give those objects too, to be sure"
+        doubt = doubt if _NOT_GIVEN in earlier else ""
+        entry.note("targetPath", f"wins over spec.values in Flux, so that inline value is left out{fallback}{doubt}")
     else:
         entry.note("targetPath", "is also set in spec.values, which wins, as it does in Flux for this entry")
 

@@ -40,7 +40,7 @@ class Admission:
             await losses.refuse_lost_values(release, content.values, self.target)
         if self.spec.adopt.enabled:
             await self._adopt(documents, new)
-        await flux.take_fields(new, self.survey)
+        await flux.take_fields(documents, self.target, self.survey, new)
         await hook_labels.add(await clashes.unlabelled_hooks(self.target), self.target)
 
     async def _adopt(self, documents: list[Document], new: list[Found]) -> None:

@@ -25,7 +25,7 @@ async def refuse(
     idle |= set() if spec.helm.test else {"test", "test-success"}
     hooks = [hook for hook in hooks if hook.hook_events - idle and not spec.helm.disable_hooks]
     new = await survey.rendered(documents, lambda ref: ref not in known) + await survey.rendered(hooks)
-    await flux.refuse_to_compete(new, target)
+    await flux.refuse_to_compete(documents, target, survey, new)
 
     clashes = [(found.ref, survey.obstacle(found)) for found in new if survey.is_clash(found)]
     free = [str(ref) for ref, obstacle in clashes if not (obstacle or spec.adopt.enabled)]

@@ -4,18 +4,17 @@ from provisioner.api import ownership
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.flux import records
 from provisioner.api.flux.given import RELEASE_GROUP, Place
+from provisioner.api.manifests import Document
 from provisioner.api.names import Object
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.survey import Found, Survey
 from provisioner.reconcile.target import Target
 
 
-async def refuse_to_compete(found: list[Found], target: Target) -> None:
+async def refuse_to_compete(documents: list[Document], target: Target, survey: Survey, new: list[Found]) -> None:
     """An active HelmRelease would undo our revision, and we its, without end."""
-    release = await target.release()
-    if release and release.is_ours:
-        return
-    places = {_origin(item.live) for item in found if item.live and target.survey.in_release(item.live)}
+    release, found = await target.release(), await _candidates(documents, target, survey, new)
+    places = {_origin(item.live) for item in found if item.live and survey.in_release(item.live)}
     for place in sorted(filter(all, places)):
         if not (body := await _helm_release(place, target)):
             continue
@@ -33,13 +32,21 @@ async def refuse_to_compete(found: list[Found], target: Target) -> None:
             )
 
 
-async def take_fields(found: list[Found], survey: Survey) -> None:
+async def take_fields(documents: list[Document], target: Target, survey: Survey, new: list[Found]) -> None:
     """While Flux has a share in a field, it stays although the chart drops it."""
-    for item in found:
+    for item in await _candidates(documents, target, survey, new):
         if item.path and item.live and ownership.from_flux(item.live) and not (item.document and item.document.is_hook):
             live = await survey.cluster.get(item.path)
             if live and ownership.from_flux(live):
                 await survey.cluster.patch(item.path, ownership.handed_to_helm(live))
+
+
+async def _candidates(documents: list[Document], target: Target, survey: Survey, new: list[Found]) -> list[Found]:
+    """The objects that Flux may have written last. `new` lacks those of a release that has our labels."""
+    release = await target.release()
+    if not (release and release.is_ours):
+        return new
+    return [] if release.latest.made_by_us else await survey.rendered(documents)  # Flux's revision inherits them.
 
 
 def _origin(live: Object) -> Place:

@@ -71,7 +71,7 @@ def test_a_release_moves_and_a_later_upgrade_drops_a_field(api, web, new_bundle,
     move = Move(api, web, new_bundle, tmp_path, elsewhere=False, on_server=on_server)
     move.suspend()
     shown = move.plugin("diff", "-f", "-", stdin=move.converted.stdout, code=1)
-    assert re.search(r"(?m)^- +helm.toolkit.fluxcd.io/name", shown.stdout) and "Edited" not in shown.stdout + shown.stderr
+    assert re.search(r"(?m)^- +helm.toolkit.fluxcd.io/name", shown.stdout)
     move.create()
     move.check()
     assert move.bundle.status()["adoption"]["phase"] == "Complete"

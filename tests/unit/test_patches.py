@@ -135,7 +135,7 @@ def test_namesakes_and_objects_with_generated_names_are_patched(patched):
 
 
 def test_many_objects_are_all_patched(patched):
-    bodies = [{**SETTINGS, "metadata": {"name": f"c{number}"}} for number in range(120)]
+    bodies = [{**SETTINGS, "metadata": {"name": f"c{number}"}} for number in range(160)]
     outcome = patched(bodies, {"patch": merge(SETTINGS, data={"a": "c"}), "target": {"name": "c.*"}})
     assert outcome.bodies == [{**body, "data": {"a": "c"}} for body in bodies]
 

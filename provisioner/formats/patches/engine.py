@@ -22,7 +22,7 @@ from provisioner.formats.kustomize_program import KustomizeError
 from provisioner.formats.patches.steps import Step
 
 _POSITION, _MARK = "x-patching-position", "x-patching-step-"
-_AT_ONCE = 50  # The time that kustomize takes grows with the square of the number.
+_AT_ONCE = 150  # The time that kustomize takes grows with the square of the number.
 _LIST_KEYS = ("mountPath", "containerPort", "port", "name")
 
 

@@ -1,7 +1,8 @@
-"""A rollback or a test that waits for a slot does not start once it is no longer wanted."""
+"""An action that waits for a slot does not start once it is no longer wanted."""
 
 import pytest
 
+from tests.support import git, registry, signing
 from tests.support.charts import CONFIG, chart, hook, marker
 from tests.support.controller import Holds
 from tests.support.waiting import eventually
@@ -65,6 +66,24 @@ def test_it_does_not_start_after_a_deletion(bundle, controller, verb, free_the_s
     free_the_slot()
     bundle.gone()
     assert verb not in verbs(controller, bundle)
+    assert bundle.revisions() == {}
+
+
+def test_content_is_not_installed_after_its_key_was_removed(api, new_bundle, bundle, controller, holds, tmp_path):
+    ada, eve, repository = signing.Ssh(tmp_path, "ada"), signing.Ssh(tmp_path, "eve"), git.Repository(tmp_path / "app")
+    signing.commit(repository, ada, chart(CONFIG))
+    keys = registry.secret(api, bundle.name, {"key": ada.public().decode()})
+    with git.GitWeb(tmp_path) as server:
+        source = signing.verified(git.source(server.publish(repository)), git=keys)
+        witness = new_bundle().apply(source=source)
+        witness.wait("Ready")
+        blocker = holds.hold(new_bundle()).apply(chart(CONFIG))
+        eventually(lambda: controller.helm_calls(blocker.name))
+        bundle.apply(source=source).wait("Unpacked")
+        registry.secret(api, keys, {"key": eve.public().decode()})
+        witness.wait("Unpacked", "False")  # So the controller has seen the change.
+        holds.release(blocker)
+        bundle.wait("Unpacked", "False", saying="not in the Secret")
     assert bundle.revisions() == {}
 
 

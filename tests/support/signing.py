@@ -26,11 +26,11 @@ def _run(*argv, stdin=b"", **options):
 
 
 class OpenPgp:
-    """Its keys are RSA, because Helm 3 takes no others."""
+    """RSA is the default, because Helm 3 does not take Ed25519."""
 
-    def __init__(self, home, name, made="", expires="never"):
+    def __init__(self, home, name, made="", expires="never", algorithm="rsa2048"):
         self.home, self.user, self.time = home, f"{name} <{name.lower()}@example.com>", made
-        self.gpg("--quick-generate-key", self.user, "rsa2048", "sign", expires)
+        self.gpg("--quick-generate-key", self.user, algorithm, "sign", expires)
         self.fingerprint = self.gpg("--list-keys", "--with-colons", self.user).split(b"fpr:::::::::")[1][:40].decode()
         self.script = home / f"gpg-{name}"
         self.script.write_text(f'#!/bin/sh\nexec {" ".join(self._command())} "$@"\n')

@@ -12,7 +12,9 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from provisioner import binaries
 from tests.support import charts, origins, registry, signing
 from tests.support.bundles import http, named
+from tests.support.certificates import Certificate
 from tests.support.controller import HELM_3, HELM_4
+from tests.support.proxies import Proxy
 from tests.support.signing import verified
 
 FORMATS = pytest.mark.parametrize("bundle", [False, True], ids=["tag", "bundle"])
@@ -29,6 +31,7 @@ def people(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
     with signing.gpg_home() as home:
         yield SimpleNamespace(
+            modern=signing.OpenPgp(home, "Max", algorithm="ed25519").public(),
             ci=signing.Cosign(folder, "ci"),
             stranger=signing.Cosign(folder, "stranger"),
             ada=signing.OpenPgp(home, "Ada"),
@@ -129,6 +132,25 @@ def test_signatures_come_the_way_that_the_image_does(image, registries, people, 
     secret = fetching.secret({key: value.encode() for key, value in login.items()})
     for server in (registries.password, registries.token):
         assert fetching.signer(image.source(keys, server.host, pullSecret=secret))
+
+
+def test_behind_a_proxy_and_with_a_client_certificate(image, people, fetching, tmp_path, monkeypatch):
+    def gate(request):
+        answer = image.ask(request.path.removeprefix(f"/v2/{image.path}/"))
+        return origins.reply(request, answer.status_code, answer.content)
+
+    people.ci.sign(image.pinned)
+    authority = Certificate("ours")
+    client, tls = (
+        authority.issue("client", "client"),
+        authority.issue("server", "charts.test").serving(tmp_path, authority),
+    )
+    login = fetching.secret({"ca.crt": authority.pem, "tls.crt": client.pem, "tls.key": client.key})
+    with origins.Origin(tmp_path, tls) as front, Proxy() as proxy:
+        front.gate, host = gate, f"charts.test:{front.port}"
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+        assert fetching.signer(image.source(fetching.secret({"key": people.ci.public()}), host, pullSecret=login))
+    assert set(proxy.asked) == {host}
 
 
 def test_a_registry_with_the_referrers_api_and_pages(image, people, fetching, tmp_path):
@@ -249,6 +271,8 @@ def test_only_an_archive_with_good_provenance_passes(web, people, fetching, tmp_
     assert fetching.signer(source) == f"{ada.user} (the OpenPGP key {ada.fingerprint} in ada.asc)"
     assert sorted(fetching.files(source)) == ["app/Chart.yaml", "app/templates/version.yaml"]
     assert fetching.signer(verified(plain, provenance=fetching.secret({"all": eve.public(False) + ada.public(False)})))
+    modern = fetching.secret({"a": people.modern, "b": ada.public()})  # Helm 3 cannot use the first.
+    assert fetching.signer(verified(plain, provenance=modern))
     revoked = fetching.secret({"ada": ada.public(), "revoked": ada.revocation()})
     assert "revoked" in fetching.error(verified(plain, provenance=revoked))
 

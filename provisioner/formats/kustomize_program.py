@@ -39,5 +39,6 @@ def build(folder: Path, *flags: str) -> bytes:
     if process.returncode < 0:
         raise ContentError(f"kustomize was ended by signal {-process.returncode}; check the controller's memory.")
     if process.returncode:
+        said = said.partition("\ngoroutine ")[0].replace("panic: ", "Error: ", 1)  # Some bad input crashes it.
         raise KustomizeError(said.partition("Error: ")[2].strip() or said.strip())
     return bytes(output)

@@ -182,6 +182,14 @@ def test_the_patch_that_fails_is_named(patched, bad, words):
     )
 
 
+def test_a_crash_of_kustomize_is_told_without_its_stack(patched):
+    twin = SETTINGS | {"metadata": {"name": "twin"}}
+    rename = {"patch": operation("replace", "/metadata/name", "same"), "target": {"kind": SETTINGS["kind"]}}
+    with pytest.raises(engine.BadPatch, match="already registered") as caught:
+        patched([SETTINGS, twin], rename)
+    assert "goroutine" not in str(caught.value)
+
+
 @pytest.mark.parametrize(
     ("entry", "words"),
     [

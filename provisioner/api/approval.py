@@ -95,6 +95,11 @@ def request(name: str, plan: PendingPlan, given: str, status: BundleStatus) -> s
     return f"{message}; to go ahead, run `kubectl bundle approve {name} --plan {plan.id}`"
 
 
+def awaiting_source(plan_id: str) -> str:
+    """The message of `Ready`, in place of a request that has been answered."""
+    return f"The plan {plan_id} is approved, and goes ahead once its source has been fetched"
+
+
 def _sentences(lines: Sequence[str]) -> tuple[str, ...]:
     more = [f"... and {len(lines) - _MOST_SENTENCES} more"] if lines[_MOST_SENTENCES:] else []
     return (*(keep_head(line, 1024) for line in lines[:_MOST_SENTENCES]), *more)

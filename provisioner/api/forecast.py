@@ -47,7 +47,7 @@ class Forecast:
     @property
     def remarks(self) -> list[str]:
         gaps = [
-            f"The server was not asked about {some_of(sorted(map(str, refs)))}, because {because}."
+            f"The server was not asked about {some_of(sorted(set(map(str, refs))))}, because {because}."
             for because, refs in self.unchecked.items()
         ]
         return [*self.notes, *gaps]

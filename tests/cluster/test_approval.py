@@ -5,7 +5,7 @@ import json
 import pytest
 
 from provisioner.api.names import APPROVE, SYSTEM_NAMESPACE
-from tests.support.charts import CONFIG, DEPLOYMENT, SERVICE, VOLUME, chart
+from tests.support.charts import CONFIG, DEPLOYMENT, SERVICE, VOLUME, chart, marker
 from tests.support.plugin import Plugin
 from tests.support.waiting import eventually
 
@@ -147,3 +147,12 @@ def test_a_plan_names_a_refusal_and_a_chart_that_does_not_render_has_none(bundle
     bundle.apply(chart(CONFIG, SERVICE, RANDOM), {}).spec["config"] = None
     bundle.apply().wait("Ready")
     assert bundle.revisions() == {1: "deployed"}
+
+
+def test_an_object_that_becomes_a_hook_is_a_deletion(bundle, controller, plugin):
+    bundle.apply(chart(CONFIG, marker("pre-install").replace("helm.sh/hook", "note"))).wait("Ready")
+    plan = waiting(bundle.apply(chart(CONFIG, marker("pre-install")), approval="Destructive"))
+    assert plan["delete"] == [f"ConfigMap {bundle.namespace}/pre-install"]
+    plugin("approve", bundle.name)
+    bundle.installed(2)
+    assert bundle.get("ConfigMap", "pre-install") is None

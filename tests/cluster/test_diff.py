@@ -196,3 +196,41 @@ def test_a_reviewer_who_may_only_read_gets_the_diff_and_is_told_what_was_not_che
 
     assert fates(answer) == {"settings": "changed", "web": "deleted"}
     assert any("was not asked about" in note and "you lack the right" in note for note in answer["notes"])
+
+
+def test_a_refused_deletion_and_a_refused_hook_are_refusals(api, bundle, controller, diff):
+    bundle.restrict("configmaps", "services").apply(chart(CONFIG, SERVICE)).wait("Ready")
+    assert fates(diff(bundle.define(chart(CONFIG)), 1))["web"] == "deleted"
+    assert bundle.get("Service", "web")
+
+    rules = [
+        {"apiGroups": [""], "resources": ["secrets", "configmaps"], "verbs": ["*"]},
+        {"apiGroups": [""], "resources": ["services", "serviceaccounts"], "verbs": ["get", "list", "patch", "delete"]},
+    ]
+    account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, annotations: {helm.sh/hook: pre-upgrade} } }"
+    api.patch("Role", "deployer", bundle.namespace, {"rules": rules})
+    assert "cannot create" in diff(bundle.define(chart(CONFIG, SERVICE, account)), 2)["error"]
+
+    rules[1]["verbs"].remove("delete")
+    api.patch("Role", "deployer", bundle.namespace, {"rules": rules})
+    assert "cannot delete" in diff(bundle.define(chart(CONFIG)), 2)["error"]
+
+
+def test_another_api_version_is_no_edit(bundle, controller, diff):
+    scaler = """\
+apiVersion: autoscaling/v1
+kind: HorizontalPodAutoscaler
+metadata: {name: web}
+spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web} }
+"""
+    bundle.apply(chart(scaler)).installed(1)
+    assert diff(bundle.define(chart(scaler.replace("autoscaling/v1", "autoscaling/v2"))), 1)["edits"] == []
+
+
+def test_an_adoption_recreates_nothing(api, bundle, diff):
+    metadata = {"name": "settings", "namespace": bundle.namespace}
+    api.apply({"kind": "ConfigMap", "metadata": metadata, "immutable": True, "data": {"greeting": "old"}})
+    bundle.define(
+        chart(CONFIG + "immutable: true"), adopt={"enabled": True}, helm={"recreate": [{"kind": "ConfigMap"}]}
+    )
+    assert "an adoption recreates nothing" in diff(bundle, 2)["error"]

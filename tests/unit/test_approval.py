@@ -9,8 +9,11 @@ from provisioner.api.approval import Step
 from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.forecast import Effect, Fate, Forecast
 from provisioner.api.manifests import Ref
+from provisioner.api.names import APPROVE
 from provisioner.api.release import Release, Revision, Versions
+from provisioner.api.spec import Bundle
 from provisioner.api.status import LINE_LIMIT
+from provisioner.reconcile.release.approval import still_waiting
 
 
 def release(*statuses):
@@ -71,3 +74,15 @@ def test_a_large_plan_lists_every_deletion_and_its_request_still_ends_with_the_c
     assert (len(large.create), large.omitted, len(large.delete)) == (approval.MOST_NAMES, 7, len(names))
     request = approval.request("shop", large, "stale\n" * 99, BundleStatus())
     assert len(request) < LINE_LIMIT and "\n" not in request and request.endswith(f"--plan {large.id}`")
+
+
+def test_an_approved_plan_whose_source_is_out_asks_for_no_approval():
+    ready = {"type": "Ready", "status": "False", "reason": "AwaitingApproval", "message": "", "observedGeneration": 1}
+    ready["lastTransitionTime"] = "2026-01-01T00:00:00Z"
+    stored = BundleStatus.of({"status": {"conditions": [ready]}}).model_copy(update={"plan": plan()})
+
+    def request(given):
+        metadata = {"name": "app", "generation": 1, "annotations": {APPROVE: given}}
+        return still_waiting(Bundle({"metadata": metadata}), stored).request
+
+    assert "kubectl bundle approve" in request("") and "is approved" in request(plan().id)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from provisioner.api.approval import awaiting_source
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import APPROVE, Object
 from provisioner.api.status import AWAITING_APPROVAL
@@ -37,7 +38,8 @@ async def approve(session: "Session", name: str, reviewed: str | None) -> None:
     if reviewed is not None and reviewed.strip() != plan["id"]:
         raise ProvisionerError(_outdated(name, reviewed, plan))
     body = await patch_bundle(session, name, {"metadata": {"annotations": {APPROVE: plan["id"]}}})
-    after = _plan(await _until(session, body, lambda body: _plan(body).get("id") != plan["id"]))
+    body = await _until(session, body, lambda body: _plan(body).get("id") != plan["id"] or _awaits_its_source(body))
+    after = _plan(body)
     if after and after["id"] != plan["id"]:
         raise ProvisionerError(_outdated(name, plan["id"], after))
     if session.as_json:
@@ -46,7 +48,9 @@ async def approve(session: "Session", name: str, reviewed: str | None) -> None:
         session.out.line(f"Approved the plan {plan['id']} of {name}:")
         plan_report.show(session.out, plan, in_full=True)
         session.out.line(f"Follow it with `kubectl bundle status {name} --watch`.")
-    if after:
+    if _awaits_its_source(body):
+        session.note("It goes ahead once its source has been fetched.")
+    elif after:
         session.note(f"No controller has begun it within {_PATIENCE:.0f} s. The approval stays.")
 
 
@@ -69,6 +73,10 @@ async def _until(session: "Session", body: Object, is_over: Callable[[Object], b
 def _plan(body: Object) -> Object:
     """Empty if none waits. One of an earlier spec does not count."""
     return dict(body["status"].get("plan", {})) if judge(body).reason == AWAITING_APPROVAL else {}
+
+
+def _awaits_its_source(body: Object) -> bool:
+    return bool(plan := _plan(body)) and awaiting_source(plan["id"]) in judge(body).summary
 
 
 def _has_had_its_turn(body: Object) -> bool:

@@ -83,10 +83,9 @@ class Gate:
         spec, status = self.bundle.spec, self.journal.status
         if spec.approval == "Automatic":
             return
-        wanted = [*content.objects, *(hook.ref for hook in content.hooks), *map(crds.named, definitions)]
-        going = [
-            effect.ref for effect in await removals.foresee(wanted, spec, self.target) if effect.fate is Fate.DELETE
-        ]
+        wanted = [*content.objects, *map(crds.named, definitions)]
+        effects = await removals.foresee(wanted, (hook.ref for hook in content.hooks), spec, self.target)
+        going = [effect.ref for effect in effects if effect.fate is Fate.DELETE]
         if further := [str(ref) for ref in going if not approval.may_delete(ref, spec, status)]:
             raise ProvisionerError(
                 f"Nothing was changed, since the chart now also drops {some_of(further)}; that needs a new plan"
@@ -134,5 +133,7 @@ def still_waiting(bundle: Bundle, stored: BundleStatus) -> Result:
     """While the source's files are not at hand, the plan that was published for them stands."""
     ready = next((row for row in stored.conditions if row.type == READY), None)
     if stored.plan and ready and (ready.reason, ready.observed_generation) == (AWAITING_APPROVAL, bundle.generation):
+        if bundle.annotations.get(APPROVE, "").strip() == stored.plan.id:
+            return Planned(stored.plan, approval.awaiting_source(stored.plan.id))
         return Planned(stored.plan, approval.request(bundle.name, stored.plan, "", stored))
     return Result()

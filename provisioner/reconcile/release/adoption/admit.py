@@ -10,7 +10,7 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import HELM_CLASS, owner_labels
-from provisioner.api.release import Record
+from provisioner.api.release import Record, Release
 from provisioner.api.spec import Replaced, Spec
 from provisioner.api.text import plural
 from provisioner.cluster.client import ApiError
@@ -46,9 +46,7 @@ class Admission:
     async def _adopt(self, documents: list[Document], new: list[Found]) -> None:
         release = await self.target.release()
         deployed, by_hand = await self.target.deployed_record(), release is not None and not release.is_ours
-        existing = [found for found in new if found.live and found.document and not found.document.is_hook]
-        if release and not by_hand:  # Without a record of ours, even an object with our marks was there before.
-            existing = [found for found in existing if self.survey.is_clash(found)]
+        existing = to_adopt(new, release, self.survey)
         fresh = Progress(phase="Adopting", release="MadeByHand" if by_hand else "Ours" if deployed else "New")
         progress = unfinished(self.journal.status) or fresh
         await self._begin(progress, documents, existing, deployed if by_hand else None)
@@ -136,6 +134,12 @@ class Admission:
         staying = {ref.identity for ref in chart}
         leaving = [await self.survey.find(ref) for ref in theirs if ref.identity not in staying]
         return [found for found in leaving if found.live and not ownership.is_kept(found.live)]
+
+
+def to_adopt(new: list[Found], release: Release | None, survey: Survey) -> list[Found]:
+    """Without a record of ours, even an object with our marks was there before."""
+    existing = [found for found in new if found.live and found.document and not found.document.is_hook]
+    return [found for found in existing if survey.is_clash(found)] if release and release.is_ours else existing
 
 
 async def new_replacements(spec: Spec, survey: Survey, progress: Progress | None, chart: Sequence[Ref]) -> list[Entry]:

@@ -30,6 +30,7 @@ from provisioner.reconcile.release.forecast.rendering import Draft
 from provisioner.reconcile.target import Target
 
 _BY_RBAC = re.compile(r"cannot \w+ resource |is attempting to grant RBAC")
+_BY_POD_SECURITY = "violates PodSecurity"
 _LARGEST_RECORD = 1.03 * 2**20  # Go compresses a little otherwise.
 _NO_RIGHT = "you lack the right, which the controller may have"
 
@@ -48,6 +49,7 @@ class Forecaster:
         self._forecast = Forecast()
         self._release: Release | None = None
         self._deployed: Record | None = None
+        self._adopts = False
         self._arriving: set[Ref] = set()  # All that the revision has.
         self._defined: set[tuple[str, str]] = set()  # The kinds whose CRDs are new or change, as a group and a kind.
 
@@ -59,7 +61,7 @@ class Forecaster:
                 with self._bearing_refusals(old.ref):
                     await self._note_standing_edits(old)
             if self._spec.approval == "Automatic":  # Otherwise only an approved plan deletes what was kept.
-                await self._foresee_removals([*record.objects, *(hook.ref for hook in record.hooks)], {})
+                await self._foresee_removals([*record.objects], [hook.ref for hook in record.hooks], {})
         return self._forecast
 
     async def deploying(self, draft: Draft, helm_major: int, *, awaits_kinds: bool = False) -> Forecast:
@@ -72,14 +74,15 @@ class Forecaster:
         hooks = [hook for hook in output.hook_documents if hook.hook_events & events and not spec.helm.disable_hooks]
         subjects = await self._subjects(output.documents)
         definitions = [Ref.of(body) for body in draft.chart.definitions]
-        self._arriving = {*definitions, *(subject.ref for subject in subjects.values() if subject.new)}
-        self._arriving |= {ref for hook in hooks for ref in hook.refs()}
+        wanted = [*definitions, *(subject.ref for subject in subjects.values() if subject.new)]
+        self._arriving = {*wanted} | {ref for hook in hooks for ref in hook.refs()}
         forecast.notes += map(target.redactor, draft.warnings)
 
         with self._bearing_refusals():
-            await clashes.refuse(
+            new = await clashes.refuse(
                 output.documents, output.hook_documents, spec, target, target.survey, is_upgrade=is_upgrade
             )
+            self._adopts = spec.adopt.enabled and bool(admit.to_adopt(new, self._release, target.survey))
         await self._foresee_definitions(draft, subjects, first=not is_upgrade)
         for subject in subjects.values():
             if subject.new:
@@ -90,9 +93,13 @@ class Forecaster:
             (await target.discovery.locate(ref, target.namespace))[0] for hook in hooks for ref in hook.refs()
         ]
         all_hooks = [ref for hook in output.hook_documents for ref in hook.refs()]
-        await self._foresee_removals([*self._arriving, *all_hooks], subjects)
+        await self._foresee_removals(wanted, all_hooks, subjects)
         with self._bearing_refusals():
             await self._foresee_replacements()
+        for effect in forecast.effects:
+            if effect.fate in (Fate.DELETE, Fate.RECREATE):
+                with self._bearing_refusals(effect.ref):
+                    await self._try_deletion(effect.ref, rehearsal)
         await self._foresee_release(draft, is_upgrade)
         return forecast
 
@@ -201,7 +208,9 @@ class Forecaster:
         with self._bearing_refusals(ref):
             objection = await objections.examine(refusal, subject, seen.live, target)
             advice = objections.way_out(objection)
-            if seen.live and objection.is_immutable and recreate.is_allowed(ref, self._spec):
+            if objection.is_immutable and self._adopts:
+                advice = "an adoption recreates nothing, so adopt first and make this change afterwards"
+            elif seen.live and objection.is_immutable and recreate.is_allowed(ref, self._spec):
                 deleter = Deleter(target, also_listed=Listing.of([ref], target.namespace))
                 if not (obstacle := await recreate.obstacle(subject, seen.live, deleter, target)):
                     return objection.text.removeprefix(f"{ref}: ")
@@ -223,16 +232,33 @@ class Forecaster:
         return "it needs an object that is made first" if re.search("(not|was) found", words) and needs_another else ""
 
     async def _try_hook(self, hook: Found) -> None:
-        """A hook runs among objects that are not there yet, so only a fault of its own counts."""
+        """A hook runs among objects that are not there yet, so only a fault of its own or a denial counts."""
         assert hook.path
         error = await objections.refusal_of_new(self._target.survey.as_applied(hook), hook.path, self._target)
-        is_its_own = error and error.code in (400, 422) and not Refusal(error.code, str(error)).may_pass
-        if is_its_own and (hook.ref.group, hook.ref.kind) not in self._defined:
-            self._forecast.refusals.append(f"The hook {hook.ref}: {brief(self._target.redactor(str(error)), 700)}")
+        if not error or error.code not in (400, 403, 422):
+            return
+        refusal = Refusal(error.code, str(error))
+        is_denied = refusal.is_by_admission or _BY_RBAC.search(refusal.message) or _BY_POD_SECURITY in refusal.message
+        if is_denied or not (refusal.code == 403 or refusal.may_pass):
+            self._note_refusal(f"The hook {hook.ref}", hook.ref, refusal)
+
+    async def _try_deletion(self, ref: Ref, rehearsal: Rehearsal) -> None:
+        _, path = await self._target.discovery.locate(ref, self._target.namespace)
+        if path and (refusal := await rehearsal.deletion(path)):
+            self._note_refusal(f"Cannot delete {ref}", ref, refusal)
+
+    def _note_refusal(self, subject: str, ref: Ref, refusal: Refusal) -> None:
+        if because := self._why_inconclusive(ref, refusal):
+            self._forecast.leave_unchecked(ref, because)
+        else:
+            self._forecast.refusals.append(f"{subject}: {brief(self._target.redactor(refusal.message), 700)}")
 
     async def _note_edits(self, old: Found, live: Object, result: Object | None) -> None:
         if self._release and self._deployed and self._release.latest == self._release.deployed:
-            words, edits = await hand_edits.describe(old, live, self._deployed, self._release, self._target)
+            is_converted = live["apiVersion"] != old.ref.api_version  # Only the old version compares with its manifest.
+            if not (as_deployed := old.path and await self._target.cluster.get(old.path) if is_converted else live):
+                return
+            words, edits = await hand_edits.describe(old, as_deployed, self._deployed, self._release, self._target)
             if words:
                 self._forecast.edits.append(
                     f"Edited: {words}{hand_edits.outcome(edits, live, result) if result else ''}."
@@ -248,9 +274,9 @@ class Forecaster:
         elif old.ref.kind not in ("Job", "Pod"):  # Those may have done their work.
             self._forecast.edits.append(f"Edited: {old.ref}: it was deleted.")
 
-    async def _foresee_removals(self, wanted: list[Ref], subjects: _Subjects) -> None:
+    async def _foresee_removals(self, wanted: list[Ref], hooks: list[Ref], subjects: _Subjects) -> None:
         try:
-            effects = await removals.foresee(wanted, self._spec, self._target)
+            effects = await removals.foresee(wanted, hooks, self._spec, self._target)
         except ApiError as error:
             if error.code != 403 or self._has_bundles_rights:
                 raise

@@ -62,6 +62,15 @@ class Rehearsal:
         answer = await self._send(self._whole("POST", path.rpartition("/")[0], wanted))
         return None if answer.status < 300 or answer.status == 409 else Refusal.read(answer.status, answer.body)
 
+    async def deletion(self, path: str) -> Refusal | None:
+        try:  # The server reads the options of a deletion from its body.
+            await self.target.cluster.request("DELETE", path, {"dryRun": ["All"]}, query={"dryRun": "All"})
+        except ApiError as error:
+            if error.code in (0, 429, 502, 503, 504):
+                raise
+            return None if error.code in (404, 409) else Refusal(error.code, str(error))
+        return None
+
     def _creation(self, subject: Subject, wanted: Object) -> Request:
         if self.server_side and not subject.is_hook:
             return self._apply(subject.path, wanted)

@@ -24,11 +24,12 @@ class Step:
     key: str  # Only those who may read the system namespace know it, so an id gives away no secret value.
     digest: str
     release: Release | None
+    last_success: str = ""  # When. It tells a first install from one after `helm uninstall`.
 
     def id(self, delete: Sequence[str], recreate: Sequence[str]) -> str:
         deployed = self.release and self.release.deployed
         # Not a rebuilt record, which comes into being only after the approval.
-        start = [deployed.number, deployed.uid] if deployed else []
+        start = [deployed.number, deployed.uid] if deployed else [self.last_success]
         text = json.dumps([self.digest, start, sorted(delete), sorted(recreate)])
         return hmac.new(self.key.encode(), text.encode(), hashlib.sha256).hexdigest()[:12]
 
@@ -93,11 +94,6 @@ def request(name: str, plan: PendingPlan, given: str, status: BundleStatus) -> s
     if given and not is_spent:
         message += f". The approval of {keep_head(given, 24)!r} is for another plan"
     return f"{message}; to go ahead, run `kubectl bundle approve {name} --plan {plan.id}`"
-
-
-def awaiting_source(plan_id: str) -> str:
-    """The message of `Ready`, in place of a request that has been answered."""
-    return f"The plan {plan_id} is approved, and goes ahead once its source has been fetched"
 
 
 def _sentences(lines: Sequence[str]) -> tuple[str, ...]:

@@ -50,6 +50,11 @@ def fitted(kind: str, text: str, public: str) -> str:
     return keep(text, MESSAGE_LIMIT - len(public.encode())) + public
 
 
+def awaiting_source(plan_id: str) -> str:
+    """The message of `Ready`, in place of a request that has been answered."""
+    return f"The plan {plan_id} is approved, and goes ahead once its source has been fetched"
+
+
 def read_conditions(status: Object) -> dict[str, Condition]:
     return {
         row["type"]: Condition(TRUTH[row["status"]], row["reason"], row["message"], row.get("observedGeneration", 0))

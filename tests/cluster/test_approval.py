@@ -46,6 +46,9 @@ def test_a_first_install_creates_nothing_until_it_is_approved(api, new_bundle, c
     assert "plan" not in bundle.status() and bundle.revisions() == {1: "deployed"}
     assert "no plan that waits" in plugin("approve", bundle.name, code=2).stderr
 
+    bundle.helm("uninstall", bundle.name)
+    assert waiting(bundle, other_than=plan)["create"] == plan["create"]
+
 
 def test_health_and_repair_go_on_while_it_waits_and_cost_no_more_renderings(api, bundle, controller):
     bundle.apply(chart(CONFIG, DEPLOYMENT)).wait("Ready")

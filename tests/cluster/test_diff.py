@@ -234,3 +234,18 @@ def test_an_adoption_recreates_nothing(api, bundle, diff):
         chart(CONFIG + "immutable: true"), adopt={"enabled": True}, helm={"recreate": [{"kind": "ConfigMap"}]}
     )
     assert "an adoption recreates nothing" in diff(bundle, 2)["error"]
+
+
+def test_an_edited_config_map_beside_the_bundle_is_a_change_and_its_other_readers_are_named(
+    api, new_bundle, controller, diff
+):
+    bundle, other = new_bundle(), new_bundle()
+    api.apply(beside("ConfigMap", bundle.name, data={"values.yaml": "greeting: old"}))
+    for reader in (bundle, other):
+        reader.apply(chart(CONFIG), config={"valuesFrom": [{"configMap": {"name": bundle.name}}]})
+    bundle.wait("Ready")
+
+    answer = diff(bundle, 1, beside("ConfigMap", bundle.name, data={"values.yaml": "greeting: new"}))
+
+    assert fates(answer) == {bundle.name: "changed", "settings": "changed"}
+    assert f"{other.name} would change too, for reading the same objects." in answer["notes"]

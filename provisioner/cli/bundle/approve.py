@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from provisioner.api.approval import awaiting_source
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import APPROVE, Object
-from provisioner.api.status import AWAITING_APPROVAL
+from provisioner.api.status import AWAITING_APPROVAL, awaiting_source
 from provisioner.cli.bundle import plan_report
 from provisioner.cli.bundle.control import patch_bundle
 from provisioner.cli.bundle.options import command, name_argument

@@ -12,7 +12,7 @@ from provisioner.api.manifests import Ref
 from provisioner.api.names import APPROVE
 from provisioner.api.release import Release
 from provisioner.api.spec import Bundle
-from provisioner.api.status import AWAITING_APPROVAL, READY
+from provisioner.api.status import AWAITING_APPROVAL, READY, awaiting_source
 from provisioner.api.text import some_of
 from provisioner.cluster.client import refusal_of
 from provisioner.helm.command import HelmError
@@ -66,7 +66,8 @@ class Gate:
             self.journal.add(Approved(None) if status.approval or status.plan else Result())
             return None
         self.state.key = self.state.key or await self.target.own_state.anchor_uid()
-        step = Step(self.state.key, self.desired.digest, self.release)
+        last_success = next((entry.time for entry in status.history if entry.result == "Succeeded"), "")
+        step = Step(self.state.key, self.desired.digest, self.release, last_success)
         if (plan := await self._plan(step, given, lend_helm, helm_major)) is None:
             return Result(again_in=1.0)
         granted = approval.granted(given, plan, step, status)
@@ -134,6 +135,6 @@ def still_waiting(bundle: Bundle, stored: BundleStatus) -> Result:
     ready = next((row for row in stored.conditions if row.type == READY), None)
     if stored.plan and ready and (ready.reason, ready.observed_generation) == (AWAITING_APPROVAL, bundle.generation):
         if bundle.annotations.get(APPROVE, "").strip() == stored.plan.id:
-            return Planned(stored.plan, approval.awaiting_source(stored.plan.id))
+            return Planned(stored.plan, awaiting_source(stored.plan.id))
         return Planned(stored.plan, approval.request(bundle.name, stored.plan, "", stored))
     return Result()

@@ -1,38 +1,30 @@
 """Asks the server about each object of a rendered revision, and applies the rules that the action itself would."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 from provisioner.api import drift, ownership, planner
 from provisioner.api.bundle_status import BundleStatus
-from provisioner.api.errors import ProvisionerError
 from provisioner.api.forecast import Effect, Fate, Forecast
-from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import OWNER_KIND, OWNER_NAME, Object
-from provisioner.api.refusal import Refusal, brief
 from provisioner.api.release import Record, Release
 from provisioner.api.spec import Spec
 from provisioner.cluster import namespaces
-from provisioner.cluster.client import ApiError, refusal_of
+from provisioner.cluster.client import ApiError
 from provisioner.cluster.survey import Found
 from provisioner.reconcile.checks import comparing
 from provisioner.reconcile.notices import Notice
-from provisioner.reconcile.release import comparison, crds, objections, recreate
+from provisioner.reconcile.release import comparison, crds
 from provisioner.reconcile.release.adoption import admit, clashes, progress
 from provisioner.reconcile.release.comparison import Subject
-from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.forecast import hand_edits, removals
-from provisioner.reconcile.release.forecast.rehearsal import Rehearsal, Rehearsed
+from provisioner.reconcile.release.forecast.refusals import NO_RIGHT, Refusals
+from provisioner.reconcile.release.forecast.rehearsal import Rehearsal
 from provisioner.reconcile.release.forecast.rendering import Draft
 from provisioner.reconcile.target import Target
 
-_BY_RBAC = re.compile(r"cannot \w+ resource |is attempting to grant RBAC")
-_BY_POD_SECURITY = "violates PodSecurity"
 _LARGEST_RECORD = 1.03 * 2**20  # Go compresses a little otherwise.
-_NO_RIGHT = "you lack the right, which the controller may have"
 
 _Subjects = dict[tuple[str, ...], Subject]
 
@@ -49,16 +41,14 @@ class Forecaster:
         self._forecast = Forecast()
         self._release: Release | None = None
         self._deployed: Record | None = None
-        self._adopts = False
-        self._arriving: set[Ref] = set()  # All that the revision has.
-        self._defined: set[tuple[str, str]] = set()  # The kinds whose CRDs are new or change, as a group and a kind.
+        self._refusals = Refusals(self._forecast, spec, target, has_bundles_rights)
 
     async def without_action(self) -> Forecast:
         """For a release that stays as it is."""
         await self._read_release()
         if record := self._deployed:
             for old in await comparison.placed(await comparison.documents(record), self._target):
-                with self._bearing_refusals(old.ref):
+                with self._refusals.bearing(old.ref):
                     await self._note_standing_edits(old)
             if self._spec.approval == "Automatic":  # Otherwise only an approved plan deletes what was kept.
                 await self._foresee_removals([*record.objects], [hook.ref for hook in record.hooks], {})
@@ -75,31 +65,31 @@ class Forecaster:
         subjects = await self._subjects(output.documents)
         definitions = [Ref.of(body) for body in draft.chart.definitions]
         wanted = [*definitions, *(subject.ref for subject in subjects.values() if subject.new)]
-        self._arriving = {*wanted} | {ref for hook in hooks for ref in hook.refs()}
+        self._refusals.arriving = {*wanted} | {ref for hook in hooks for ref in hook.refs()}
         forecast.notes += map(target.redactor, draft.warnings)
 
-        with self._bearing_refusals():
+        with self._refusals.bearing():
             new = await clashes.refuse(
                 output.documents, output.hook_documents, spec, target, target.survey, is_upgrade=is_upgrade
             )
-            self._adopts = spec.adopt.enabled and bool(admit.to_adopt(new, self._release, target.survey))
+            self._refusals.adopts = spec.adopt.enabled and bool(admit.to_adopt(new, self._release, target.survey))
         await self._foresee_definitions(draft, subjects, first=not is_upgrade)
         for subject in subjects.values():
             if subject.new:
                 await self._foresee_write(subject, rehearsal, awaits_kinds)
         for found in await comparison.placed(hooks, target):
-            await self._try_hook(found)
+            await self._refusals.try_hook(found)
         forecast.hooks = [
             (await target.discovery.locate(ref, target.namespace))[0] for hook in hooks for ref in hook.refs()
         ]
         all_hooks = [ref for hook in output.hook_documents for ref in hook.refs()]
         await self._foresee_removals(wanted, all_hooks, subjects)
-        with self._bearing_refusals():
+        with self._refusals.bearing():
             await self._foresee_replacements()
         for effect in forecast.effects:
             if effect.fate in (Fate.DELETE, Fate.RECREATE):
-                with self._bearing_refusals(effect.ref):
-                    await self._try_deletion(effect.ref, rehearsal)
+                with self._refusals.bearing(effect.ref):
+                    await self._refusals.try_deletion(effect.ref, rehearsal)
         await self._foresee_release(draft, is_upgrade)
         return forecast
 
@@ -147,9 +137,9 @@ class Forecaster:
             for subject in subjects.values()
             if subject.ref.kind == crds.KIND and subject.new and subject.differs
         ]
-        with self._bearing_refusals():
+        with self._refusals.bearing():
             await definitions.check(draft.output.documents)
-        with self._bearing_refusals():
+        with self._refusals.bearing():
             wanted, unsafe = await definitions.choose(draft.chart, first=first)
             for body, live in wanted:
                 if Ref.of(body).identity not in subjects:  # From crds/.
@@ -157,20 +147,20 @@ class Forecaster:
                     old = live and {**body, "spec": live.get("spec")}
                     self._add(Ref.of(body), Fate.CHANGE if live else Fate.CREATE, old, body)
             await definitions.rehearse([body for body, _ in wanted], unsafe)
-        self._defined = {crds.kind_of(body) for body in changing}
+        self._refusals.defined = {crds.kind_of(body) for body in changing}
 
     async def _foresee_write(self, subject: Subject, rehearsal: Rehearsal, awaits_kinds: bool) -> None:
         assert subject.new
         ref, old, new, seen = subject.ref, subject.deployed_body, subject.new.wanted, None
         if subject.path:
-            with self._bearing_refusals(ref):
+            with self._refusals.bearing(ref):
                 seen = await rehearsal.write(subject)
-        elif (ref.group, ref.kind) in self._defined or awaits_kinds:
+        elif (ref.group, ref.kind) in self._refusals.defined or awaits_kinds:
             self._forecast.leave_unchecked(ref, "its CRD is not installed yet")
         else:
             self._forecast.refusals.append(f"{ref}: the cluster does not serve {ref.api_version} {ref.kind}")
         live, result = (seen.live, seen.result) if seen else (None, None)
-        if seen and seen.refusal and (because := await self._judge(subject, seen, rehearsal)):
+        if seen and seen.refusal and (because := await self._refusals.judge(subject, seen, rehearsal)):
             self._add(ref, Fate.RECREATE, old or (live and _visible(live)), new, because)
         elif not (live or (old and not seen)):
             self._add(ref, Fate.CREATE, None, new, "it has gone from the cluster" if old else "")
@@ -186,72 +176,8 @@ class Forecaster:
     def _why_only_live(self, live: Object, old: Object | None) -> str:
         if old:
             return "its manifest is the same, but the live object differs"
-        return "it is there already" if self._target.survey.in_release(live) else "it is there already, and is adopted"
-
-    async def _judge(self, subject: Subject, seen: Rehearsed, rehearsal: Rehearsal) -> str:
-        """Note the refusal. Return why, if the object would be recreated instead."""
-        ref, refusal, target = subject.ref, seen.refusal, self._target
-        assert refusal
-        if not seen.live and refusal.message == f'namespaces "{ref.namespace}" not found':
-            if ref.namespace == target.namespace or Ref("v1", "Namespace", "", ref.namespace) in self._arriving:
-                refusal = await rehearsal.elsewhere(subject)
-                if refusal and (refusal.code not in (400, 422) or refusal.may_pass):  # It may hold only there.
-                    self._forecast.leave_unchecked(ref, "its namespace does not exist yet")
-                    return ""
-            if not refusal:
-                return ""
-        if because := self._why_inconclusive(ref, refusal):
-            self._forecast.leave_unchecked(ref, because)
-            return ""
-        objection = objections.Objection(ref, f"{ref} was refused: {brief(target.redactor(refusal.message), 700)}")
-        advice = ""
-        with self._bearing_refusals(ref):
-            objection = await objections.examine(refusal, subject, seen.live, target)
-            advice = objections.way_out(objection)
-            if objection.is_immutable and self._adopts:
-                advice = "an adoption recreates nothing, so adopt first and make this change afterwards"
-            elif seen.live and objection.is_immutable and recreate.is_allowed(ref, self._spec):
-                deleter = Deleter(target, also_listed=Listing.of([ref], target.namespace))
-                if not (obstacle := await recreate.obstacle(subject, seen.live, deleter, target)):
-                    return objection.text.removeprefix(f"{ref}: ")
-                advice = f"it would not be recreated, because {brief(target.redactor(obstacle), 500)}"
-        self._forecast.refusals.append("; ".join(filter(None, [objection.text, advice])))
-        return ""
-
-    def _why_inconclusive(self, ref: Ref, refusal: Refusal) -> str:
-        words = refusal.message
-        if refusal.code == 403 and _BY_RBAC.search(words):
-            if not self._has_bundles_rights:
-                return _NO_RIGHT
-        elif "does not support dry run" in words:
-            return "a webhook does not allow dry runs"
-        elif (ref.group, ref.kind) in self._defined:
-            return "its CRD changes first"
-        quoted = set(re.findall(r"[\w.:-]+", words.partition("forbidden: ")[2] or words))
-        needs_another = any(other.name in quoted for other in self._arriving if other != ref)
-        return "it needs an object that is made first" if re.search("(not|was) found", words) and needs_another else ""
-
-    async def _try_hook(self, hook: Found) -> None:
-        """A hook runs among objects that are not there yet, so only a fault of its own or a denial counts."""
-        assert hook.path
-        error = await objections.refusal_of_new(self._target.survey.as_applied(hook), hook.path, self._target)
-        if not error or error.code not in (400, 403, 422):
-            return
-        refusal = Refusal(error.code, str(error))
-        is_denied = refusal.is_by_admission or _BY_RBAC.search(refusal.message) or _BY_POD_SECURITY in refusal.message
-        if is_denied or not (refusal.code == 403 or refusal.may_pass):
-            self._note_refusal(f"The hook {hook.ref}", hook.ref, refusal)
-
-    async def _try_deletion(self, ref: Ref, rehearsal: Rehearsal) -> None:
-        _, path = await self._target.discovery.locate(ref, self._target.namespace)
-        if path and (refusal := await rehearsal.deletion(path)):
-            self._note_refusal(f"Cannot delete {ref}", ref, refusal)
-
-    def _note_refusal(self, subject: str, ref: Ref, refusal: Refusal) -> None:
-        if because := self._why_inconclusive(ref, refusal):
-            self._forecast.leave_unchecked(ref, because)
-        else:
-            self._forecast.refusals.append(f"{subject}: {brief(self._target.redactor(refusal.message), 700)}")
+        is_adopted = self._spec.adopt.enabled and not self._target.survey.in_release(live)
+        return "it is there already, and is adopted" if is_adopted else "it is there already"
 
     async def _note_edits(self, old: Found, live: Object, result: Object | None) -> None:
         if self._release and self._deployed and self._release.latest == self._release.deployed:
@@ -288,31 +214,19 @@ class Forecaster:
 
     def _guess(self, dropped: Subject) -> Effect:
         """From its manifest alone."""
-        self._forecast.leave_unchecked(dropped.ref, _NO_RIGHT)
+        self._forecast.leave_unchecked(dropped.ref, NO_RIGHT)
         is_spared = dropped.ref.holds_data and self._spec.prune.data == "Keep"
         is_kept = is_spared or ownership.is_kept(dropped.deployed_body or {})
         return Effect(dropped.ref, Fate.KEEP if is_kept else Fate.DELETE)
 
     async def _foresee_replacements(self) -> None:
         survey, earlier = self._target.survey, progress.recorded(self._status)
-        for entry in await admit.new_replacements(self._spec, survey, earlier, sorted(self._arriving)):
+        for entry in await admit.new_replacements(self._spec, survey, earlier, sorted(self._refusals.arriving)):
             if entry.step != "Absent":
                 self._add(entry.ref, Fate.DELETE, None, None, "spec.adopt.replaces names it")
 
     def _add(self, ref: Ref, fate: Fate, old: Object | None, new: Object | None, because: str = "") -> None:
         self._forecast.effects.append(Effect(ref, fate, old, new, because))
-
-    @contextmanager
-    def _bearing_refusals(self, ref: Ref | None = None) -> Iterator[None]:
-        """What would stop the action is noted, so that the rest is still foreseen."""
-        try:
-            yield
-        except ProvisionerError as error:
-            words = self._target.redactor(str(refusal_of(error)))
-            if self._has_bundles_rights or not _BY_RBAC.search(words):
-                self._forecast.refusals.append(words.removeprefix("Nothing was changed. "))
-            elif ref:
-                self._forecast.leave_unchecked(ref, _NO_RIGHT)
 
 
 def _is_changed(live: Object, result: Object) -> bool:

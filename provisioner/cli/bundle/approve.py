@@ -1,6 +1,5 @@
 """`approve`: lets the plan that a bundle has published run."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
@@ -11,7 +10,6 @@ from provisioner.api.status import AWAITING_APPROVAL, awaiting_source
 from provisioner.cli.bundle import plan_report
 from provisioner.cli.bundle.control import patch_bundle
 from provisioner.cli.bundle.options import command, name_argument
-from provisioner.cli.bundle.status import REFUSAL_SECONDS
 from provisioner.cli.bundle.verdict import judge
 
 if TYPE_CHECKING:
@@ -28,7 +26,9 @@ async def approve(session: "Session", name: str, reviewed: str | None) -> None:
 
     Exits with 2 if there is none, if it is not the one named, or if it is out of date by the time that it would run.
     """
-    body = await _until(session, await session.bundle(name), _has_had_its_turn)
+    from provisioner.cli.bundle.waiting import until
+
+    body = await until(session, await session.bundle(name), _has_had_its_turn, _PATIENCE)
     name, plan = body["metadata"]["name"], _plan(body)
     if not plan:
         mode = body["spec"].get("approval", "Automatic")
@@ -37,7 +37,9 @@ async def approve(session: "Session", name: str, reviewed: str | None) -> None:
     if reviewed is not None and reviewed.strip() != plan["id"]:
         raise ProvisionerError(_outdated(name, reviewed, plan))
     body = await patch_bundle(session, name, {"metadata": {"annotations": {APPROVE: plan["id"]}}})
-    body = await _until(session, body, lambda body: _plan(body).get("id") != plan["id"] or _awaits_its_source(body))
+    body = await until(
+        session, body, lambda now: _plan(now).get("id") != plan["id"] or _awaits_its_source(now), _PATIENCE
+    )
     after = _plan(body)
     if after and after["id"] != plan["id"]:
         raise ProvisionerError(_outdated(name, plan["id"], after))
@@ -51,22 +53,6 @@ async def approve(session: "Session", name: str, reviewed: str | None) -> None:
         session.note("It goes ahead once its source has been fetched.")
     elif after:
         session.note(f"No controller has begun it within {_PATIENCE:.0f} s. The approval stays.")
-
-
-async def _until(session: "Session", body: Object, is_over: Callable[[Object], bool]) -> Object:
-    from provisioner.cli.bundle import waiting
-
-    name = body["metadata"]["name"]
-    body, _ = await waiting.poll(
-        session,
-        body,
-        lambda _: waiting.read_again(session, name),
-        is_over,
-        _PATIENCE,
-        every=0.1,
-        bear_refusals=REFUSAL_SECONDS,
-    )
-    return body
 
 
 def _plan(body: Object) -> Object:

@@ -11,7 +11,7 @@ from provisioner.api.names import CLASSES, COLLECTION, ROLLBACK, Object
 from provisioner.api.status import HEALTHY, HELM_LOG, IN_PROGRESS, INSTALLED, ROLLED_BACK
 from provisioner.cli.bundle.control import patch_bundle, request_stamp
 from provisioner.cli.bundle.options import command, name_argument
-from provisioner.cli.bundle.status import DEFAULT_TIMEOUT, POLL_SECONDS, REFUSAL_SECONDS, duration
+from provisioner.cli.bundle.status import DEFAULT_TIMEOUT, POLL_SECONDS, duration
 from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, judge
 
 if TYPE_CHECKING:
@@ -82,15 +82,7 @@ async def _ask(session: "Session", body: Object, revision: int, timeout: float) 
 
     try:
         body = await patch_bundle(session, name, {"metadata": {"annotations": {ROLLBACK: request}}})
-        body, _ = await waiting.poll(
-            session,
-            body,
-            lambda _: waiting.read_again(session, name),
-            is_over,
-            timeout,
-            every=0.1,
-            bear_refusals=REFUSAL_SECONDS,
-        )
+        body = await waiting.until(session, body, is_over, timeout, every=0.1)
     except (ProvisionerError, asyncio.CancelledError):  # Nobody would expect a rollback at some later time.
         await _withdraw(session, name, request)
         raise
@@ -143,15 +135,7 @@ async def _outcome(session: "Session", body: Object, timeout: float) -> Object:
         changes.show(name, verdict)
         return False
 
-    body, _ = await waiting.poll(
-        session,
-        body,
-        lambda _: waiting.read_again(session, name),
-        is_over,
-        timeout,
-        every=POLL_SECONDS,
-        bear_refusals=REFUSAL_SECONDS,
-    )
+    body = await waiting.until(session, body, is_over, timeout, every=POLL_SECONDS)
     changes.end()
     return body
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import COLLECTION, KIND, Object
 from provisioner.cli.bundle.session import Session
+from provisioner.cli.bundle.status import REFUSAL_SECONDS
 from provisioner.cli.bundle.verdict import Phase, Verdict
 from provisioner.cluster.client import ApiError, garbled_answer
 from provisioner.cluster.watch_health import LONGEST_RETRY_AFTER
@@ -49,6 +50,17 @@ async def poll(
             raise outage from None
         return seen, True
     return seen, False
+
+
+async def until(
+    session: Session, body: Object, is_over: Callable[[Object], bool], timeout: float, *, every: float = 0.1
+) -> Object:
+    """One bundle as it is when the wait is over, or the time has run out."""
+    name = body["metadata"]["name"]
+    body, _ = await poll(
+        session, body, lambda _: read_again(session, name), is_over, timeout, every=every, bear_refusals=REFUSAL_SECONDS
+    )
+    return body
 
 
 async def read_again(session: Session, name: str) -> Object:

@@ -34,7 +34,12 @@ def delete_with(bundle, meanwhile):
     async def run():
         cluster = await Interrupted.connect(str(bundle.api.sandbox.kubeconfig))
         inventory = SimpleNamespace(current=Inventory(bundle.namespace, Listing.of([ref], bundle.namespace)))
-        place = {"name": bundle.name, "namespace": bundle.namespace, "inventory": inventory}
+        place = {
+            "name": bundle.name,
+            "release_name": bundle.name,
+            "namespace": bundle.namespace,
+            "inventory": inventory,
+        }
         target = SimpleNamespace(**place, cluster=cluster, own=cluster, discovery=Discovery(cluster))
         try:
             return await Deleter(target).delete(ref, Occasion.UNINSTALLED)

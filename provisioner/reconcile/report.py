@@ -327,7 +327,7 @@ class _Draft:
         self._set(INSTALLED, None, _DOING[lock.verb], public=message)
 
     def _deployed(self, versions: Versions, offer: str) -> None:
-        self._revision = versions.revision
+        self._revision, self._chart_version = versions.revision, self._chart_version or versions.chart_version
         self._note_attempt()
         message = installed_message(self._subject.name, versions)
         details = f"{offer}\n{self._skipped}".strip()

@@ -7,7 +7,6 @@ import click
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import APPROVE, Object
 from provisioner.api.status import AWAITING_APPROVAL, awaiting_source
-from provisioner.cli.bundle import plan_report
 from provisioner.cli.bundle.control import patch_bundle
 from provisioner.cli.bundle.options import command, name_argument
 from provisioner.cli.bundle.verdict import judge
@@ -26,6 +25,7 @@ async def approve(session: "Session", name: str, reviewed: str | None) -> None:
 
     Exits with 2 if there is none, if it is not the one named, or if it is out of date by the time that it would run.
     """
+    from provisioner.cli.bundle import plan_report
     from provisioner.cli.bundle.waiting import until
 
     body = await until(session, await session.bundle(name), _has_had_its_turn, _PATIENCE)

@@ -152,6 +152,12 @@ def test_adopting_an_unchanged_release_changes_no_object(bundle, diff, tmp_path)
     assert (fates(answer), answer["edits"]) == ({}, [])
 
 
+def test_a_change_that_the_server_would_ignore_is_only_a_remark(bundle, controller, diff):
+    bundle.apply(chart(SERVICE.replace('clusterIP: ""', "clusterIP: None"))).wait("Ready")
+    answer = diff(bundle.define(chart(SERVICE)), 1)
+    assert not fates(answer) and answer["notes"][-1].endswith("although its manifest changes at /spec/clusterIP.")
+
+
 def test_it_names_a_clash_and_an_unsafe_crd_as_refusals(api, bundle, controller, diff):
     group = f"{bundle.name}.example.com"
     definition = kinds.definition(group, kinds.version("v1"))

@@ -43,6 +43,10 @@ def happened(before, after, dropped):
     return {verb: sorted(names) for verb, names in lists.items() if names}
 
 
+def pairs(lists):
+    return {(verb, name) for verb, names in lists.items() for name in names}
+
+
 def test_diff_the_plan_and_the_upgrade_agree(api, bundle, either_helm):
     plugin, listed, seen = Plugin(api.sandbox), set(), set()
     helm = f"--helm={binaries.helm(either_helm.helm_version)}"
@@ -66,7 +70,7 @@ def test_diff_the_plan_and_the_upgrade_agree(api, bundle, either_helm):
         dropped, listed = listed - names_in(bundle, files), names_in(bundle, files)
 
         def agrees(before=before, dropped=dropped, foreseen=foreseen):
-            assert happened(before, snapshot(bundle), dropped) == foreseen
+            assert pairs(happened(before, snapshot(bundle), dropped)) == pairs(foreseen)
             return True
 
         eventually(agrees, 20)

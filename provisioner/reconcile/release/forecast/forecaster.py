@@ -10,6 +10,7 @@ from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import OWNER_KIND, OWNER_NAME, Object
 from provisioner.api.release import Record, Release
 from provisioner.api.spec import Spec
+from provisioner.api.text import some_of
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.survey import Found
@@ -164,6 +165,18 @@ class Forecaster:
             self._add(ref, Fate.RECREATE, old or (live and _visible(live)), new, because)
         elif not (live or (old and not seen)):
             self._add(ref, Fate.CREATE, None, new, "it has gone from the cluster" if old else "")
+        elif old and subject.differs and live and result and not _is_changed(live, result):
+            places = some_of(
+                [
+                    drift.format_pointer(change.path)
+                    for change in drift.changes(drift.as_stored(old), drift.as_stored(new))
+                ],
+                3,
+            )
+            note = f"{ref} stays as it is in the cluster, although its manifest changes" + (
+                f" at {places}." if places else "."
+            )
+            self._forecast.notes.append(self._target.redactor(note))
         elif old and subject.differs:
             self._add(ref, Fate.CHANGE, old, new)
         elif live and result and _is_changed(live, result):

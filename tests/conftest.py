@@ -1,4 +1,4 @@
-"""Fixtures for tests on a real cluster. Each folder says which sandbox its `api` is."""
+"""Shared fixtures. Each folder of tests on a real cluster says which sandbox its `api` is."""
 
 import os
 import signal
@@ -8,6 +8,7 @@ import pytest
 from provisioner.api.errors import ProvisionerError
 from provisioner.sandbox.cluster import Sandbox
 from tests.support.bundles import Bundle, named
+from tests.support.git import GitWeb, Repository
 from tests.support.web import Web
 
 # A shell's background job ignores SIGINT, and so would every child that a test sends Ctrl-C to.
@@ -38,6 +39,17 @@ def start_sandbox(tmp_path_factory):
 @pytest.fixture
 def web():
     with Web() as server:
+        yield server
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repository(tmp_path / "repo")
+
+
+@pytest.fixture
+def git_server(tmp_path):
+    with GitWeb(tmp_path) as server:
         yield server
 
 

@@ -2,25 +2,12 @@
 
 import base64
 
-import pytest
-
 from provisioner.api.names import SYSTEM_NAMESPACE
-from tests.support.git import GitWeb, Repository, source
+from tests.support.git import source
 from tests.support.layouts import CHARTS, KUSTOMIZE, OVERLAYS, config_map
 from tests.support.waiting import eventually
 
 PASSWORD = "open-sesame-123"
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return Repository(tmp_path / "repo")
-
-
-@pytest.fixture
-def server(tmp_path):
-    with GitWeb(tmp_path) as server:
-        yield server
 
 
 def shows(bundle, commit):
@@ -32,9 +19,9 @@ def generated(bundle):
     return [name for name in names if name.startswith("settings-")]
 
 
-def test_an_overlay_is_installed_repaired_upgraded_and_removed(api, bundle, controller, repo, server):
+def test_an_overlay_is_installed_repaired_upgraded_and_removed(api, bundle, controller, repo, git_server):
     repo.commit(OVERLAYS)
-    bundle.apply(provisionerClassName=KUSTOMIZE, source=source(server.publish(repo), "envs/prod"), interval="1s")
+    bundle.apply(provisionerClassName=KUSTOMIZE, source=source(git_server.publish(repo), "envs/prod"), interval="1s")
     bundle.wait("Ready")
     [first] = generated(bundle)
     assert bundle.get("ConfigMap", first)["data"] == {"GREETING": "hello {{ .Values.name }}"}
@@ -60,7 +47,7 @@ def test_an_overlay_is_installed_repaired_upgraded_and_removed(api, bundle, cont
     assert not generated(bundle) and not bundle.get("Deployment", "web")
 
 
-def test_an_overlay_may_list_its_own_namespace(api, new_bundle, controller, repo, server):
+def test_an_overlay_may_list_its_own_namespace(api, new_bundle, controller, repo, git_server):
     bundle = new_bundle(make_namespace=False)
     files = {
         "kustomization.yaml": f"namespace: {bundle.name}\nresources: [namespace.yaml, settings.yaml]",
@@ -68,7 +55,7 @@ def test_an_overlay_may_list_its_own_namespace(api, new_bundle, controller, repo
         "settings.yaml": config_map("settings", greeting="hi"),
     }
     repo.commit(files)
-    bundle.apply(provisionerClassName=KUSTOMIZE, source=source(server.publish(repo)), createNamespace=True)
+    bundle.apply(provisionerClassName=KUSTOMIZE, source=source(git_server.publish(repo)), createNamespace=True)
     bundle.wait("Ready")
     assert bundle.greeting() == "hi" and api.get("Namespace", bundle.name)["metadata"]["labels"]["team"] == "shop"
     bundle.delete().gone()
@@ -100,16 +87,16 @@ spec:
     assert bundle.greeting() == "hi" and api.get("Widget", "one", bundle.namespace, f"{group}/v1")
 
 
-def test_a_commit_upgrades_only_the_bundles_whose_files_changed(api, new_bundle, controller, repo, server):
+def test_a_commit_upgrades_only_the_bundles_whose_files_changed(api, new_bundle, controller, repo, git_server):
     repo.commit({**CHARTS, "envs/eu.yaml": "greeting: eu\n"})
-    url, (prod, dev, other) = server.publish(repo), (new_bundle() for _ in range(3))
+    url, (prod, dev, other) = git_server.publish(repo), (new_bundle() for _ in range(3))
     files = ["values-prod.yaml", "../../envs/eu.yaml"]
     prod.apply(source=source(url, "charts/app"), config={"valuesFiles": files}, interval="2s")
     dev.apply(source=source(url, "charts/app"), config={"valuesFiles": ["values-dev.yaml"]}, interval="2s")
     other.apply(source=source(url, "charts/other"), interval="2s")
     for bundle in (prod, dev, other):
         bundle.wait("Ready")
-    assert (prod.greeting(), dev.greeting(), server.fetches) == ("eu", "dev", 1)
+    assert (prod.greeting(), dev.greeting(), git_server.fetches) == ("eu", "dev", 1)
     assert prod.get("ConfigMap", "settings")["metadata"]["labels"]["team"] == "shop"
 
     commit = repo.commit({"charts/app/values-dev.yaml": "greeting: new\n"})
@@ -117,7 +104,7 @@ def test_a_commit_upgrades_only_the_bundles_whose_files_changed(api, new_bundle,
     for bundle in (prod, dev, other):
         shows(bundle, commit)
         bundle.wait("Ready")
-    assert [len(bundle.revisions()) for bundle in (prod, dev, other)] == [1, 2, 1] and server.fetches == 2
+    assert [len(bundle.revisions()) for bundle in (prod, dev, other)] == [1, 2, 1] and git_server.fetches == 2
 
     repo.commit({"envs/eu.yaml": "greeting: [\n"})
     prod.wait("Ready", "False", saying="spec.config.valuesFiles[1] (../../envs/eu.yaml) is not valid YAML")

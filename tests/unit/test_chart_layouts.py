@@ -10,23 +10,16 @@ from provisioner.reconcile.results import Fetched, Warned
 from provisioner.sources.limits import MIB
 from tests.support import charts
 from tests.support.bundles import http
-from tests.support.git import GitWeb, Repository, source
+from tests.support.git import Repository, source
 from tests.support.layouts import CHARTS, HELM, KUSTOMIZE, OVERLAYS, Pipeline, chart_yaml, config_map, helm, local
 
 PROD = {"valuesFiles": ["values-prod.yaml", "../../envs/eu.yaml"]}
 
 
 @pytest.fixture
-def repo(tmp_path):
-    repository = Repository(tmp_path / "repo")
-    repository.commit(CHARTS)
-    return repository
-
-
-@pytest.fixture
-def server(tmp_path):
-    with GitWeb(tmp_path) as server:
-        yield server
+def repo(repo):
+    repo.commit(CHARTS)
+    return repo
 
 
 @pytest.fixture
@@ -35,8 +28,8 @@ def pipeline(tmp_path):
 
 
 @pytest.fixture
-def at(repo, server):
-    url = server.publish(repo)
+def at(repo, git_server):
+    url = git_server.publish(repo)
     return lambda directory="charts/app", **ref: source(url, directory, **ref)
 
 
@@ -84,9 +77,9 @@ def test_libraries_that_need_each_other(repo, at, pipeline):
 
 
 @pytest.mark.parametrize("place", ["common", "odd-name"])
-def test_a_vendored_library_keeps_the_digest_of_the_folder_alone(repo, at, server, pipeline, place):
+def test_a_vendored_library_keeps_the_digest_of_the_folder_alone(repo, at, git_server, pipeline, place):
     repo.commit({f"charts/app/charts/{place}/Chart.yaml": chart_yaml("common")})
-    archive = http(server.serve("/app.tgz", charts.tgz(charts.read(repo.folder / "charts/app"), "")))
+    archive = http(git_server.serve("/app.tgz", charts.tgz(charts.read(repo.folder / "charts/app"), "")))
     assert pipeline.digest(at()) == pipeline.digest(archive)
 
 
@@ -97,9 +90,9 @@ def test_values_files_give_what_helm_does(repo, at, pipeline):
     assert 'greeting: "inline"' in pipeline.manifest(at(), **PROD, values={"greeting": "inline"})
 
 
-def test_values_files_in_a_packaged_chart(server, pipeline):
+def test_values_files_in_a_packaged_chart(git_server, pipeline):
     files = charts.chart(charts.CONFIG, files={"ci/prod.yaml": "greeting: prod", ".helmignore": "ci/"})
-    archive = http(server.serve("/app.tgz", charts.tgz(files)))
+    archive = http(git_server.serve("/app.tgz", charts.tgz(files)))
     assert 'greeting: "prod"' in pipeline.manifest(archive, valuesFiles=["./ci/prod.yaml"])
 
 
@@ -169,9 +162,9 @@ def test_a_file_that_a_template_may_read_counts(repo, at, pipeline, template, va
 
 
 @pytest.mark.parametrize("options", [(), ("--object-format=sha256",)])
-def test_a_commit_is_fetched_once(tmp_path, server, pipeline, options):
+def test_a_commit_is_fetched_once(tmp_path, git_server, pipeline, options):
     repo = Repository(tmp_path / "many", *options)
-    url = server.publish(repo)
+    url = git_server.publish(repo)
 
     async def look_at_all(**ref):
         sources = [source(url, f"charts/{name}", **ref) for name in ("app", "other") * 3]
@@ -181,22 +174,22 @@ def test_a_commit_is_fetched_once(tmp_path, server, pipeline, options):
 
     for count in (1, 2, 3):
         commit = repo.commit({**CHARTS, "count": str(count)})
-        assert (asyncio.run(look_at_all()), server.fetches) == ({commit}, count)
+        assert (asyncio.run(look_at_all()), git_server.fetches) == ({commit}, count)
     assert len(list(pipeline.folder.glob("*/pack"))) == 1
-    assert (asyncio.run(look_at_all(commit=commit)), server.fetches) == ({commit}, 4)
+    assert (asyncio.run(look_at_all(commit=commit)), git_server.fetches) == ({commit}, 4)
 
 
-def test_a_commit_is_not_shared_with_other_credentials(repo, server, at, pipeline):
-    commit, url = repo.git("rev-parse", "HEAD"), server.publish(repo)
-    server.login = "Basic YTpi"
+def test_a_commit_is_not_shared_with_other_credentials(repo, git_server, at, pipeline):
+    commit, url = repo.git("rev-parse", "HEAD"), git_server.publish(repo)
+    git_server.login = "Basic YTpi"
     pipeline.resolve(source(url.replace("//", "//a:b@"), "charts/app", commit=commit))
     assert "credentials" in pipeline.error(at(commit=commit))
 
 
-def test_a_kept_commit_that_the_disk_lost_is_fetched_again(server, at, pipeline):
+def test_a_kept_commit_that_the_disk_lost_is_fetched_again(git_server, at, pipeline):
     pipeline.resolve(at())
     next(pipeline.folder.glob("*/pack/*.pack")).write_bytes(b"")
-    assert pipeline.resolve(at("charts/other")).desired and server.fetches == 2
+    assert pipeline.resolve(at("charts/other")).desired and git_server.fetches == 2
 
 
 def test_a_commit_that_would_crowd_the_cache_is_not_kept(repo, at, tmp_path):
@@ -205,7 +198,7 @@ def test_a_commit_that_would_crowd_the_cache_is_not_kept(repo, at, tmp_path):
     assert pipeline.resolve(at()).desired and not list(pipeline.folder.glob("*/pack"))
 
 
-def test_a_checkout_stands_in_for_the_repository(repo, at, server, pipeline, tmp_path):
+def test_a_checkout_stands_in_for_the_repository(repo, at, git_server, pipeline, tmp_path):
     def digests(way):
         return way.digest(at(), **PROD), way.digest(at("envs/prod"), KUSTOMIZE), way.digest(at("charts/other"), HELM)
 
@@ -218,20 +211,20 @@ def test_a_checkout_stands_in_for_the_repository(repo, at, server, pipeline, tmp
 
     edits = {"lib/names/new.txt": "new", "base/settings.env": "A=b", "charts/other/templates/new.yaml": ""}
     charts.write(edits, folder)
-    before, requests = charts.read(repo.folder), len(server.requests)
+    before, requests = charts.read(repo.folder), len(git_server.requests)
     edited = digests(checkout)
-    assert (charts.read(repo.folder), len(server.requests)) == (before, requests)
+    assert (charts.read(repo.folder), len(git_server.requests)) == (before, requests)
     repo.commit(edits)
     assert edited == digests(pipeline) and not set(edited) & set(committed)
 
 
-def test_a_folder_without_git_stands_in_too(at, server, pipeline, tmp_path):
+def test_a_folder_without_git_stands_in_too(at, git_server, pipeline, tmp_path):
     checkout = Pipeline(tmp_path / "local", charts.write(CHARTS, tmp_path / "plain"))
     assert checkout.digest(at(), **PROD) == pipeline.digest(at(), **PROD)
     assert "the directory 'chart' does not exist; the root has charts/" in checkout.error(at("chart"))
 
     files = charts.chart(charts.CONFIG, files={".helmignore": "draft.yaml", "a.yaml": "greeting: local"})
-    archive = http(server.serve("/app.tgz", charts.tgz(files, "")))
+    archive = http(git_server.serve("/app.tgz", charts.tgz(files, "")))
     folder = charts.write({**files, "templates/draft.yaml": "{{ fail `draft` }}"}, tmp_path / "chart")
     given = {"valuesFiles": ["a.yaml"]}
     assert Pipeline(tmp_path / "other", folder).digest(archive, **given) == pipeline.digest(archive, **given)

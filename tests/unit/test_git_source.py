@@ -15,18 +15,7 @@ from provisioner.sources.context import Context
 from provisioner.sources.git import address, login, program
 from provisioner.sources.limits import MIB, Limits
 from tests.support import charts
-from tests.support.git import GitWeb, Repository, source
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return Repository(tmp_path / "repo")
-
-
-@pytest.fixture
-def server(tmp_path):
-    with GitWeb(tmp_path) as server:
-        yield server
+from tests.support.git import Repository, source
 
 
 @pytest.fixture
@@ -90,10 +79,10 @@ def test_an_address_that_is_refused_is_not_repeated(text):
         ({"branch": ""}, "exactly one"),
     ],
 )
-def test_a_bad_spec_never_reaches_the_server(context, server, fields, cause):
+def test_a_bad_spec_never_reaches_the_server(context, git_server, fields, cause):
     with pytest.raises(SourceError, match=cause):
-        fetch(context, source(server.url, **fields))
-    assert not server.requests
+        fetch(context, source(git_server.url, **fields))
+    assert not git_server.requests
 
 
 def test_a_hashed_line_names_its_host():
@@ -104,105 +93,105 @@ def test_a_hashed_line_names_its_host():
     assert login.known_hosts(text, address.parse("ssh://h/a")) == text + b"\nh type first\n"
 
 
-def test_a_server_that_repeats_the_password(context, server):
+def test_a_server_that_repeats_the_password(context, git_server):
     def complain(request):
         text = f"no good: hidden-word {request.headers['Authorization']}"
         request.reply(500, text.encode(), **{"Content-Type": "text/plain"})
 
-    server.serve("/a/info/refs", complain)
+    git_server.serve("/a/info/refs", complain)
     with pytest.raises(SourceError, match=r"no good: \*\*\* Basic \*\*\* .*500"):
-        fetch(context, source(server.url.replace("//", "//me:hidden-word@") + "/a"))
+        fetch(context, source(git_server.url.replace("//", "//me:hidden-word@") + "/a"))
 
 
-def test_files_arrive_as_they_were_committed(context, repo, server):
+def test_files_arrive_as_they_were_committed(context, repo, git_server):
     wanted = {"ignored": b"a\n", "subst": b"$Format:%H$ $Id$\n", "é f": b"", "large": bytes(3 * MIB)}
     repo.commit({**wanted, "._clutter": bytes(5000)}, under="x")
     repo.commit({".gitattributes": "ignored export-ignore\nsubst export-subst ident eol=crlf\n"})
-    url = server.publish(repo)
+    url = git_server.publish(repo)
     for directory in ("x", "./x", "x/"):
         assert files(context, source(url, directory)) == wanted
     for directory in (None, "", ".", "./"):
         assert set(files(context, source(url, directory))) == {".gitattributes", *(f"x/{each}" for each in wanted)}
 
 
-def test_links_become_copies(context, repo, server):
+def test_links_become_copies(context, repo, git_server):
     links = {"app/t/near": "../own", "app/lib": "../lib", "lib/back": "../app/own", "lib/far": "../top", "now": "app"}
     repo.commit({"app/own": "own", "lib/a": "a", "top": "top"}, links=links)
     expected = {"own": b"own", "t/near": b"own", "lib/a": b"a", "lib/back": b"own", "lib/far": b"top"}
-    assert files(context, source(server.publish(repo), "now")) == expected
+    assert files(context, source(git_server.publish(repo), "now")) == expected
 
 
 @pytest.mark.parametrize("target", ["x", ".", ".."])
-def test_a_loop_of_links(context, repo, server, target):
+def test_a_loop_of_links(context, repo, git_server, target):
     repo.commit({"app/a": "a"}, links={"app/x": target})
     with pytest.raises(SourceError, match="loop"):
-        fetch(context, source(server.publish(repo), "app"))
+        fetch(context, source(git_server.publish(repo), "app"))
 
 
-def test_a_few_objects_that_describe_endless_folders(context, repo, server):
+def test_a_few_objects_that_describe_endless_folders(context, repo, git_server):
     tree = repo.git("mktree")
     for _ in range(12):
         tree = repo.git("mktree", stdin="".join(f"040000 tree {tree}\t{name}\n" for name in range(10)))
     repo.git("update-ref", "refs/heads/main", repo.git("commit-tree", tree, "-m", "folders"))
     with pytest.raises(SourceError, match="--max-files"):
-        fetch(context, source(server.publish(repo)))
+        fetch(context, source(git_server.publish(repo)))
 
 
-def test_only_a_short_hash_needs_the_history(context, repo, server):
+def test_only_a_short_hash_needs_the_history(context, repo, git_server):
     repo.commit({"a": random.randbytes(2 * MIB)})
     commit = repo.commit({"a": "small"})
-    url = server.publish(repo)
+    url = git_server.publish(repo)
     assert files(context, source(url)) == files(context, source(url, commit=commit)) == {"a": b"small"}
     with pytest.raises(SourceError, match=r"--max-download-mib.*write the full one"):
         fetch(context, source(url, commit=commit[:8]))
 
 
-def test_a_download_is_stopped_while_it_runs(context, repo, server):
+def test_a_download_is_stopped_while_it_runs(context, repo, git_server):
     repo.commit({"a": random.randbytes(3 * MIB)})
-    url = server.publish(repo)
-    backend = server.routes["/repo/git-upload-pack"]
+    url = git_server.publish(repo)
+    backend = git_server.routes["/repo/git-upload-pack"]
 
     def never_finish(request):
         def reply(code, body, **headers):
             if len(body) < MIB:
                 return type(request).reply(request, code, body, **headers)
             type(request).reply(request, code, body[:-1000], **headers, **{"Content-Length": len(body)})
-            return server.closing.wait()
+            return git_server.closing.wait()
 
         request.reply = reply
         backend(request)
 
-    server.serve("/repo/git-upload-pack", never_finish)
+    git_server.serve("/repo/git-upload-pack", never_finish)
     with pytest.raises(SourceError, match="--max-download-mib"):
         fetch(context, source(url))
 
 
-def test_a_cached_commit_needs_no_server_and_an_annotated_tag_no_fetch(context, repo, server):
+def test_a_cached_commit_needs_no_server_and_an_annotated_tag_no_fetch(context, repo, git_server):
     commit = repo.commit({"a": "a"})
     repo.git("tag", "--annotate", "--message=release", "v1")
-    url = server.publish(repo)
+    url = git_server.publish(repo)
     by_tag, by_hash = source(url, tag="v1"), source(url, commit=commit[:7])
-    tagged, hashed, fetches = fetch(context, by_tag), fetch(context, by_hash), server.fetches
-    assert fetch(context, by_tag, tagged) is tagged and server.fetches == fetches
-    server.down = True
+    tagged, hashed, fetches = fetch(context, by_tag), fetch(context, by_hash), git_server.fetches
+    assert fetch(context, by_tag, tagged) is tagged and git_server.fetches == fetches
+    git_server.down = True
     assert fetch(context, by_hash, hashed) is hashed
 
 
-def test_a_sha256_repository(context, server, tmp_path):
+def test_a_sha256_repository(context, git_server, tmp_path):
     repo = Repository(tmp_path / "modern", "--object-format=sha256")
     commit = repo.commit({"x/a": "a"})
     for ref in ({"branch": "main"}, {"commit": commit}):
-        assert files(context, source(server.publish(repo), "x", **ref)) == {"a": b"a"}
+        assert files(context, source(git_server.publish(repo), "x", **ref)) == {"a": b"a"}
 
 
-def test_a_silent_server(context, server, monkeypatch):
+def test_a_silent_server(context, git_server, monkeypatch):
     monkeypatch.setattr(program, "SILENCE_TIMEOUT", 0.3)
-    server.serve("/a/info/refs", lambda _: server.closing.wait())
+    git_server.serve("/a/info/refs", lambda _: git_server.closing.wait())
     with pytest.raises(SourceError, match="silent"):
-        fetch(context, source(f"{server.url}/a"))
+        fetch(context, source(f"{git_server.url}/a"))
 
 
-def test_a_server_that_hangs_gets_only_some_of_the_processes(context, repo, server, web):
+def test_a_server_that_hangs_gets_only_some_of_the_processes(context, repo, git_server, web):
     commit = repo.commit({"a": "a"})
     web.serve("/a/info/refs", lambda _: web.closing.wait())
 
@@ -210,7 +199,7 @@ def test_a_server_that_hangs_gets_only_some_of_the_processes(context, repo, serv
         hung = [asyncio.create_task(start(context, source(f"{web.url}/a"))) for _ in range(10)]
         while len(web.requests) < program.MOST_PER_SERVER:
             await asyncio.sleep(0.01)
-        assert (await start(context, source(server.publish(repo)))).marker == commit
+        assert (await start(context, source(git_server.publish(repo)))).marker == commit
         assert len(web.requests) == program.MOST_PER_SERVER
         for each in hung:
             each.cancel()

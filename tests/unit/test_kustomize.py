@@ -8,21 +8,10 @@ import pytest
 from provisioner import binaries
 from tests.support import charts
 from tests.support.bundles import http
-from tests.support.git import GitWeb, Repository, source
+from tests.support.git import source
 from tests.support.layouts import HELM, KUSTOMIZE, OVERLAYS, PLAIN, Pipeline, by_name, config_map
 
 PASSWORD = "open-sesame-123"
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return Repository(tmp_path / "repo")
-
-
-@pytest.fixture
-def server(tmp_path):
-    with GitWeb(tmp_path) as server:
-        yield server
 
 
 @pytest.fixture
@@ -31,8 +20,8 @@ def pipeline(tmp_path):
 
 
 @pytest.fixture
-def at(repo, server):
-    url = server.publish(repo)
+def at(repo, git_server):
+    url = git_server.publish(repo)
     return lambda directory=None: (source(url, directory), KUSTOMIZE)
 
 
@@ -150,11 +139,11 @@ def test_a_tree_without_a_kustomization(repo, at, pipeline):
 
 
 @pytest.mark.parametrize("prefix", ["", "repo-1.0/"])
-def test_an_archive_has_its_kustomization_at_the_root(server, pipeline, tmp_path, prefix):
+def test_an_archive_has_its_kustomization_at_the_root(git_server, pipeline, tmp_path, prefix):
     files = {**OVERLAYS, "kustomization.yaml": "resources: [envs/prod]"}
-    archive = http(server.serve("/a.tgz", charts.tgz(files, prefix)))
+    archive = http(git_server.serve("/a.tgz", charts.tgz(files, prefix)))
     assert pipeline.objects(archive, KUSTOMIZE) == stock(charts.write(files, tmp_path / "stock"))
-    without = http(server.serve("/b.tgz", charts.tgz(OVERLAYS, prefix)))
+    without = http(git_server.serve("/b.tgz", charts.tgz(OVERLAYS, prefix)))
     assert "name one overlay, or add one that lists it" in pipeline.error(without, KUSTOMIZE)
 
 
@@ -177,16 +166,16 @@ def naming(path):
 
 
 @pytest.mark.parametrize("way", ["remote", "absolute", "upward"])
-def test_no_field_leads_out_of_the_source(server, pipeline, tmp_path, way):
+def test_no_field_leads_out_of_the_source(git_server, pipeline, tmp_path, way):
     outside = charts.write({"outside.yaml": config_map("outside")}, tmp_path) / "outside.yaml"
-    remote = server.serve("/remote.yaml", outside.read_bytes()).replace("http", "HTTP") + "?token=hidden"
+    remote = git_server.serve("/remote.yaml", outside.read_bytes()).replace("http", "HTTP") + "?token=hidden"
     path = {"remote": remote, "absolute": str(outside), "upward": "../../../../outside.yaml"}[way]
     for number, fields in enumerate(naming(path)):
         files = {"kustomization.yaml": "resources: [base]", "base/kustomization.yaml": json.dumps(fields)}
-        error = pipeline.error(http(server.serve(f"/{number}.tgz", charts.tgz(files, ""))), KUSTOMIZE)
+        error = pipeline.error(http(git_server.serve(f"/{number}.tgz", charts.tgz(files, ""))), KUSTOMIZE)
         assert error.startswith(f"base/kustomization.yaml: {next(iter(fields))}"), error
         assert ("not fetched" if way == "remote" else "outside the source") in error and "hidden" not in error
-    assert not [request for request in server.requests if "remote" in str(request)]
+    assert not [request for request in git_server.requests if "remote" in str(request)]
 
 
 BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))

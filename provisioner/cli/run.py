@@ -79,7 +79,7 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
     "--classes",
     type=classes,
     metavar="LIST",
-    help="Serve only these of helm, kustomize, plain and registry.",
+    help="Serve only these of helm, kustomize, plain and registry. Default: all.",
 )
 @option("--require-service-account", is_flag=True, help="Refuse bundles without spec.serviceAccountName.")
 @option("--notify-secret", type=secret_name, metavar="NAME", help="Notify the URLs in this Secret for every bundle.")

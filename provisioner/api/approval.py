@@ -65,8 +65,8 @@ def granted(given: str, plan: PendingPlan, step: Step, status: BundleStatus) -> 
     return None
 
 
-def is_needed(spec: Spec, plan: PendingPlan) -> bool:
-    return spec.approval == "Manual" or (spec.approval == "Destructive" and bool(plan.delete or plan.recreate))
+def is_needed(spec: Spec, delete: Sequence[str], recreate: Sequence[str]) -> bool:
+    return spec.approval == "Manual" or (spec.approval == "Destructive" and bool(delete or recreate))
 
 
 def may_delete(ref: Ref, spec: Spec, status: BundleStatus) -> bool:

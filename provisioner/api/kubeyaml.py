@@ -138,6 +138,13 @@ def texts(value: Any) -> Iterator[str]:
         yield str(value)
 
 
+def at(value: Any, *keys: str) -> Any:
+    """What stands below these keys. None where the way ends, or leads through anything but a mapping."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def _key(key: Any, node: Node) -> str:
     """JSON's keys are text. Kubernetes writes a float there with the fewest digits that tell 32 bits apart."""
     if isinstance(key, str):

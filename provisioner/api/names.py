@@ -25,6 +25,8 @@ PRUNE = f"{GROUP}/prune"  # An annotation: a JSON list of kept objects to delete
 ROLLBACK = f"{GROUP}/rollback"  # An annotation: a request to go back and hold, or to resume. We take it off again.
 REFRESH = f"{GROUP}/refresh"  # An annotation. Each new value asks for a look at the source, and for nothing else.
 APPROVE = f"{GROUP}/approve"  # An annotation: the id of the plan that may run.
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # An annotation of `kubectl apply`.
+LIST_KEYS = ("mountPath", "containerPort", "port", "name")  # What tells the items of a list apart.
 ORPHAN_FINALIZER = "orphan"  # Kubernetes adds it for `--cascade=orphan`, and soon takes it off again.
 STATE = f"{GROUP}/state"  # A label on the ConfigMaps that we keep in the system namespace.
 

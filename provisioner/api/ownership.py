@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from provisioner.api.names import GROUP, KIND, OWNER_NAME, Object, owner_labels
+from provisioner.api.names import GROUP, KIND, LIST_KEYS, OWNER_NAME, Object, owner_labels
 
 HELM_MANAGER = "helm"
 _FLUX_MANAGER = "helm-controller"
@@ -20,7 +20,7 @@ FROM_RUKPAK = f"{GROUP}/from-rukpak"  # An annotation. It stands for rukpak's ow
 # Those who apply whole manifests. `core` is rukpak. Edits, such as kubectl-patch's, are not the manifest's.
 _APPLIERS = {"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-last-applied"}
 _APPLIERS |= {"before-first-apply", "core", HELM_MANAGER, _FLUX_MANAGER}
-_LIST_KEYS = ("mountPath", "containerPort", "port", "name", "uid")
+_LIST_KEYS = (*LIST_KEYS, "uid")
 
 
 def as_helm_applies(body: Object, name: str, namespace: str, release: str = "") -> Object:

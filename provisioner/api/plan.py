@@ -44,7 +44,7 @@ def plan(digest: str, release: Release | None, patience: Patience, *, adopt: boo
     """Choose the one action that moves the release toward what is wanted."""
     if release is None:
         return Action.INSTALL
-    if release.other_bundle or not (release.is_ours or adopt):
+    if is_refused(release, adopt=adopt):
         return Action.REFUSE
     if release.latest.locked:
         return Action.WAIT if lock_remaining(release.latest, patience) else Action.UNLOCK
@@ -73,6 +73,10 @@ def lock_remaining(revision: Revision, patience: Patience) -> float:
     if revision.made_by_us and same_lease and revision.status != "uninstalling":
         return 0
     return max(0, revision.modified + patience.timeout - patience.now)
+
+
+def is_refused(release: Release, *, adopt: bool) -> bool:
+    return bool(release.other_bundle) or not (release.is_ours or adopt)
 
 
 def why_refused(release: Release, namespace: str) -> str:

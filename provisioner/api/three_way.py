@@ -4,9 +4,7 @@ from typing import Any
 
 from provisioner.api import drift
 from provisioner.api.fields import MISSING
-from provisioner.api.names import Object
-
-_LIST_KEYS = ("mountPath", "containerPort", "port", "name")
+from provisioner.api.names import LIST_KEYS, Object
 
 
 def patched(old: Object, new: Object, live: Object, *, is_custom: bool) -> Object:
@@ -38,7 +36,7 @@ def _key_of(lists: list[list[Any]]) -> str | None:
         names = [item.get(key) if isinstance(item, dict) else None for item in items]
         return all(isinstance(name, str | int) for name in names) and len(set(names)) == len(names)
 
-    return next((key for key in _LIST_KEYS if all(fits(key, items) for items in lists)), None)
+    return next((key for key in LIST_KEYS if all(fits(key, items) for items in lists)), None)
 
 
 def without_blanks(manifest: Object) -> Object:

@@ -1,12 +1,11 @@
 """rukpak's v1alpha1 BundleDeployment, as v1alpha2."""
 
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import API_VERSION, GROUP, KIND, REGISTRY_CLASS, SYSTEM_NAMESPACE, Object
+from provisioner.api.names import API_VERSION, GROUP, KIND, LAST_APPLIED, REGISTRY_CLASS, SYSTEM_NAMESPACE, Object
 
 OLD_VERSION = f"{GROUP}/v1alpha1"
 LONGEST_NAME = 52
 _SOURCES = ("image", "git", "configMaps", "http")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def convert(old: Object, namespace: str | None) -> tuple[Object, list[str]]:
@@ -51,6 +50,6 @@ def _convert(old: Object, namespace: str | None) -> tuple[Object, list[str]]:
     notes += [f"{each} is not carried over." for each in sorted(dropped)]
     metadata = {"name": old["metadata"]["name"]}
     for key in ("labels", "annotations"):
-        if kept := {name: text for name, text in (old["metadata"].get(key) or {}).items() if name != _LAST_APPLIED}:
+        if kept := {name: text for name, text in (old["metadata"].get(key) or {}).items() if name != LAST_APPLIED}:
             metadata[key] = kept
     return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": new}, notes

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
+from provisioner.api import kubeyaml
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.text import keep_head, one_line, some_of
@@ -30,9 +31,7 @@ def facts(expression: str, body: Object) -> str:
     """The simple fields that the expression reads."""
     found = []
     for path in _paths(expression):
-        value: Any = body
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
+        value = kubeyaml.at(body, *path)
         if isinstance(value, str | int | float):
             found.append(f"{'.'.join(path)} is {keep_head(json.dumps(value, ensure_ascii=False), 300)}")
     return f": {', '.join(found[:_MOST_FACTS])}" if found else ""

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from provisioner.api import kubeyaml
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import GROUP, KIND, Object
@@ -50,7 +51,7 @@ class Given:
                 releases |= {place, *_dependencies(body, place.namespace)}
                 logins |= set(_template_keys(body, place.namespace))
             elif is_source(body):
-                names = login_name(body.get("spec")), login_name(_inside(body, "spec", "verify"))
+                names = login_name(body.get("spec")), login_name(kubeyaml.at(body, "spec", "verify"))
                 logins |= {Place(place.namespace, name) for name in names if name}
             elif (ref.group, ref.kind) == (GROUP, KIND):
                 bundles.add(ref.name)
@@ -96,16 +97,10 @@ def login_name(spec: Any) -> str:
     return "-".join(dict.fromkeys(str(ref["name"]) for ref in refs if isinstance(ref, dict) and ref.get("name")))
 
 
-def _inside(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _template_keys(release: Object, namespace: str) -> Iterator[Place]:
-    chart = _inside(release, "spec", "chart", "spec")
-    if name := login_name(_inside(chart, "verify")):
-        yield Place(str(_inside(chart, "sourceRef", "namespace") or namespace), name)
+    chart = kubeyaml.at(release, "spec", "chart", "spec")
+    if name := login_name(kubeyaml.at(chart, "verify")):
+        yield Place(str(kubeyaml.at(chart, "sourceRef", "namespace") or namespace), name)
 
 
 def _dependencies(release: Object, namespace: str) -> Iterator[Place]:

@@ -12,7 +12,7 @@ from provisioner.api.flux.fields import Fields, without_empty
 from provisioner.api.flux.given import RELEASE_GROUP, Given, Place, shortened
 from provisioner.api.flux.logins import Logins
 from provisioner.api.flux.source import SourceReader
-from provisioner.api.names import API_VERSION, HELM_CLASS, KIND, Object
+from provisioner.api.names import API_VERSION, HELM_CLASS, KIND, LAST_APPLIED, Object
 from provisioner.api.schema import schema_of
 from provisioner.api.spec import Spec
 
@@ -84,7 +84,7 @@ def _metadata(metadata: Fields, place: Place, given: Given) -> Object:
     converted: Object = {"name": name}
     for key in ("labels", "annotations"):
         entries = dict(metadata.get(key, {}))
-        entries.pop("kubectl.kubernetes.io/last-applied-configuration", None)
+        entries.pop(LAST_APPLIED, None)
         if marks := sorted(filter(_MARKS.match, entries)):
             metadata.note(key, f"has keys that are not carried over: {', '.join(marks)}")
         converted[key] = {label: text for label, text in entries.items() if label not in marks}

@@ -73,9 +73,7 @@ def _settle_clash(entry: Fields, keys: list[str], inline: Object, earlier: list[
 
 
 def _map_at(values: Any, keys: list[str]) -> Object | None:
-    for key in keys:
-        values = values.get(key) if isinstance(values, dict) else None
-    return values if isinstance(values, dict) else None
+    return found if isinstance(found := kubeyaml.at(values, *keys), dict) else None
 
 
 def _has_null(value: Any) -> bool:

@@ -7,7 +7,7 @@ import click
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import SYSTEM_NAMESPACE
-from provisioner.cli.bundle.options import ERROR, command, files_option, system_namespace_option
+from provisioner.cli.bundle.options import ERROR, command, files_option, recursive_option, system_namespace_option
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.session import Session
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @command("convert")
 @files_option
-@click.option("-R", "--recursive", is_flag=True, help="Also read the folders inside a folder.")
+@recursive_option
 @click.option(
     "--install-namespace",
     metavar="NAME",

@@ -7,7 +7,15 @@ import click
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
-from provisioner.cli.bundle.options import ERROR, PATH, command, files_option, helm_option, system_namespace_option
+from provisioner.cli.bundle.options import (
+    ERROR,
+    PATH,
+    command,
+    files_option,
+    helm_option,
+    recursive_option,
+    system_namespace_option,
+)
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.changes.preview import Preview
@@ -18,7 +26,7 @@ _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 @command("diff")
 @files_option
-@click.option("-R", "--recursive", is_flag=True, help="Also read the folders inside a folder.")
+@recursive_option
 @click.option("--source", type=PATH, metavar="FOLDER", help="A local checkout, in place of the source.")
 @helm_option
 @system_namespace_option

@@ -44,6 +44,7 @@ files_option = click.option(
     metavar="FILE",
     help="YAML or JSON, or - for stdin.",
 )
+recursive_option = click.option("-R", "--recursive", is_flag=True, help="Also read the folders inside a folder.")
 helm_option = click.option(
     "--helm", type=PATH, metavar="PATH", help="Default: helm on PATH, else a cached download from conda-forge."
 )

@@ -15,7 +15,7 @@ from typing import Any
 from provisioner.api import kubeyaml
 from provisioner.api.errors import ContentError
 from provisioner.api.manifests import Ref
-from provisioner.api.names import Object
+from provisioner.api.names import LIST_KEYS, Object
 from provisioner.api.refusal import brief
 from provisioner.formats import kustomize_program
 from provisioner.formats.kustomize_program import KustomizeError
@@ -23,7 +23,6 @@ from provisioner.formats.patches.steps import Step
 
 _POSITION, _MARK = "x-patching-position", "x-patching-step-"
 _AT_ONCE = 150  # The time that kustomize takes grows with the square of the number.
-_LIST_KEYS = ("mountPath", "containerPort", "port", "name")
 
 
 @dataclass(frozen=True)
@@ -179,7 +178,7 @@ def _items_with_changes(original: list[Any], before: list[Any], after: list[Any]
 
 
 def _key(item: Any) -> tuple[str, Any] | None:
-    return next(((key, item[key]) for key in _LIST_KEYS if key in item), None) if isinstance(item, dict) else None
+    return next(((key, item[key]) for key in LIST_KEYS if key in item), None) if isinstance(item, dict) else None
 
 
 def _same(first: Any, second: Any) -> bool:

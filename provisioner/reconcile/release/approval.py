@@ -71,7 +71,7 @@ class Gate:
         if (plan := await self._plan(step, given, lend_helm, helm_major)) is None:
             return Result(again_in=1.0)
         granted = approval.granted(given, plan, step, status)
-        if not granted and approval.is_needed(spec, plan):
+        if not granted and approval.is_needed(spec, plan.delete, plan.recreate):
             return Planned(plan, approval.request(self.bundle.name, plan, given, status))
         self.journal.add(Approved(granted))
         if granted and granted != status.approval:  # What it allows to delete must outlive a crash.

@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 
 from provisioner.api.names import COLLECTION, Object
+from provisioner.api.names import LAST_APPLIED as LAST_APPLIED
 from provisioner.cluster.client import MERGE_PATCH, ApiError, Cluster
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _QUERY = {"dryRun": "All", "fieldValidation": "Strict"}
 # For an unknown field, the server quotes the whole patched object, values and status included.
 _QUOTED_OBJECT = re.compile(r'^.*?patch: Invalid value: "(?:[^"\\]|\\.)*": ')

@@ -11,9 +11,8 @@ from typing import Any
 from provisioner.api import drift, kubeyaml, manifests
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
-from provisioner.api.names import Object
+from provisioner.api.names import LAST_APPLIED, Object
 from provisioner.api.spec import Spec
-from provisioner.cli.bundle.changes.dry_run import LAST_APPLIED
 from provisioner.cluster.client import ApiError, Cluster
 
 KINDS = ("ConfigMap", "Secret")

@@ -5,11 +5,12 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from provisioner.api import kubeyaml
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
-from provisioner.api.names import API_VERSION, KIND, Object
+from provisioner.api.names import API_VERSION, KIND, LAST_APPLIED, Object
 from provisioner.api.patch_spec import Patch
-from provisioner.cli.bundle.changes import documents, dry_run
+from provisioner.cli.bundle.changes import documents
 from provisioner.cli.bundle.changes.compare import Change, compare
 from provisioner.cli.bundle.changes.masking import Secrets, secret_values
 from provisioner.formats.patches import steps
@@ -29,7 +30,7 @@ def find(live: Object | None, stored: Object, secrets: Secrets) -> list[Change]:
 def _authored(body: Object) -> Object:
     """The parts of a BundleDeployment that a file sets."""
     metadata = body["metadata"]
-    annotations = {key: value for key, value in metadata.get("annotations", {}).items() if key != dry_run.LAST_APPLIED}
+    annotations = {key: value for key, value in metadata.get("annotations", {}).items() if key != LAST_APPLIED}
     fields = {"name": metadata["name"], "labels": metadata.get("labels"), "annotations": annotations}
     return {"metadata": {key: value for key, value in fields.items() if value}, "spec": body["spec"]}
 
@@ -43,7 +44,7 @@ def _shown(body: Object) -> Object:
 
 
 def _values(body: Object) -> Any:
-    values = _at(body, "spec", "config", "values")
+    values = kubeyaml.at(body, "spec", "config", "values")
     if not isinstance(values, str):
         return values
     try:
@@ -56,14 +57,8 @@ def _values(body: Object) -> Any:
 def learn_secrets(secrets: Secrets, bodies: list[Object | None]) -> None:
     secrets.learn(secret_values([_values(each) for each in bodies if each], secrets))
     for body in bodies:
-        for entry in patches if isinstance(patches := _at(body, "spec", "patches"), list) else ():
+        for entry in patches if isinstance(patches := kubeyaml.at(body, "spec", "patches"), list) else ():
             with suppress(ProvisionerError, ValueError):
                 secrets.learn(text for step in steps.read((Patch.model_validate(entry),)) for text in step.secrets())
-        for url in _URL.finditer(json.dumps(_at(body, "spec", "source"), ensure_ascii=False, default=str)):
+        for url in _URL.finditer(json.dumps(kubeyaml.at(body, "spec", "source"), ensure_ascii=False, default=str)):
             secrets.learn(filter(None, [url["login"], url["query"]]))  # A query may be a signature.
-
-
-def _at(node: Any, *keys: str) -> Any:
-    for key in keys:
-        node = node.get(key) if isinstance(node, dict) else None
-    return node

@@ -6,14 +6,14 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from provisioner.api import planner
+from provisioner.api import approval, planner
 from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.forecast import Fate, Forecast
 from provisioner.api.hold import spec_digest
 from provisioner.api.manifests import Ref
 from provisioner.api.names import COLLECTION, Object
-from provisioner.api.plan import Action, Patience, why_refused
+from provisioner.api.plan import Action, Patience, is_refused, why_refused
 from provisioner.api.planner import Deploy, Situation
 from provisioner.api.readiness import is_true
 from provisioner.api.release import SECRET_VALUES, Release
@@ -128,7 +128,7 @@ class _Previewer:
 
     async def _read_release(self, target: Target) -> Release | None:
         release = await target.release()
-        if release and (release.other_bundle or not (release.is_ours or self.bundle.spec.adopt.enabled)):
+        if release and is_refused(release, adopt=self.bundle.spec.adopt.enabled):
             raise ProvisionerError(why_refused(release, target.namespace))
         for revision in reversed(release.current) if release else ():
             if record := await target.records.read(revision.number):
@@ -199,8 +199,7 @@ class _Previewer:
         notes.append(f"Would try to {action}." if forecast.refusals else f"Would {action}.")
         if forecast.hooks:
             notes.append(f"Would run the hooks {', '.join(map(str, forecast.hooks))}.")
-        is_destructive = forecast.names(Fate.DELETE) or forecast.names(Fate.RECREATE)
-        if spec.approval == "Manual" or (spec.approval == "Destructive" and is_destructive):
+        if approval.is_needed(spec, forecast.names(Fate.DELETE), forecast.names(Fate.RECREATE)):
             notes.append(f"It would wait for approval, since spec.approval is {spec.approval}.")
         if spec.suspend:
             notes.append("spec.suspend is true, so the objects change only once it is resumed.")

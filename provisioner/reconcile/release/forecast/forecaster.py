@@ -7,7 +7,7 @@ from provisioner.api import drift, ownership, planner
 from provisioner.api.bundle_status import BundleStatus
 from provisioner.api.forecast import Effect, Fate, Forecast
 from provisioner.api.manifests import Document, Ref
-from provisioner.api.names import OWNER_KIND, OWNER_NAME, Object
+from provisioner.api.names import LAST_APPLIED, OWNER_KIND, OWNER_NAME, Object
 from provisioner.api.release import Record, Release
 from provisioner.api.spec import Spec
 from provisioner.api.text import some_of
@@ -250,5 +250,5 @@ def _is_changed(live: Object, result: Object) -> bool:
 def _visible(body: Object) -> Object:
     """A live object without the server's bookkeeping."""
     shown = drift.as_stored(body)
-    shown["metadata"].get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    shown["metadata"].get("annotations", {}).pop(LAST_APPLIED, None)
     return shown

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from provisioner.api import drift, drift_messages, kubeyaml, managers
 from provisioner.api.drift import Change, Path
 from provisioner.api.fields import Field
-from provisioner.api.names import OWNER_KIND, OWNER_NAME, Object
+from provisioner.api.names import LAST_APPLIED, OWNER_KIND, OWNER_NAME, Object
 from provisioner.api.ownership import HELM_MANAGER
 from provisioner.api.release import Record, Release
 from provisioner.cluster.client import ApiError
@@ -52,4 +52,4 @@ def outcome(edits: Sequence[Change], live: Object, result: Object) -> str:
 
 def _counts(added: Field, ignored: Sequence[Path]) -> bool:
     is_ignored = any(added.pointer[: len(path)] == path for path in ignored)
-    return not (is_ignored or added.pointer[-1] == "kubectl.kubernetes.io/last-applied-configuration")
+    return not (is_ignored or added.pointer[-1] == LAST_APPLIED)

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from driver import allocate, cpuset, parameters
 from driver.base import DriverError
 from driver.cpuset import CpuSet
-from driver.devices import Device
+from driver.devices import INDIVIDUAL, Device, grouping_of
 from driver.parameters import Parameters
 from driver.resource_api import Allocation, Result
 from driver.topology import Topology
+
+_WHOLE = 1 << 20
 
 
 def assign(allocation: Allocation, topology: Topology, devices: Mapping[str, Device], free: CpuSet) -> CpuSet:
@@ -30,6 +32,34 @@ def assign(allocation: Allocation, topology: Topology, devices: Mapping[str, Dev
             "least one; ask for fewer, or release another claim"
         )
     return taken
+
+
+def counts(allocation: Allocation) -> Counter[str]:
+    """What the scheduler has set aside, by device. A whole group counts as more than it can have."""
+    found: Counter[str] = Counter()
+    for result in allocation.results:
+        if not result.admin_access:
+            whole = 1 if grouping_of(result.device) == INDIVIDUAL else _WHOLE
+            found[result.device] += whole if result.cpus is None else int(result.cpus)
+    return found
+
+
+def size(allocation: Allocation) -> int | None:
+    """None if it has a whole group."""
+    return total if (total := counts(allocation).total()) < _WHOLE else None
+
+
+def fits(allocation: Allocation, cpus: CpuSet, devices: Mapping[str, Device]) -> bool:
+    """Whether these CPUs could have come of this allocation."""
+    wanted = counts(allocation)
+    shares = [(devices[name].cpus, count) for name, count in wanted.items() if name in devices]
+    is_matched = all(len(cpus & own) == min(count, len(own)) for own, count in shares)
+    return is_matched and cpus <= frozenset().union(*(own for own, _ in shares))
+
+
+def wants_local_memory(allocation: Allocation) -> bool:
+    requests = {result.request for result in allocation.results if not result.admin_access}
+    return bool(allocation.configs) and any(_parameters(allocation, request).local_memory for request in requests)
 
 
 def _parameters(allocation: Allocation, request: str) -> Parameters:
@@ -57,6 +87,8 @@ def _counts(results: list[Result], devices: Mapping[str, Device]) -> Counter[str
 def _serve(
     counts: Counter[str], chosen: Parameters, topology: Topology, devices: Mapping[str, Device], free: CpuSet
 ) -> CpuSet:
+    if chosen.local_memory and topology.memoryless:
+        free = _with_memory(counts, chosen, topology, devices, free)
     if chosen.cpus is not None:
         _check_named(chosen.cpus, counts, topology, devices, free)
         return chosen.cpus
@@ -72,6 +104,21 @@ def _serve(
             "use grouped mode, where the driver chooses, or add constraints to the claim"
         )
     return taken
+
+
+def _with_memory(
+    counts: Counter[str], chosen: Parameters, topology: Topology, devices: Mapping[str, Device], free: CpuSet
+) -> CpuSet:
+    """The free CPUs whose NUMA nodes have memory. It raises if the request would need others."""
+    without = frozenset(cpu for cpu in free if topology.cpus[cpu].numa_node in topology.memoryless)
+    short = [name for name, count in counts.items() if len(devices[name].cpus & (free - without)) < count]
+    if needed := without & (chosen.cpus or frozenset().union(*(devices[name].cpus for name in short))):
+        nodes = cpuset.show(frozenset(topology.cpus[cpu].numa_node for cpu in needed))
+        raise DriverError(
+            f"cpuConfig.memory is local, but the CPUs {cpuset.show(needed)} are on the NUMA node {nodes}, which has no "
+            "memory; select another NUMA node, or remove that field"
+        )
+    return free - without
 
 
 def _check_named(

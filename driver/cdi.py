@@ -25,6 +25,16 @@ def hinted_claims(environment: Iterable[str]) -> frozenset[str]:
     return frozenset(each[len(VARIABLE) :].partition("=")[0] for each in environment if each.startswith(VARIABLE))
 
 
+def hinted_cpus(environment: Iterable[str]) -> dict[str, CpuSet]:
+    """The same, with the CPUs that each variable lists. They are empty where it is no list."""
+    found: dict[str, CpuSet] = {}
+    for uid, _, text in (line[len(VARIABLE) :].partition("=") for line in environment if line.startswith(VARIABLE)):
+        found[uid] = frozenset()
+        with suppress(DriverError):
+            found[uid] = cpuset.parse(text)
+    return found
+
+
 class CdiFolder:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -39,7 +49,7 @@ class CdiFolder:
         self._path(uid).unlink(missing_ok=True)
 
     def claims(self) -> dict[str, CpuSet]:
-        """What the files say, whether we or kubernetes-sigs/dra-driver-cpu wrote them."""
+        """What the files say, whether we or kubernetes-sigs/dra-driver-cpu wrote them. The newest counts."""
         return {uid: cpus for _, found in self._scan() for uid, cpus in found.items()}
 
     def keep_only(self, claims: dict[str, CpuSet]) -> None:
@@ -52,7 +62,7 @@ class CdiFolder:
                 path.unlink()
 
     def _scan(self) -> Iterator[tuple[Path, dict[str, CpuSet]]]:
-        for path in [*self._folder.glob("*.json"), *self._folder.glob("*.yaml")]:
+        for path in sorted([*self._folder.glob("*.json"), *self._folder.glob("*.yaml")], key=_written_at):
             with suppress(OSError, yaml.YAMLError, KeyError, TypeError, ValueError, DriverError):  # Another vendor's.
                 spec = yaml.load(path.read_bytes(), yaml.CSafeLoader)
                 if spec["kind"] == KIND:
@@ -61,4 +71,11 @@ class CdiFolder:
                     yield path, {uid: cpuset.parse(text) for uid, text in pairs}
 
     def _path(self, uid: str) -> Path:
-        return self._folder / f"dra.k8s.io-cpu_{uid}.json"
+        """As upstream names it, which can then replace and remove it if the node goes back."""
+        return self._folder / f"dra.k8s.io-cpu_claim-{uid}.json"
+
+
+def _written_at(path: Path) -> int:
+    with suppress(OSError):  # Another vendor may just have removed it.
+        return path.stat().st_mtime_ns
+    return 0

@@ -1,7 +1,8 @@
 """The devices that a node offers. Names and attributes are those of kubernetes-sigs/dra-driver-cpu."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from driver import cpuset
 from driver.base import DRIVER, DriverError
@@ -11,8 +12,12 @@ from driver.topology import Cpu, Topology
 GROUPINGS = ("numanode", "socket", "machine")
 INDIVIDUAL = "individual"
 DEVICES_PER_SLICE = 128
+NO_CPU = -1
+PCIE_ROOT = "resource.kubernetes.io/pcieRoot"
+_PREFIXES = {"numanode": "numa[0-9]+", "socket": "socket[0-9]+", "machine": "machine", INDIVIDUAL: "[0-9]{1,5}"}
+_MOST_ROOTS = 32  # A device may have 48 values in all.
 
-Attributes = Mapping[str, int | bool | str]
+Attributes = Mapping[str, int | bool | str | tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Layout:
 
     grouping: str  # One of GROUPINGS, or INDIVIDUAL.
     reserved: CpuSet
+    numbering: tuple[int, ...] = ()  # The CPU of each individual device. Empty stands for release 0.1.0's order.
 
     def __str__(self) -> str:
         mode = INDIVIDUAL if self.grouping == INDIVIDUAL else f"grouped by {self.grouping}"
@@ -33,6 +39,7 @@ class Device:
     cpus: CpuSet
     attributes: Attributes
     grouped: bool
+    withheld: int = 0  # How many of its CPUs are not offered, so that they are left for the shared pool.
 
 
 def parse_reserved(text: str, topology: Topology) -> CpuSet:
@@ -48,15 +55,68 @@ def parse_reserved(text: str, topology: Topology) -> CpuSet:
     return reserved
 
 
+def layout(topology: Topology, grouping: str, reserved: CpuSet) -> Layout:
+    return Layout(grouping, reserved, numbering(topology, reserved) if grouping == INDIVIDUAL else ())
+
+
+def numbering(topology: Topology, reserved: CpuSet) -> tuple[int, ...]:
+    """By each core's lowest usable CPU, as upstream has it, so that a move in either direction renames nothing."""
+    return tuple(
+        cpu for core in sorted(sorted(core - reserved) for core in topology.groups("core").values()) for cpu in core
+    )
+
+
+def numbered(topology: Topology, layout: Layout) -> Layout:
+    """With its numbering spelled out, so that it outlasts a CPU that goes offline."""
+    if layout.numbering or layout.grouping != INDIVIDUAL:
+        return layout
+    cores = sorted(topology.groups("core").values(), key=min)
+    return replace(layout, numbering=tuple(cpu for core in cores for cpu in sorted(core - layout.reserved)))
+
+
+def grouping_of(name: str) -> str:
+    return next((grouping for grouping, rest in _PREFIXES.items() if re.fullmatch(f"cpudev{rest}", name)), "")
+
+
+def index_of(name: str) -> int:
+    return int(name.removeprefix("cpudev"))
+
+
+def by_name(topology: Topology, current: Layout) -> dict[str, Device]:
+    """Every grouping's names, since a claim may have been allocated just before the layout changed."""
+    others = [
+        layout(topology, grouping, current.reserved)
+        for grouping in (*GROUPINGS, INDIVIDUAL)
+        if grouping != current.grouping
+    ]
+    return {device.name: device for one in (*others, current) for device in devices(topology, one)}
+
+
+def offered(all_devices: list[Device], kept: int | None) -> list[Device]:
+    """One CPU fewer, so that the scheduler cannot empty the shared pool. In a group it may be any of them."""
+    return [
+        replace(device, withheld=1) if kept in device.cpus else device
+        for device in all_devices
+        if device.cpus != {kept}
+    ]
+
+
+def with_pcie_roots(device: Device, topology: Topology, *, as_list: bool) -> Device:
+    """Where the cluster has no lists, only a single root can be named."""
+    roots = tuple(sorted(root for root, cpus in topology.pcie_roots.items() if cpus & device.cpus))
+    if not roots or len(roots) > (_MOST_ROOTS if as_list else 1):
+        return device
+    return replace(device, attributes={**device.attributes, PCIE_ROOT: roots if as_list else roots[0]})
+
+
 def devices(topology: Topology, layout: Layout) -> list[Device]:
     usable = topology.online - layout.reserved
     smt = {f"{DRIVER}/smtEnabled": topology.threads_per_core > 1}
     if layout.grouping == INDIVIDUAL:
-        cores = sorted(topology.groups("core").values(), key=min)
-        ordered = [topology.cpus[cpu] for core in cores for cpu in sorted(core & usable)]
         return [
-            Device(f"cpudev{index:03d}", frozenset([each.cpu]), {**_individual(each), **smt}, grouped=False)
-            for index, each in enumerate(ordered)
+            Device(f"cpudev{index:03d}", frozenset([cpu]), {**_individual(topology.cpus[cpu]), **smt}, grouped=False)
+            for index, cpu in enumerate(numbered(topology, layout).numbering)
+            if cpu in usable
         ]
 
     def group(name: str, cpus: CpuSet) -> Device:
@@ -74,7 +134,8 @@ def devices(topology: Topology, layout: Layout) -> list[Device]:
 
 def slices(all_devices: list[Device]) -> list[list[Device]]:
     # The scheduler of 1.34 looks for consumable capacity only in a slice's first device.
-    size = 1 if any(each.grouped for each in all_devices) else DEVICES_PER_SLICE
+    has_lists = any(isinstance(device.attributes.get(PCIE_ROOT), tuple) for device in all_devices)
+    size = 1 if any(each.grouped for each in all_devices) else DEVICES_PER_SLICE // (2 if has_lists else 1)
     return [all_devices[start : start + size] for start in range(0, len(all_devices), size)]
 
 

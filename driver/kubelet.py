@@ -1,6 +1,7 @@
 """The kubelet's side: registration, Prepare and Unprepare, over gRPC."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -101,16 +102,20 @@ class KubeletPlugin:
 @contextmanager
 def _reporting(operation: str, claim: pb.Claim, entry: pb.Prepared | pb.Unprepared) -> Iterator[None]:
     """One claim's failure goes into its own entry, and the others go on."""
-    name = f"{claim.namespace}/{claim.name}"
+    name, began = f"{claim.namespace}/{claim.name}", time.perf_counter()
     try:
-        with metrics.OPERATION_SECONDS.labels(operation).time():
-            yield
+        yield
     except Exception as error:
         entry.error = f"claim {name}: {error}"
         log.warning(
             f"Cannot {operation} a claim", claim=name, error=str(error), exc_info=not isinstance(error, DriverError)
         )
-    metrics.OPERATIONS.labels(operation, "error" if entry.error else "success").inc()
+    result, seconds = "error" if entry.error else "success", time.perf_counter() - began
+    metrics.OPERATION_SECONDS.labels(operation).observe(seconds)
+    metrics.OPERATIONS.labels(operation, result).inc()
+    metrics.CLAIM_RESULTS[operation].labels(result).inc()
+    if operation == "prepare":
+        metrics.PREPARE_SECONDS.observe(seconds)
 
 
 def _method(handler: Callable[[Any], Awaitable[Any]], request_type: Any) -> "grpc.RpcMethodHandler[Any, Any]":

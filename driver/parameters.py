@@ -11,19 +11,22 @@ from driver.cpuset import CpuSet
 
 POLICIES = ("packed", "spread", "wholeCores", "wholeL3")
 API_VERSION = "v1alpha1"
+_FIELDS = ("policy", "cpuset", "memory")
 
 
 @dataclass(frozen=True)
 class Parameters:
     policy: str = "packed"
     cpus: CpuSet | None = None
+    local_memory: bool = False
 
 
 def parse(raw: Object, path: str, *, from_class: bool) -> Parameters:
     if found := list(problems(raw, path, from_class=from_class)):
         raise DriverError("; ".join(found))
     config = raw.get("cpuConfig") or {}
-    return Parameters(config.get("policy", "packed"), cpuset.parse(config["cpuset"]) if "cpuset" in config else None)
+    named = cpuset.parse(config["cpuset"]) if "cpuset" in config else None
+    return Parameters(config.get("policy", "packed"), named, "memory" in config)
 
 
 def problems(raw: object, path: str, *, from_class: bool) -> Iterator[str]:
@@ -39,11 +42,13 @@ def problems(raw: object, path: str, *, from_class: bool) -> Iterator[str]:
     if config is None:
         return
     if not isinstance(config, dict):
-        yield f"{path}: must be an object with policy or cpuset"
+        yield f"{path}: must be an object with policy, cpuset or memory"
         return
-    yield from _unknown_fields(config, path, ("policy", "cpuset"))
+    yield from _unknown_fields(config, path, _FIELDS)
     if "policy" in config and config["policy"] not in POLICIES:
         yield f"{path}.policy: {_quote(config['policy'])} is not a policy; {_suggest(str(config['policy']), POLICIES)}"
+    if config.get("memory", "local") != "local":
+        yield f'{path}.memory: {_quote(config["memory"])} is no placement; write "local", or remove the field'
     if "cpuset" in config:
         yield from (f"{path}.cpuset: {each}" for each in _cpuset_problems(config, from_class))
 
@@ -67,7 +72,7 @@ def _cpuset_problems(config: Object, from_class: bool) -> Iterator[str]:
 def _unknown_fields(raw: Object, path: str, known: Sequence[str]) -> Iterator[str]:
     for key in raw:
         if key not in known:
-            advice = "move it under cpuConfig" if key in ("policy", "cpuset") else _suggest(key, known)
+            advice = "move it under cpuConfig" if key in _FIELDS else _suggest(key, known)
             yield f"{path}.{key[:60]}: unknown field; {advice}"
 
 

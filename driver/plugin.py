@@ -82,7 +82,8 @@ class _Plugin:
     async def work(self) -> None:
         await self._open()
         gc.freeze()  # A full collection over the imported modules would delay an NRI reply by tens of milliseconds.
-        tasks = [asyncio.create_task(each) for each in (self._nri.run(), self._nri.push_changes(), self._offer())]
+        parts = self._nri.run(), self._nri.push_changes(), self._offer(), self._audit()
+        tasks = list(map(asyncio.create_task, parts))
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -109,6 +110,10 @@ class _Plugin:
             self._serving = True
             await self._nri.connected.wait()  # A node that cannot pin must not attract pods.
             await self._publisher.run()
+
+    async def _audit(self) -> None:
+        await self._nri.connected.wait()  # Before that, no claim would seem to have a container.
+        await self._claims.keep_auditing()
 
     def _require_no_cpu_manager(self) -> None:
         with suppress(FileNotFoundError, ValueError, KeyError):
@@ -157,6 +162,10 @@ class _Plugin:
             metrics.CPUS.labels("exclusive").set(len(claims.state.held))
             metrics.CPUS.labels("shared").set(len(claims.shared))
             metrics.CPUS.labels("reserved").set(len(claims.topology.online - claims.state.held - claims.shared))
+            metrics.ALLOCATED_CPUS.set(len(claims.state.held))
+            metrics.AVAILABLE_CPUS.set(len(claims.topology.online - claims.reserved - claims.state.held))
+            metrics.RESERVED_CPUS.set(len(claims.reserved))
+            metrics.ACTIVE_CLAIMS.set(len(claims.state.claims))
             headers = {"Content-Type": prometheus_client.CONTENT_TYPE_LATEST}
             return web.Response(body=prometheus_client.generate_latest(), headers=headers)
 

@@ -56,6 +56,15 @@ class Allocation:
 
 
 @dataclass(frozen=True)
+class Claim:
+    namespace: str
+    name: str
+    allocation: Allocation
+    pods: frozenset[str]  # Their UIDs.
+    other_consumers: tuple[str, ...] = ()  # Such as a PodGroup, whose pods the claim does not name.
+
+
+@dataclass(frozen=True)
 class PodClaim:
     """One entry of a pod's `resourceClaims`."""
 
@@ -168,15 +177,34 @@ def reserved_for(claim: Object) -> frozenset[str]:
     return frozenset(each["uid"] for each in claim.get("status", {}).get("reservedFor") or [])
 
 
+def read_claim(body: Object, node: str) -> Claim:
+    consumers = body.get("status", {}).get("reservedFor") or []
+    others = [entry for entry in consumers if entry.get("apiGroup") or entry.get("resource", "pods") != "pods"]
+    pods = reserved_for(body) - {entry["uid"] for entry in others}
+    names = tuple(f"{entry['resource']}/{entry['name']}" for entry in others)
+    return Claim(body["metadata"]["namespace"], body["metadata"]["name"], allocation(body, node), pods, names)
+
+
+def cpu_of(device: Object) -> int | None:
+    attributes = device.get("basic", device).get("attributes") or {}
+    cpu: int | None = (attributes.get(f"{DRIVER}/cpuID") or attributes.get("cpuID") or {}).get("int")
+    return cpu
+
+
 def _device(version: str, device: Device) -> Object:
-    kinds = {bool: "bool", int: "int", str: "string"}
-    body: Object = {"attributes": {key: {kinds[type(value)]: value} for key, value in device.attributes.items()}}
+    body: Object = {"attributes": {key: _attribute(value) for key, value in device.attributes.items()}}
     if device.grouped:
-        count = len(device.cpus)
+        count = len(device.cpus) - device.withheld
         quantity = str(count) if count % 1000 else f"{count // 1000}k"  # As the server will return it.
         capacity = quantity if version == "v1alpha3" else {"value": quantity}
         body |= {"capacity": {CAPACITY: capacity}, "allowMultipleAllocations": True}
     return {"name": device.name, **({"basic": body} if version in ("v1alpha3", "v1beta1") else body)}
+
+
+def _attribute(value: int | bool | str | tuple[str, ...]) -> Object:
+    if isinstance(value, tuple):
+        return {"strings": list(value)}
+    return {{bool: "bool", int: "int", str: "string"}[type(value)]: value}
 
 
 def _dig(value: Any, where: str) -> Any:

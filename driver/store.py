@@ -3,14 +3,15 @@
 import fcntl
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from driver import cpuset, files
 from driver.base import DriverError, Object
 from driver.cpuset import CpuSet
-from driver.devices import GROUPINGS, INDIVIDUAL, Layout
+from driver.devices import GROUPINGS, INDIVIDUAL, Layout, devices
+from driver.topology import Topology
 
 FORMAT_VERSION = 1
 
@@ -23,6 +24,7 @@ class Held:
     name: str
     cpus: CpuSet
     pods: frozenset[str]  # The UIDs of the pods that it is reserved for.
+    local_memory: bool = False
 
     @cached_property
     def stored(self) -> Object:
@@ -31,17 +33,31 @@ class Held:
             "name": self.name,
             "cpus": cpuset.show(self.cpus),
             "pods": sorted(self.pods),
-        }
+        } | ({"memory": "local"} if self.local_memory else {})
 
 
 @dataclass(frozen=True)
 class State:
     layout: Layout | None = None
     claims: Mapping[str, Held] = field(default_factory=dict)
+    kept: int | None = None  # The CPU whose device offers one fewer, for the shared pool. None if all are allocated.
+    setting: str = ""  # The cpuDeviceMode that led to the layout. Empty if that is not known.
 
     @cached_property
     def held(self) -> CpuSet:
         return frozenset().union(*(each.cpus for each in self.claims.values()))
+
+    def keeping_one_shared(self, topology: Topology, allocated: Mapping[str, int] | None = None) -> "State":
+        """`kept` moves only if its device is used up, since the scheduler may take that one just as it moves."""
+        candidates = [
+            device
+            for device in (devices(topology, self.layout) if self.layout else ())
+            if device.cpus - self.held and (allocated or {}).get(device.name, 0) < len(device.cpus)
+        ]
+        chosen = next(
+            (device for device in candidates if self.kept in device.cpus), candidates[-1] if candidates else None
+        )
+        return replace(self, kept=max(chosen.cpus - self.held) if chosen else None)
 
     def check(self) -> "State":
         if len(self.held) < sum(len(each.cpus) for each in self.claims.values()):
@@ -82,18 +98,28 @@ class Store:
         return state
 
     def save(self, state: State) -> None:
-        layout = state.layout and {"grouping": state.layout.grouping, "reserved": cpuset.show(state.layout.reserved)}
+        layout: Object | None = None
+        if state.layout:
+            layout = {"grouping": state.layout.grouping, "reserved": cpuset.show(state.layout.reserved)}
+            layout |= {"numbering": state.layout.numbering} if state.layout.numbering else {}
         claims = {uid: each.stored for uid, each in state.claims.items()}
-        stored = {"formatVersion": FORMAT_VERSION, "layout": layout, "claims": claims}
+        # Release 0.1.0 passes over the keys that it does not know, so a node can go back to it.
+        stored: Object = {"formatVersion": FORMAT_VERSION, "layout": layout, "claims": claims}
+        stored |= {"kept": state.kept, "setting": state.setting}
         files.replace(self.path, json.dumps(stored) + "\n", durable=True)
 
 
 def _state(stored: Object) -> State:
-    layout = stored["layout"] and Layout(stored["layout"]["grouping"], cpuset.parse(stored["layout"]["reserved"]))
+    layout = (fields := stored["layout"]) and Layout(
+        fields["grouping"], cpuset.parse(fields["reserved"]), tuple(map(int, fields.get("numbering", ())))
+    )
     if layout and layout.grouping not in (*GROUPINGS, INDIVIDUAL):
         raise ValueError(f"unknown grouping {layout.grouping}")
     claims = {
-        uid: Held(each["namespace"], each["name"], cpuset.parse(each["cpus"]), frozenset(each["pods"]))
+        uid: Held(
+            each["namespace"], each["name"], cpuset.parse(each["cpus"]), frozenset(each["pods"]), "memory" in each
+        )
         for uid, each in stored["claims"].items()
     }
-    return State(layout or None, claims)
+    kept = stored.get("kept")
+    return State(layout or None, claims, None if kept is None else int(kept), str(stored.get("setting", "")))

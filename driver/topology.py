@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -25,7 +26,12 @@ class Cpu:
 
 
 class Topology:
-    def __init__(self, cpus: Iterable[Cpu]) -> None:
+    def __init__(
+        self, cpus: Iterable[Cpu], pcie_roots: Mapping[str, CpuSet] | None = None, memoryless: CpuSet = frozenset()
+    ) -> None:
+        """`pcie_roots` has the CPUs that are local to each, and `memoryless` the NUMA nodes without memory."""
+        self.pcie_roots = pcie_roots or {}
+        self.memoryless = memoryless
         self.cpus = {each.cpu: each for each in sorted(cpus, key=lambda each: each.cpu)}
         self.online = frozenset(self.cpus)
         self.groups = cache(self._groups)
@@ -36,6 +42,10 @@ class Topology:
         for each in self.cpus.values():
             found[getattr(each, level)].add(each.cpu)
         return {key: frozenset(found[key]) for key in sorted(found)}
+
+    def memory_near(self, cpus: CpuSet) -> frozenset[int]:
+        """The NUMA nodes of these CPUs that have memory."""
+        return frozenset(self.cpus[cpu].numa_node for cpu in cpus & self.online) - self.memoryless
 
     @cached_property
     def threads_per_core(self) -> int:
@@ -68,10 +78,25 @@ def _read(sysfs: Path) -> Topology:
         cpu: int(folder.name[4:]) for folder in (system / "node").glob("node[0-9]*") for cpu in _node_members(folder)
     }
     types = _core_types(sysfs, folders)
-    return Topology(
+    cpus = [
         Cpu(cpu, cores[cpu], sockets[cpu], nodes.get(cpu, 0), l3.get(cpu, NO_L3), types.get(cpu, "standard"))
         for cpu in folders
+    ]
+    with_memory = system / "node" / "has_memory"
+    memoryless = (
+        frozenset(nodes.values()) - cpuset.parse(with_memory.read_text()) if with_memory.exists() else frozenset()
     )
+    return Topology(cpus, _pcie_roots(sysfs), memoryless)
+
+
+def _pcie_roots(sysfs: Path) -> dict[str, CpuSet]:
+    """A machine's CPUs are of use without them, so one that cannot be read is left out."""
+    roots = {}
+    for root in (sysfs / "devices").glob("pci????*:??"):
+        with suppress(OSError, DriverError):
+            bus = root / "pci_bus" / root.name.removeprefix("pci")
+            roots[root.name] = cpuset.parse((bus / "cpulistaffinity").read_text())
+    return roots
 
 
 def _number(groups: Mapping[int, tuple[str, int]]) -> dict[int, int]:

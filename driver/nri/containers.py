@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from driver import cdi
+from driver import cdi, cpuset
 from driver.protos import nri_pb2 as pb
+from driver.recovery import Running
 
 _RUNNING, _STOPPED = 3, 4
+
+_Placement = Callable[[str, Iterable[str]], str]  # From a pod's UID and a container's hints.
 
 
 @dataclass
@@ -15,17 +18,19 @@ class _Container:
     hints: frozenset[str]
     cpus: str  # What it is known to run on.
     started: bool
+    variables: list[str]  # Those that name claims.
 
 
 class Containers:
-    def __init__(self, cpus_for: Callable[[str, Iterable[str]], str]) -> None:
+    def __init__(self, cpus_for: _Placement, memory_for: _Placement = lambda pod, hints: "") -> None:
+        self._memory_for = memory_for
         self._cpus_for = cpus_for
         self._known: dict[str, _Container] = {}
 
     def create(self, pod: pb.Pod, container: pb.Container) -> str:
         hints = cdi.hinted_claims(container.env)
         cpus = self._cpus_for(pod.uid, hints)
-        self._known[container.id] = _Container(pod.uid, hints, cpus, started=False)
+        self._known[container.id] = _Container(pod.uid, hints, cpus, False, _variables(container) if hints else [])
         return cpus
 
     def start(self, container_id: str) -> None:
@@ -48,11 +53,22 @@ class Containers:
                 uids.get(each.pod_sandbox_id, ""),
                 cdi.hinted_claims(each.env),
                 each.linux.resources.cpu.cpus if each.state == _RUNNING else "",
-                started=each.state == _RUNNING,
+                each.state == _RUNNING,
+                _variables(each),
             )
             for each in containers
             if each.state != _STOPPED
         }
+
+    def doubt_bound_memory(self) -> None:
+        """One that started while no plugin was connected may have the right CPUs by chance, and unbound memory."""
+        for container in self._known.values():
+            if container.hints and self._memory_for(container.pod, container.hints):
+                container.cpus = ""
+
+    def running(self) -> list[Running]:
+        with_hints = (container for container in self._known.values() if container.hints)
+        return [Running(one.pod, cdi.hinted_cpus(one.variables), cpuset.parse(one.cpus)) for one in with_hints]
 
     def hints(self) -> list[tuple[str, frozenset[str]]]:
         return [(each.pod, each.hints) for each in self._known.values() if each.hints]
@@ -68,6 +84,13 @@ class Containers:
             cpus = self._cpus_for(each.pod, each.hints) if each.hints else shared
             if cpus != each.cpus and container_id != but:
                 # A container that exits just now must not fail another's start.
-                response.update.add(container_id=container_id, ignore_failure=True).linux.resources.cpu.cpus = cpus
+                wanted = response.update.add(container_id=container_id, ignore_failure=True).linux.resources.cpu
+                wanted.cpus = cpus
+                if each.hints:
+                    wanted.mems = self._memory_for(each.pod, each.hints)
                 # An update can be lost on a container that is still starting, so that one is told again later.
                 each.cpus = cpus if each.started else ""
+
+
+def _variables(container: pb.Container) -> list[str]:
+    return [line for line in container.env if line.startswith(cdi.VARIABLE)]

@@ -34,7 +34,8 @@ class NriPlugin:
         self._socket = socket
         self._claims = claims
         self._readiness = readiness
-        self._containers = Containers(claims.cpus_for)
+        self._containers = Containers(claims.cpus_for, claims.memory_for)
+        claims.running = self._containers.running
         self._changed = asyncio.Event()
         self._snapshot = pb.SynchronizeRequest()
         claims.listeners.append(self._changed.set)
@@ -118,7 +119,9 @@ class NriPlugin:
         if not part.more:
             self._containers.replace(self._snapshot.pods, self._snapshot.containers)
             self._snapshot = pb.SynchronizeRequest()
+            await self._claims.witness()
             await self._admit(self._containers.hints())
+            self._containers.doubt_bound_memory()
             self._containers.add_updates(response)
             log.info("Synchronized with the runtime", moved=len(response.update))
         return response
@@ -128,6 +131,8 @@ class NriPlugin:
             await self._admit([(request.pod.uid, hints)])
         response = pb.CreateResponse()
         response.adjust.linux.resources.cpu.cpus = self._containers.create(request.pod, request.container)
+        if hints:
+            response.adjust.linux.resources.cpu.mems = self._claims.memory_for(request.pod.uid, hints)
         self._containers.add_updates(response, but=request.container.id)
         return response
 

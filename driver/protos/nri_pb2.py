@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x64river/protos/nri.proto\x12\rcpudriver.nri\";\n\x07Request\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07payload\x18\x03 \x01(\x0c\"\'\n\x06Status\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"B\n\x08Response\x12%\n\x06status\x18\x01 \x01(\x0b\x32\x15.cpudriver.nri.Status\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\"7\n\x0cRegistration\x12\x13\n\x0bplugin_name\x18\x01 \x01(\t\x12\x12\n\nplugin_idx\x18\x02 \x01(\t\"#\n\x11\x43onfigureResponse\x12\x0e\n\x06\x65vents\x18\x02 \x01(\x05\"?\n\x03Pod\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\x11\n\tnamespace\x18\x04 \x01(\t\"\x13\n\x03\x43pu\x12\x0c\n\x04\x63pus\x18\x06 \x01(\t\",\n\tResources\x12\x1f\n\x03\x63pu\x18\x02 \x01(\x0b\x32\x12.cpudriver.nri.Cpu\"=\n\x0eLinuxContainer\x12+\n\tresources\x18\x03 \x01(\x0b\x32\x18.cpudriver.nri.Resources\"\x87\x01\n\tContainer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0epod_sandbox_id\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\x05\x12\x0b\n\x03\x65nv\x18\x08 \x03(\t\x12,\n\x05linux\x18\x0b \x01(\x0b\x32\x1d.cpudriver.nri.LinuxContainer\">\n\x0fLinuxAdjustment\x12+\n\tresources\x18\x02 \x01(\x0b\x32\x18.cpudriver.nri.Resources\";\n\nAdjustment\x12-\n\x05linux\x18\x06 \x01(\x0b\x32\x1e.cpudriver.nri.LinuxAdjustment\":\n\x0bLinuxUpdate\x12+\n\tresources\x18\x01 \x01(\x0b\x32\x18.cpudriver.nri.Resources\"a\n\x06Update\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\x12)\n\x05linux\x18\x02 \x01(\x0b\x32\x1a.cpudriver.nri.LinuxUpdate\x12\x16\n\x0eignore_failure\x18\x03 \x01(\x08\"r\n\x12SynchronizeRequest\x12 \n\x04pods\x18\x01 \x03(\x0b\x32\x12.cpudriver.nri.Pod\x12,\n\ncontainers\x18\x02 \x03(\x0b\x32\x18.cpudriver.nri.Container\x12\x0c\n\x04more\x18\x03 \x01(\x08\"J\n\x13SynchronizeResponse\x12%\n\x06update\x18\x01 \x03(\x0b\x32\x15.cpudriver.nri.Update\x12\x0c\n\x04more\x18\x02 \x01(\x08\"`\n\x10\x43ontainerRequest\x12\x1f\n\x03pod\x18\x01 \x01(\x0b\x32\x12.cpudriver.nri.Pod\x12+\n\tcontainer\x18\x02 \x01(\x0b\x32\x18.cpudriver.nri.Container\"b\n\x0e\x43reateResponse\x12)\n\x06\x61\x64just\x18\x01 \x01(\x0b\x32\x19.cpudriver.nri.Adjustment\x12%\n\x06update\x18\x02 \x03(\x0b\x32\x15.cpudriver.nri.Update\"7\n\x0eUpdateResponse\x12%\n\x06update\x18\x01 \x03(\x0b\x32\x15.cpudriver.nri.Update\"j\n\x0bStateChange\x12\r\n\x05\x65vent\x18\x01 \x01(\x05\x12\x1f\n\x03pod\x18\x02 \x01(\x0b\x32\x12.cpudriver.nri.Pod\x12+\n\tcontainer\x18\x03 \x01(\x0b\x32\x18.cpudriver.nri.Containerb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x64river/protos/nri.proto\x12\rcpudriver.nri\";\n\x07Request\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07payload\x18\x03 \x01(\x0c\"\'\n\x06Status\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"B\n\x08Response\x12%\n\x06status\x18\x01 \x01(\x0b\x32\x15.cpudriver.nri.Status\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\"7\n\x0cRegistration\x12\x13\n\x0bplugin_name\x18\x01 \x01(\t\x12\x12\n\nplugin_idx\x18\x02 \x01(\t\"#\n\x11\x43onfigureResponse\x12\x0e\n\x06\x65vents\x18\x02 \x01(\x05\"?\n\x03Pod\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\x11\n\tnamespace\x18\x04 \x01(\t\"!\n\x03\x43pu\x12\x0c\n\x04\x63pus\x18\x06 \x01(\t\x12\x0c\n\x04mems\x18\x07 \x01(\t\",\n\tResources\x12\x1f\n\x03\x63pu\x18\x02 \x01(\x0b\x32\x12.cpudriver.nri.Cpu\"=\n\x0eLinuxContainer\x12+\n\tresources\x18\x03 \x01(\x0b\x32\x18.cpudriver.nri.Resources\"\x87\x01\n\tContainer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0epod_sandbox_id\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\x05\x12\x0b\n\x03\x65nv\x18\x08 \x03(\t\x12,\n\x05linux\x18\x0b \x01(\x0b\x32\x1d.cpudriver.nri.LinuxContainer\">\n\x0fLinuxAdjustment\x12+\n\tresources\x18\x02 \x01(\x0b\x32\x18.cpudriver.nri.Resources\";\n\nAdjustment\x12-\n\x05linux\x18\x06 \x01(\x0b\x32\x1e.cpudriver.nri.LinuxAdjustment\":\n\x0bLinuxUpdate\x12+\n\tresources\x18\x01 \x01(\x0b\x32\x18.cpudriver.nri.Resources\"a\n\x06Update\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\x12)\n\x05linux\x18\x02 \x01(\x0b\x32\x1a.cpudriver.nri.LinuxUpdate\x12\x16\n\x0eignore_failure\x18\x03 \x01(\x08\"r\n\x12SynchronizeRequest\x12 \n\x04pods\x18\x01 \x03(\x0b\x32\x12.cpudriver.nri.Pod\x12,\n\ncontainers\x18\x02 \x03(\x0b\x32\x18.cpudriver.nri.Container\x12\x0c\n\x04more\x18\x03 \x01(\x08\"J\n\x13SynchronizeResponse\x12%\n\x06update\x18\x01 \x03(\x0b\x32\x15.cpudriver.nri.Update\x12\x0c\n\x04more\x18\x02 \x01(\x08\"`\n\x10\x43ontainerRequest\x12\x1f\n\x03pod\x18\x01 \x01(\x0b\x32\x12.cpudriver.nri.Pod\x12+\n\tcontainer\x18\x02 \x01(\x0b\x32\x18.cpudriver.nri.Container\"b\n\x0e\x43reateResponse\x12)\n\x06\x61\x64just\x18\x01 \x01(\x0b\x32\x19.cpudriver.nri.Adjustment\x12%\n\x06update\x18\x02 \x03(\x0b\x32\x15.cpudriver.nri.Update\"7\n\x0eUpdateResponse\x12%\n\x06update\x18\x01 \x03(\x0b\x32\x15.cpudriver.nri.Update\"j\n\x0bStateChange\x12\r\n\x05\x65vent\x18\x01 \x01(\x05\x12\x1f\n\x03pod\x18\x02 \x01(\x0b\x32\x12.cpudriver.nri.Pod\x12+\n\tcontainer\x18\x03 \x01(\x0b\x32\x18.cpudriver.nri.Containerb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,31 +44,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_POD']._serialized_start=306
   _globals['_POD']._serialized_end=369
   _globals['_CPU']._serialized_start=371
-  _globals['_CPU']._serialized_end=390
-  _globals['_RESOURCES']._serialized_start=392
-  _globals['_RESOURCES']._serialized_end=436
-  _globals['_LINUXCONTAINER']._serialized_start=438
-  _globals['_LINUXCONTAINER']._serialized_end=499
-  _globals['_CONTAINER']._serialized_start=502
-  _globals['_CONTAINER']._serialized_end=637
-  _globals['_LINUXADJUSTMENT']._serialized_start=639
-  _globals['_LINUXADJUSTMENT']._serialized_end=701
-  _globals['_ADJUSTMENT']._serialized_start=703
-  _globals['_ADJUSTMENT']._serialized_end=762
-  _globals['_LINUXUPDATE']._serialized_start=764
-  _globals['_LINUXUPDATE']._serialized_end=822
-  _globals['_UPDATE']._serialized_start=824
-  _globals['_UPDATE']._serialized_end=921
-  _globals['_SYNCHRONIZEREQUEST']._serialized_start=923
-  _globals['_SYNCHRONIZEREQUEST']._serialized_end=1037
-  _globals['_SYNCHRONIZERESPONSE']._serialized_start=1039
-  _globals['_SYNCHRONIZERESPONSE']._serialized_end=1113
-  _globals['_CONTAINERREQUEST']._serialized_start=1115
-  _globals['_CONTAINERREQUEST']._serialized_end=1211
-  _globals['_CREATERESPONSE']._serialized_start=1213
-  _globals['_CREATERESPONSE']._serialized_end=1311
-  _globals['_UPDATERESPONSE']._serialized_start=1313
-  _globals['_UPDATERESPONSE']._serialized_end=1368
-  _globals['_STATECHANGE']._serialized_start=1370
-  _globals['_STATECHANGE']._serialized_end=1476
+  _globals['_CPU']._serialized_end=404
+  _globals['_RESOURCES']._serialized_start=406
+  _globals['_RESOURCES']._serialized_end=450
+  _globals['_LINUXCONTAINER']._serialized_start=452
+  _globals['_LINUXCONTAINER']._serialized_end=513
+  _globals['_CONTAINER']._serialized_start=516
+  _globals['_CONTAINER']._serialized_end=651
+  _globals['_LINUXADJUSTMENT']._serialized_start=653
+  _globals['_LINUXADJUSTMENT']._serialized_end=715
+  _globals['_ADJUSTMENT']._serialized_start=717
+  _globals['_ADJUSTMENT']._serialized_end=776
+  _globals['_LINUXUPDATE']._serialized_start=778
+  _globals['_LINUXUPDATE']._serialized_end=836
+  _globals['_UPDATE']._serialized_start=838
+  _globals['_UPDATE']._serialized_end=935
+  _globals['_SYNCHRONIZEREQUEST']._serialized_start=937
+  _globals['_SYNCHRONIZEREQUEST']._serialized_end=1051
+  _globals['_SYNCHRONIZERESPONSE']._serialized_start=1053
+  _globals['_SYNCHRONIZERESPONSE']._serialized_end=1127
+  _globals['_CONTAINERREQUEST']._serialized_start=1129
+  _globals['_CONTAINERREQUEST']._serialized_end=1225
+  _globals['_CREATERESPONSE']._serialized_start=1227
+  _globals['_CREATERESPONSE']._serialized_end=1325
+  _globals['_UPDATERESPONSE']._serialized_start=1327
+  _globals['_UPDATERESPONSE']._serialized_end=1382
+  _globals['_STATECHANGE']._serialized_start=1384
+  _globals['_STATECHANGE']._serialized_end=1490
 # @@protoc_insertion_point(module_scope)

@@ -59,10 +59,12 @@ class Pod(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., namespace: _Optional[str] = ...) -> None: ...
 
 class Cpu(_message.Message):
-    __slots__ = ("cpus",)
+    __slots__ = ("cpus", "mems")
     CPUS_FIELD_NUMBER: _ClassVar[int]
+    MEMS_FIELD_NUMBER: _ClassVar[int]
     cpus: str
-    def __init__(self, cpus: _Optional[str] = ...) -> None: ...
+    mems: str
+    def __init__(self, cpus: _Optional[str] = ..., mems: _Optional[str] = ...) -> None: ...
 
 class Resources(_message.Message):
     __slots__ = ("cpu",)

@@ -98,9 +98,14 @@ def claims(namespace: str, legacy_claim_names: bool, kubeconfig: str | None, con
             await kube.close()
 
     try:
-        rows = holders.rows(asyncio.run(read()))
+        rows = holders.rows(view := asyncio.run(read()))
     except DriverError as error:
         raise click.ClickException(str(error)) from error
+    warnings = holders.dropped_capacity(view)
+    if view.drops_capacity and rows and not warnings and output != "json":  # Only kubectl keeps what was written.
+        warnings = ["This cluster drops capacity.requests, so a claim that has it gets one CPU; write `count` instead."]
+    for warning in warnings:
+        click.echo(f"Warning: {warning}", err=True)
     if rows or output == "json":
         _print(rows, holders.COLUMNS, output)
     else:

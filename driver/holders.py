@@ -1,16 +1,19 @@
 """`cpu-driver claims`: which pod holds which CPUs, or why it waits."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from driver import resource_api
-from driver.base import DRIVER, Object
+from driver import mode, resource_api
+from driver.base import CAPACITY, DRIVER, Object
 from driver.kube import ApiError, Kube
 from driver.resource_api import PodClaim
 
 COLUMNS = ("namespace", "pod", "claim", "node", "cpus", "state")
 _PLUGINS = "app.kubernetes.io/name=dra-driver-cpu,app.kubernetes.io/component=plugin"
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 Key = tuple[str, str]
 
@@ -26,6 +29,7 @@ class View:
     classes: frozenset[str] = frozenset([DRIVER])
     warnings: dict[str, str] = field(default_factory=dict)  # The latest, by the UID of its pod.
     held: dict[str, str] = field(default_factory=dict)  # By the claim's UID, from the plugins that answered.
+    drops_capacity: bool = False  # The API server does, for want of the gate.
 
 
 async def read(kube: Kube, namespace: str, *, force_fixed_names: bool, warn: Callable[[str], None]) -> View:
@@ -56,6 +60,10 @@ async def read(kube: Kube, namespace: str, *, force_fixed_names: bool, warn: Cal
     classes = await optional("classes", items(resource_api.path(version, "deviceclasses")))
     events = await optional("Events", items(f"{core}/events", fieldSelector="type=Warning,involvedObject.kind=Pod"))
     plugins = await optional("CPU numbers", items("/api/v1/pods", labelSelector=_PLUGINS))
+    without_gate = f"{mode.CAPACITY_LABEL}=false"
+    slices = await optional(
+        "the nodes' mode", items(resource_api.path(version, "resourceslices"), labelSelector=without_gate, limit="1")
+    )
     nodes = {each["spec"].get("nodeName") for each in pods} - {None}
     answers = await asyncio.gather(
         *(
@@ -75,6 +83,7 @@ async def read(kube: Kube, namespace: str, *, force_fixed_names: bool, warn: Cal
         frozenset([DRIVER, *(each["metadata"]["name"] for each in classes if DRIVER in str(each["spec"]))]),
         {each["involvedObject"].get("uid"): each.get("message", "") for each in events},
         {uid: cpus for answer in answers for each in answer for uid, cpus in each.items()},
+        bool(slices),
     )
 
 
@@ -92,6 +101,18 @@ def rows(view: View) -> list[Object]:
                 node, state = pod["spec"].get("nodeName", ""), _state(view, pod, entry, claim, cpus)
                 found.append(dict(zip(COLUMNS, (namespace, name, entry.name or "", node, cpus, state), strict=True)))
     return found
+
+
+def dropped_capacity(view: View) -> list[str]:
+    """A sentence for each claim or template that was applied with an amount which the API server has dropped."""
+    return [
+        f"The {kind} {namespace}/{name} was written with capacity.requests, which this cluster drops, so it asks for "
+        "one CPU; write `count` instead."
+        for kind, bodies in (("ResourceClaim", view.claims), ("ResourceClaimTemplate", view.templates))
+        for (namespace, name), body in sorted(bodies.items())
+        if CAPACITY in body["metadata"].get("annotations", {}).get(_LAST_APPLIED, "")
+        and '"capacity"' not in json.dumps(body["spec"])
+    ]
 
 
 def _is_ours(view: View, claim: Object | None, template: Object | None) -> bool:

@@ -42,6 +42,7 @@ class Publisher:
         self._due = asyncio.Event()  # The books have changed in a way that may change the offer.
         self._waits = False  # For a layout.
         self._pause = FIRST_POLL
+        self._next_generation = 1  # For a pool that has no slices.
         self._kept_in: Device | None = None  # The device that was published with one CPU fewer.
         self._reported: tuple[Layout, Layout] | None = None
         claims.listeners.append(self._notice_change)
@@ -74,7 +75,9 @@ class Publisher:
                 for index, group in enumerate(groups)
             }
 
-        generation = max((each["spec"]["pool"]["generation"] for each in existing.values()), default=1)
+        generation = max(
+            (each["spec"]["pool"]["generation"] for each in existing.values()), default=self._next_generation
+        )
         wanted = specs(generation)
         if any(each["spec"] != wanted.get(name) for name, each in existing.items()):
             wanted = specs(generation + 1)  # The scheduler then ignores whatever is left of the old ones.
@@ -158,6 +161,7 @@ class Publisher:
             return False
         old = (await self._kube.request("GET", path, fieldSelector=self._selector))["items"]
         for body in old:
+            self._next_generation = max(self._next_generation, body["spec"]["pool"]["generation"] + 1)
             await self._kube.request("DELETE", f"{path}/{body['metadata']['name']}")
         await asyncio.sleep(SETTLE_SECONDS if old else 0)
         return True

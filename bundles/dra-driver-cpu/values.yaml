@@ -26,6 +26,16 @@ tolerations:
 affinity: {}
 podAnnotations: {}
 podLabels: {}
+podSecurityContext: {}
+# The kubelet's and the runtime's folders belong to root. Nothing else is needed.
+securityContext:
+  runAsUser: 0
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
 
 webhook:
   enabled: true
@@ -44,3 +54,13 @@ webhook:
     kubernetes.io/os: linux
   tolerations: []
   affinity: {}
+  podSecurityContext: {}
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+    seccompProfile:
+      type: RuntimeDefault

@@ -166,9 +166,12 @@ def split(manifest: str, budget: Budget | None = None) -> list[Document]:
     budget = budget or Budget()
     with yaml_limits.naming("The manifest"):
         Budget().spend(len(manifest))  # Splitting holds the GIL.
+    return [Document(text, budget) for text in texts_of(manifest)]
+
+
+def texts_of(manifest: str) -> list[str]:
     is_json_lines = manifest.startswith("{") and not _SEPARATOR.search(manifest)  # As rukpak wrote them.
-    texts = manifest.split("\n") if is_json_lines else _SEPARATOR.split(manifest)
-    return [Document(text, budget) for text in texts if text.strip()]
+    return [text for text in (manifest.split("\n") if is_json_lines else _SEPARATOR.split(manifest)) if text.strip()]
 
 
 def join(texts: list[str]) -> str:

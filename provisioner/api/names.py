@@ -20,6 +20,7 @@ SYSTEM_NAMESPACE = "rukpak-system"
 FINALIZER = f"{GROUP}/uninstall"
 RUKPAK_FINALIZERS = frozenset({f"{GROUP}/cleanup-unpack-cache", f"{GROUP}/delete-cached-bundle"})  # For its own disk.
 IGNORE_DEPENDENTS = f"{GROUP}/ignore-dependents"  # An annotation. With "true", a deletion does not wait for them.
+REMOVE_IN_USE = f"{GROUP}/remove-in-use"  # An annotation. With "true", a deletion does not ask the chart's rules.
 RETRY = f"{GROUP}/retry"  # An annotation. Each new value asks for another try at once.
 PRUNE = f"{GROUP}/prune"  # An annotation: a JSON list of kept objects to delete. We take it off when we have tried.
 ROLLBACK = f"{GROUP}/rollback"  # An annotation: a request to go back and hold, or to resume. We take it off again.

@@ -31,6 +31,7 @@ _STEPS = {
     "RolledBack": ("Correct the source or the values. Then change the spec, or go on with:", "resume {name}"),
     "RollbackFailed": ("Remove that cause, go to another revision, or end the hold with:", "resume {name}"),
     "AwaitingApproval": ("Read the plan. To carry it out:", "approve {name}"),
+    "StillInUse": ("End what still uses it, and the deletion goes on.", ""),
     "Suspended": ("To go on:", "resume {name}"),
 }
 

@@ -25,13 +25,14 @@ STALLED = "Stalled"
 
 ROLLED_BACK = "RolledBack"  # The reason while a user's rollback holds.
 AWAITING_APPROVAL = "AwaitingApproval"
+STILL_IN_USE = "StillInUse"
 AT_REST = ("Suspended", ROLLED_BACK)  # Not ready by a user's choice, so neither at work nor stalled.
 
 NOT_INSTALLED = "This spec is not installed; see Ready"  # How the workloads fare may follow, after a full stop.
 
 IN_PROGRESS = frozenset(
     {"UnpackPending", "Unpacking", "Installing", "Upgrading", "Uninstalling", "Progressing"}
-    | {"DependencyNotReady", "DependentsRemain", "GateNotMet", AWAITING_APPROVAL}
+    | {"DependencyNotReady", "DependentsRemain", "GateNotMet", AWAITING_APPROVAL, STILL_IN_USE}
 )
 TRUTH: dict[str, bool | None] = {"True": True, "False": False, "Unknown": None}
 

@@ -6,13 +6,13 @@ from typing import Literal
 
 from provisioner.api.text import keep_head, one_line, plural, printable
 
-Topic = Literal["values", "patches", "objects"]
+Topic = Literal["values", "patches", "chart", "objects"]
 
 MOST_LINES = 30  # For each topic.
 LINE_BYTES = 500
 # They tell the topics apart in a stored message, and give their order.
-PREFIXES: dict[Topic, str] = {"values": "spec.config", "patches": "spec.patches", "objects": ""}
-_MORE = re.compile(r"(?:spec\.\w+: )?\.\.\. and (\d+) more")
+PREFIXES: dict[Topic, str] = {"values": "spec.config", "patches": "spec.patches", "chart": "The chart", "objects": ""}
+_MORE = re.compile(r"(?:spec\.\w+: |The chart: )?\.\.\. and (\d+) more")
 
 
 def replaced(message: str, topic: Topic, findings: Sequence[str]) -> str:

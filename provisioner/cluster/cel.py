@@ -5,6 +5,7 @@ import json
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
@@ -30,15 +31,23 @@ class Cel:
 
     async def evaluate(self, expression: str, body: Object | None) -> bool | str:
         """The result, or what went wrong with this object. With no object it only compiles."""
-        question = json.dumps([expression, body]).encode() + b"\n"
+        result: bool | str = await self._result(expression, body, "BOOL")
+        return result
+
+    async def text(self, expression: str, body: Object) -> str:
+        """Empty if the expression fails on this object."""
+        result = await self._result(expression, body, "STRING")
+        return str(result["text"]) if isinstance(result, dict) else ""
+
+    async def _result(self, expression: str, body: Object | None, wanted: str) -> Any:
+        question = json.dumps([expression, body, wanted]).encode() + b"\n"
         line = await asyncio.shield(self._ask(question))  # An unread answer would go to the next caller.
         if not line:
             raise BadExpression(f"the expression is too costly: it used over {CPU_SECONDS}s of CPU, or too much memory")
         answer = json.loads(line)
         if "invalid" in answer:
             raise BadExpression(f"the expression does not compile: {answer['invalid']}")
-        result: bool | str = answer["result"]
-        return result
+        return answer["result"]
 
     async def close(self) -> None:
         await self._worker.close()

@@ -19,25 +19,26 @@ _ENVIRONMENT = cel.NewEnv(
 _compile = lru_cache(maxsize=256)(_ENVIRONMENT.compile)
 
 
-def answer(expression: str, body: dict[str, Any] | None) -> dict[str, bool | str]:
+def answer(expression: str, body: dict[str, Any] | None, wanted: str = "BOOL") -> dict[str, Any]:
+    expected = "true or false" if wanted == "BOOL" else "text"
     try:
         program = _compile(expression)
     except RuntimeError as error:
         return {"invalid": _tidy(str(error))}
-    if str(program.return_type()) not in ("BOOL", "DYN"):
-        return {"invalid": f"it gives {str(program.return_type()).lower()}, not true or false"}
+    if str(program.return_type()) not in (wanted, "DYN"):
+        return {"invalid": f"it gives {str(program.return_type()).lower()}, not {expected}"}
     if body is None:
         return {"result": True}
     try:
         value = program.eval(data={"object": body})
     except RuntimeError as error:
         return {"result": _tidy(str(error))}
-    if str(value.type()) == "BOOL":
-        return {"result": bool(value.value())}
+    if str(value.type()) == wanted:
+        return {"result": bool(value.value()) if wanted == "BOOL" else {"text": value.value()[:1000]}}
     return {
         "result": _tidy(value.value())
         if str(value.type()) == "ERROR"
-        else f"it gives {str(value.type()).lower()}, not true or false"
+        else f"it gives {str(value.type()).lower()}, not {expected}"
     }
 
 

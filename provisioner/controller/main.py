@@ -38,6 +38,7 @@ from provisioner.helm.slots import Slots
 from provisioner.helm.waiting_room import WaitingRoom
 from provisioner.notify.notifier import Notifier
 from provisioner.processes import TimedGuard
+from provisioner.reconcile.checks.chart_rules import RuleState
 from provisioner.reconcile.checks.drift import DriftState
 from provisioner.reconcile.checks.gates import GateState
 from provisioner.reconcile.checks.health import HealthState
@@ -201,6 +202,7 @@ class _Parts:
             health=HealthState(bundle.name, triggers.clues, triggers.installed, cel, wake),
             warnings=WarningState(bundle.name, triggers.news, triggers.clues, triggers.installed, wake),
             gates=GateState(cel, wake),
+            rules=RuleState(cel, wake),
             rounds=(rounds := Rounds()),
             approval=ApprovalState(rounds),
         )

@@ -7,7 +7,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from provisioner import tasks
-from provisioner.api.names import APPROVE, IGNORE_DEPENDENTS, PRUNE, REFRESH, RETRY, ROLLBACK, STATE, Object
+from provisioner.api.names import (
+    APPROVE,
+    IGNORE_DEPENDENTS,
+    PRUNE,
+    REFRESH,
+    REMOVE_IN_USE,
+    RETRY,
+    ROLLBACK,
+    STATE,
+    Object,
+)
 from provisioner.api.order import Node
 from provisioner.api.shard import Shard
 from provisioner.api.spec import Bundle
@@ -39,7 +49,7 @@ class _Essence(NamedTuple):
     @classmethod
     def of(cls, metadata: Object) -> "_Essence":
         annotations = metadata.get("annotations", {})
-        requests = tuple(map(annotations.get, (RETRY, REFRESH, IGNORE_DEPENDENTS, PRUNE, APPROVE)))
+        requests = tuple(map(annotations.get, (RETRY, REFRESH, IGNORE_DEPENDENTS, PRUNE, APPROVE, REMOVE_IN_USE)))
         return cls(
             metadata["uid"],
             metadata["generation"],

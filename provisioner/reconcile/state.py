@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from provisioner.reconcile.checks.chart_rules import RuleState
 from provisioner.reconcile.checks.drift import DriftState
 from provisioner.reconcile.checks.gates import GateState
 from provisioner.reconcile.checks.health import HealthState
@@ -31,6 +32,7 @@ class BundleState:
     health: HealthState
     gates: GateState
     warnings: WarningState
+    rules: RuleState
     rounds: Rounds
     approval: ApprovalState
     trigger: TriggerState = field(default_factory=TriggerState)
@@ -40,6 +42,11 @@ class BundleState:
     leftovers: LeftoverState = field(default_factory=LeftoverState)
 
     def stop_watching(self) -> None:
+        self.stop_checking()
+        self.rules.stop()
+
+    def stop_checking(self) -> None:
+        """A deletion still follows the chart's rules."""
         self.values_watch.stop()
         self.health.stop()
         self.gates.stop()

@@ -11,6 +11,7 @@ from provisioner.reconcile.journal import Journal
 from provisioner.reconcile.policy import Policy
 from provisioner.reconcile.release import approval, holding, own_release, patching, removal
 from provisioner.reconcile.release.adoption.advance import advance
+from provisioner.reconcile.release.adoption.progress import unfinished
 from provisioner.reconcile.release.converge import Converger
 from provisioner.reconcile.results import Held, HoldNoted, Performed, Result, Serving, Verb, Warned, WarningsOff
 from provisioner.reconcile.state import BundleState
@@ -59,6 +60,7 @@ async def _maintain(converger: Converger, state: BundleState) -> None:
     drift, live = await state.drift.repair(bundle, journal.status, target, action, journal.announce, round)
     journal.add(drift)
     journal.add(await state.warnings.check(bundle, journal.stored, target, live, journal.announce, round))
+    journal.add(await state.rules.warn(bundle, target))
     if health := await state.health.examine(spec, journal.status, target, live, round):
         health = state.warnings.qualify(state.warnings.doubt_serving(health), spec, journal.status)
         health = await state.executor.outages.qualify(health, target)
@@ -105,7 +107,7 @@ async def _deploy(converger: Converger, state: BundleState) -> Performed | None:
 
 async def _remove(converger: Converger, state: BundleState) -> bool:
     bundle, target, journal = converger.bundle, converger.target, converger.journal
-    state.stop_watching()
+    state.stop_checking()
     journal.add(HoldNoted(None, None) if journal.status.hold else Result())
     await state.recovery.recover(bundle, target, journal)
     await state.rukpak.take_over(bundle, target, journal, may_act=True)
@@ -113,6 +115,10 @@ async def _remove(converger: Converger, state: BundleState) -> bool:
         converger = replace(converger, bundle=(bundle := bundle.orphaning()))
     if obstacle := await state.order.remaining_dependents(bundle, journal.announce):
         journal.add(obstacle)
+        return False
+    # An adoption that is given up hands everything back, so nobody loses what they use.
+    if not unfinished(journal.status) and (in_use := await state.rules.remaining_users(bundle, target)):
+        journal.add(in_use)
         return False
     if not await removal.remove(converger, state.drift.installed):
         return False

@@ -52,11 +52,34 @@ def test_the_api_server_accepts_the_slices_in_every_mode(api, node, name, tmp_pa
         pool = {"name": node, "generation": generation, "resourceSliceCount": len(slices)}
         assert all(each["spec"]["pool"] == pool for each in slices)
         if mode == "individual":
-            assert sorted(each["attributes"]["dra.cpu/cpuID"]["int"] for each in found) == sorted(
-                machine.online - reserved
-            )
+            cpus = {each["attributes"]["dra.cpu/cpuID"]["int"] for each in found}
+            assert cpus < machine.online - reserved and len(cpus) == len(found) == len(machine.online - reserved) - 1
         else:
             assert len(found) == len(slices)
             capacities = [each["capacity"]["dra.cpu/cpu"]["value"].replace("k", "000") for each in found]
-            assert sum(map(int, capacities)) == len(machine.online - reserved)
+            assert sum(map(int, capacities)) == len(machine.online - reserved) - 1
         assert publish(api, node, machine, settings, tmp_path) == slices, "publishing again writes nothing"
+
+
+def test_a_single_pcie_root_is_published_where_the_server_has_no_lists(api, node, tmp_path):
+    roots = {"pci0000:00": frozenset([0, 1]), "pci0000:80": frozenset([2, 3]), "pci0000:c0": frozenset([2, 3])}
+    machine = topology.Topology(machines.generate(2, 1, 1, 2, 1), roots)
+    slices = publish(api, node, machine, Settings("grouped", "numanode", frozenset()), tmp_path)
+    found = [body["spec"]["devices"][0]["attributes"].get("resource.kubernetes.io/pcieRoot") for body in slices]
+    assert found == [{"string": "pci0000:00"}, None]
+
+
+def test_a_new_node_takes_auto_to_mean_what_it_means_on_the_others(api, node, tmp_path):
+    """As if the gate had been off when the first node decided."""
+    for body in api.list("ResourceSlice"):
+        api.delete("ResourceSlice", body["metadata"]["name"])
+    pool = {"name": "old", "generation": 1, "resourceSliceCount": 1}
+    metadata = {"name": "old", "labels": {"dra.cpu/auto-mode": "individual"}}
+    api.apply(
+        {"kind": "ResourceSlice", "metadata": metadata, "spec": {"driver": "dra.cpu", "nodeName": "old", "pool": pool}}
+    )
+    machine = topology.Topology(machines.generate(1, 1, 1, 2, 1))
+    [published] = publish(api, node, machine, Settings("auto", "numanode", frozenset()), tmp_path)
+    for name in ("old", published["metadata"]["name"]):
+        api.delete("ResourceSlice", name)
+    assert [device["name"] for device in published["spec"]["devices"]] == ["cpudev000"]

@@ -45,12 +45,13 @@ def test_a_claim_has_its_cpus_alone_until_it_is_released(pods_in_mode):
     check_pinning(pods_in_mode)
 
 
-def test_claims_cannot_take_every_cpu(pods_in_mode):
-    ordinary = pods_in_mode.start().running()
-    greedy = pods_in_mode.start(pods_in_mode.claim(len(EVERY_CPU)))
-    eventually(lambda: "it would take the last shared CPUs" in greedy.events())
-    assert ordinary.cpus() == EVERY_CPU
-    assert "Waiting: " in (state := claims_table(ordinary.api)[greedy.name]["state"]) and "last shared CPUs" in state
+def test_the_scheduler_places_no_claim_that_would_empty_the_shared_pool(pods_in_mode):
+    first = pods_in_mode.start(pods_in_mode.claim(len(EVERY_CPU) - 1)).running()
+    second = pods_in_mode.start(pods_in_mode.claim())
+    eventually(lambda: "cannot allocate all claims" in claims_table(first.api)[second.name]["state"])
+    assert "nodeName" not in second.body()["spec"]
+    first.delete()
+    assert len(second.running().first_cpus()) == 1
 
 
 def test_a_crashed_container_gets_the_same_cpus_and_a_forged_variable_gets_none(api, driver, pods):
@@ -75,8 +76,7 @@ def test_a_restart_between_prepare_and_start_gives_nothing_away(driver, pods):
     waiting = pods.start(pods.claim(cpuset="0"), initContainers=[gate]).running("initContainerStatuses")
     driver.restart()
     assert pods.start().running().first_cpus() == waiting.cpus("gate") == EVERY_CPU - {0}
-    rival = pods.start(pods.claim(cpuset="0"))
-    eventually(lambda: "held by another claim" in rival.events())
+    assert list(json.loads(driver.get_text("/claims")).values()) == ["0"]
     waiting.api.kubectl("exec", waiting.name, "-c", "gate", "--", "touch", "/dev/shm/go", check=False)
     assert waiting.running().first_cpus() == {0}
 
@@ -98,8 +98,10 @@ def test_an_upgrade_leaves_a_pinned_pod_alone_and_the_mode_waits_for_it(driver, 
     assert driver.pod().name != old
     assert (pinned.restarts(), pinned.cpus()) == (0, pinned.first_cpus())
     assert driver.devices() == ["cpudevmachine"]
+    driver.wait("Ready", saying="the new settings wait on the node sandbox until its claims are released")
+    assert "`count: 4`" in driver.condition("ReleaseNotes")["message"]
     pinned.delete()
-    eventually(lambda: "cpudev000" in driver.devices())
+    eventually(lambda: "cpudev000" in driver.devices() and not driver.condition("Warning"))
 
 
 def test_it_goes_on_after_restarts_of_the_kubelet_and_containerd_and_lost_slices(api, driver, pods):
@@ -128,9 +130,41 @@ def test_a_damaged_state_file_stops_the_driver_until_it_is_deleted(api, driver, 
 
     state.unlink()
     eventually(driver.is_ready)
-    rival = pods.start(pods.claim(cpuset="0"))
-    eventually(lambda: "held by another claim" in rival.events())
+    assert list(json.loads(driver.get_text("/claims")).values()) == ["0"]
     assert pinned.cpus() == {0}
+
+
+def test_a_stale_state_file_neither_unpins_a_pod_nor_keeps_a_dead_claim(api, driver, pods):
+    dead = pods.start(pods.claim(cpuset="0")).running()
+    state = api.sandbox.kubelet_root / "plugins/dra.cpu/state.json"
+    stale = state.read_text()
+    dead.delete()
+    claim = pods.claim(cpuset="1")
+    pinned = pods.start(claim).running()
+
+    state.write_text(stale)
+    driver.restart()
+
+    assert json.loads(driver.get_text("/claims")) == {claim["uid"]: "1"}
+    assert (pinned.cpus(), pods.start().running().first_cpus()) == ({1}, EVERY_CPU - {1})
+
+
+def test_local_memory_is_bound_and_upstreams_metrics_count_the_claim(api, driver, pods):
+    pinned = pods.start(pods.claim(memory="local")).running()
+    assert (
+        pinned.run("cat /sys/fs/cgroup/cpuset.mems /sys/fs/cgroup/cpuset/cpuset.mems 2>/dev/null; true").strip() == "0"
+    )
+    assert {"dra_cpu_allocated_cpus 1.0", "dra_cpu_resource_claims_active 1.0"} <= set(
+        driver.get_text("/metrics").split("\n")
+    )
+
+
+def test_the_deletion_waits_for_a_held_claim_and_names_its_pod(api, driver, pods):
+    pinned = pods.start(pods.claim()).running()
+    driver.delete().wait("Ready", "False", "StillInUse", f"pod default/{pinned.name}")
+    assert pinned.cpus() == pinned.first_cpus() and driver.is_ready()
+    pinned.delete()
+    driver.gone()
 
 
 def test_bad_reserved_cpus_are_named(installed):

@@ -30,6 +30,27 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 {{- end }}
 
+{{/* The API server refuses a privileged container that forbids escalation. */}}
+{{- define "driver.securityContext" -}}
+{{- $given := . | default dict -}}
+{{- toYaml (ternary (omit $given "allowPrivilegeEscalation") $given (eq (toString $given.privileged) "true")) -}}
+{{- end }}
+
+{{/* grouped or individual, or nothing while only the nodes can find out. */}}
+{{- define "driver.mode" -}}
+{{- if ne .Values.cpuDeviceMode "auto" -}}
+{{ .Values.cpuDeviceMode }}
+{{- else if ne (include "driver.resourceApi" .) "resource.k8s.io/v1" -}}
+individual
+{{- else if .Release.IsUpgrade -}}
+{{- $mode := "" -}}
+{{- range (lookup "resource.k8s.io/v1" "ResourceSlice" "" "").items -}}
+{{- $mode = dig "metadata" "labels" "dra.cpu/auto-mode" $mode . -}}
+{{- end -}}
+{{ $mode }}
+{{- end -}}
+{{- end }}
+
 {{- define "webhook.name" -}}
 {{ .Release.Name | replace "." "-" }}-webhook
 {{- end }}

@@ -35,6 +35,9 @@ spec:
       {{ $key }}: {{ toJson . }}
       {{- end }}
       {{- end }}
+      {{- with .Values.podSecurityContext }}
+      securityContext: {{ toJson . }}
+      {{- end }}
       containers:
       - name: plugin
         image: {{ include "driver.image" . | quote }}
@@ -70,13 +73,7 @@ spec:
         {{- with .Values.resources }}
         resources: {{- toYaml . | nindent 10 }}
         {{- end }}
-        securityContext:
-          # The kubelet's and the runtime's folders belong to root. Nothing else is needed.
-          runAsUser: 0
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
-          seccompProfile: {type: RuntimeDefault}
+        securityContext: {{- include "driver.securityContext" .Values.securityContext | nindent 10 }}
         volumeMounts:
         - {name: plugin, mountPath: {{ printf "%s/plugins/dra.cpu" $root | quote }}}
         - {name: registry, mountPath: {{ printf "%s/plugins_registry" $root | quote }}}

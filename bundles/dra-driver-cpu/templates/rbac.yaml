@@ -17,7 +17,7 @@ rules:
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get]
-# The list is read only to rebuild a lost state file.
+# The list is read at start, to check the state file, and before the devices change.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
   verbs: [get, list]

@@ -46,6 +46,9 @@ spec:
       {{ $key }}: {{ toJson . }}
       {{- end }}
       {{- end }}
+      {{- with .Values.webhook.podSecurityContext }}
+      securityContext: {{ toJson . }}
+      {{- end }}
       containers:
       - name: webhook
         image: {{ include "driver.image" . | quote }}
@@ -74,13 +77,7 @@ spec:
         {{- with .Values.webhook.resources }}
         resources: {{- toYaml . | nindent 10 }}
         {{- end }}
-        securityContext:
-          runAsNonRoot: true
-          runAsUser: 65532
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
-          seccompProfile: {type: RuntimeDefault}
+        securityContext: {{- include "driver.securityContext" .Values.webhook.securityContext | nindent 10 }}
         volumeMounts:
         - {name: tls, mountPath: /tls, readOnly: true}
       volumes:

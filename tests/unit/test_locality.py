@@ -45,7 +45,7 @@ def test_any_other_placement_is_refused(value):
 
 
 def test_roots_and_memory_are_read_from_sysfs(tmp_path):
-    machines.write(CPUS, tmp_path)
+    machines.write_sysfs(CPUS, tmp_path)
     roots = {"0000:00": "0-1", "0000:80": "2-3", "0000:c0": "2-3", "0000:ff": "garbage"}
     files = {f"devices/pci{bus}/pci_bus/{bus}/cpulistaffinity": f"{cpus}\n" for bus, cpus in roots.items()}
     charts.write(files | {"devices/system/node/has_memory": "1\n"}, tmp_path)

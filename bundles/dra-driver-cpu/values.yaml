@@ -3,6 +3,7 @@ cpuDeviceMode: auto
 groupBy: numanode
 reservedCPUs: ""
 logLevel: info
+fullnameOverride: ""
 
 image:
   repository: localhost/bundle-provisioner

@@ -213,6 +213,9 @@ class Adopt(Model):
     enabled: Annotated[
         bool, Schema("Take over objects of the same name in place, and a Helm release of this name.")
     ] = False
+    drop_values: Annotated[
+        bool, Schema("Adopt a release even if the spec does not set all of its values, as when the chart is another.")
+    ] = False
     replaces: Annotated[
         tuple[Replaced, ...],
         Schema("Old objects under other names. They are deleted once the bundle is healthy.", max_items=256),

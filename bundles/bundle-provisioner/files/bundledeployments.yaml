@@ -764,6 +764,9 @@ spec:
                   enabled:
                     description: Take over objects of the same name in place, and a Helm release of this name.
                     type: boolean
+                  dropValues:
+                    description: Adopt a release even if the spec does not set all of its values, as when the chart is another.
+                    type: boolean
                   replaces:
                     description: Old objects under other names. They are deleted once the bundle is healthy.
                     type: array

@@ -2,7 +2,7 @@
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
-  name: {{ .Release.Name | quote }}
+  name: {{ include "driver.name" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "driver.labels" . | nindent 4 }}
@@ -29,7 +29,7 @@ spec:
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ .Release.Name | quote }}
+      serviceAccountName: {{ include "driver.name" . | quote }}
       {{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
       {{- with index $.Values $key }}
       {{ $key }}: {{ toJson . }}

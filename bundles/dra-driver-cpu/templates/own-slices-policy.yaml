@@ -2,7 +2,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: {{ printf "%s-own-slices" .Release.Name | quote }}
+  name: {{ printf "%s-own-slices" (include "driver.name" .) | quote }}
   labels:
     {{- include "driver.labels" . | nindent 4 }}
 spec:
@@ -15,7 +15,7 @@ spec:
       resources: [resourceslices]
   matchConditions:
   - name: is-the-plugin
-    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}'
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "driver.name" . }}'
   variables:
   - name: node
     expression: request.userInfo.extra[?'authentication.kubernetes.io/node-name'][0].orValue('')
@@ -29,9 +29,9 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: {{ printf "%s-own-slices" .Release.Name | quote }}
+  name: {{ printf "%s-own-slices" (include "driver.name" .) | quote }}
   labels:
     {{- include "driver.labels" . | nindent 4 }}
 spec:
-  policyName: {{ printf "%s-own-slices" .Release.Name | quote }}
+  policyName: {{ printf "%s-own-slices" (include "driver.name" .) | quote }}
   validationActions: [Deny]

@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ .Release.Name | quote }}
+  name: {{ include "driver.name" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "driver.labels" . | nindent 4 }}
@@ -9,7 +9,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ .Release.Name | quote }}
+  name: {{ include "driver.name" . | quote }}
   labels:
     {{- include "driver.labels" . | nindent 4 }}
 rules:
@@ -28,14 +28,14 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ .Release.Name | quote }}
+  name: {{ include "driver.name" . | quote }}
   labels:
     {{- include "driver.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: {{ .Release.Name | quote }}
+  name: {{ include "driver.name" . | quote }}
 subjects:
 - kind: ServiceAccount
-  name: {{ .Release.Name | quote }}
+  name: {{ include "driver.name" . | quote }}
   namespace: {{ .Release.Namespace | quote }}

@@ -69,7 +69,8 @@ async def migrate(
         "replaced": ("Replaced, and deleted once the bundle is healthy", plan.replaced),
         "created": ("Created", plan.created),
         "leftAlone": ("Left alone", plan.left_alone),
-        **({} if old else values),
+        **({} if old and not (plan.kept_values or plan.overridden_values) else values),
+        **({"untranslated": ("Settings that are not carried over", plan.untranslated)} if plan.untranslated else {}),
         "disruption": ("Disruption to expect", plan.disruption),
         "problems": ("The adoption would be refused", plan.problems),
     }

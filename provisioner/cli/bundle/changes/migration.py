@@ -18,7 +18,7 @@ from provisioner.api.release import Record
 from provisioner.api.spec import Bundle, Replaced, Spec
 from provisioner.api.text import plural
 from provisioner.api.values import inline_layers
-from provisioner.cli.bundle.changes import documents, dry_run, kept_values, live_release
+from provisioner.cli.bundle.changes import documents, dry_run, kept_values, live_release, upstream_driver
 from provisioner.cli.bundle.changes.live_release import ByHand
 from provisioner.cli.bundle.renderer import Renderer
 from provisioner.cluster.discovery import Discovery
@@ -41,6 +41,7 @@ class Plan:
     problems: list[str] = field(default_factory=list)
     kept_values: list[str] = field(default_factory=list)  # Only their keys, here and below.
     overridden_values: list[str] = field(default_factory=list)
+    untranslated: list[str] = field(default_factory=list)  # Settings of another driver that ours does not have.
     holds_values: bool = False  # Whether some of the release's were written into the manifest.
     skipped: list[str] = field(default_factory=list)  # Optional entries of valuesFrom.
     is_a_teams: bool = False  # It has an account or values of its own, so its author may have no other namespace.
@@ -62,12 +63,17 @@ async def _make(
     spec, cluster = manifest.get("spec") or {}, renderer.cluster
     plan = Plan({**manifest, "spec": {**spec, "adopt": {**(spec.get("adopt") or {}), "enabled": True}}})
     bundle = Bundle(await dry_run.apply(cluster, plan.manifest, live))
+    is_release = old_objects is None
+    if upstream := await upstream_driver.prepare(renderer, plan.manifest, bundle, old_objects):
+        plan.manifest, old_objects, plan.untranslated = upstream.manifest, upstream.old_objects, upstream.untranslated
+        plan.kept_values, plan.overridden_values = upstream.translated, upstream.overridden
+        bundle = Bundle(await dry_run.apply(cluster, plan.manifest, live))
     plan.is_a_teams = bool(bundle.user) or any(entry.namespace for entry in bundle.spec.config.values_from)
     survey = Survey(
         cluster, Discovery(cluster), bundle.name, bundle.spec.install_namespace, release=bundle.release_name
     )
     release = await Records(cluster, survey.namespace, bundle.release_name, bundle.name).release()
-    if old_objects is None:
+    if is_release:
         await live_release.require_settled(cluster, survey.namespace, bundle.release_name, release)
     if by_hand := await live_release.read(cluster, survey.namespace, release):
         redact.learn({*by_hand.record.secrets, *kubeyaml.texts(by_hand.values)})
@@ -107,7 +113,9 @@ async def _make(
             survey, by_hand.record, chart, covered | {old.ref.identity for old, _ in pairs}, plan
         )
     plan.problems = [redact(problem) for problem in plan.problems]
-    plan.problems += filter(None, [by_hand.refusal(rendered.values)] if by_hand else [])
+    plan.problems += filter(
+        None, [by_hand.refusal(rendered.values)] if by_hand and not bundle.spec.adopt.drop_values else []
+    )
     return plan
 
 

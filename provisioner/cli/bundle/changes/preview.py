@@ -176,7 +176,7 @@ class _Previewer:
         assert rendered.draft
         release, cluster = await target.release(), self.renderer.cluster
         by_hand = await live_release.read(cluster, target.namespace, release)
-        if by_hand and (lost := by_hand.refusal(rendered.values)):
+        if by_hand and not self.bundle.spec.adopt.drop_values and (lost := by_hand.refusal(rendered.values)):
             raise ProvisionerError(lost)
         deployed = await target.deployed_record()
         listed = [

@@ -36,7 +36,8 @@ class Admission:
         documents = content.documents
         new = await self.refuse_clashes(documents, content.hook_documents)
         release = await self.target.release()
-        if release and (self.spec.adopt.enabled or unfinished(self.journal.status)):
+        is_adoption = self.spec.adopt.enabled or unfinished(self.journal.status)
+        if release and is_adoption and not self.spec.adopt.drop_values:
             await losses.refuse_lost_values(release, content.values, self.target)
         if self.spec.adopt.enabled:
             await self._adopt(documents, new)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
+from provisioner.api.names import REMOVE_IN_USE
+from tests.support.node_access import runtime_spec
 from tests.support.pods import EVERY_CPU, REPORT, Pods, check_pinning, claims_table, container, plugin_pods
 from tests.support.waiting import eventually
 
@@ -150,10 +152,9 @@ def test_a_stale_state_file_neither_unpins_a_pod_nor_keeps_a_dead_claim(api, dri
 
 
 def test_local_memory_is_bound_and_upstreams_metrics_count_the_claim(api, driver, pods):
-    pinned = pods.start(pods.claim(memory="local")).running()
-    assert (
-        pinned.run("cat /sys/fs/cgroup/cpuset.mems /sys/fs/cgroup/cpuset/cpuset.mems 2>/dev/null; true").strip() == "0"
-    )
+    pinned, other = pods.start(pods.claim(memory="local")).running(), pods.start().running()
+    # With one NUMA node, the cgroup would look the same either way.
+    assert [runtime_spec(pod)["linux"]["resources"]["cpu"].get("mems") for pod in (pinned, other)] == ["0", None]
     assert {"dra_cpu_allocated_cpus 1.0", "dra_cpu_resource_claims_active 1.0"} <= set(
         driver.get_text("/metrics").split("\n")
     )
@@ -165,6 +166,22 @@ def test_the_deletion_waits_for_a_held_claim_and_names_its_pod(api, driver, pods
     assert pinned.cpus() == pinned.first_cpus() and driver.is_ready()
     pinned.delete()
     driver.gone()
+
+
+def test_the_deletion_goes_on_if_someone_insists_and_the_pod_keeps_its_cpu(api, driver, pods):
+    pinned = pods.start(pods.claim()).running()
+    driver.delete().wait("Ready", "False", "StillInUse", REMOVE_IN_USE)
+    api.kubectl("annotate", "bd", driver.name, f"{REMOVE_IN_USE}=true")
+    driver.gone()
+    eventually(lambda: not plugin_pods(api))
+    assert pinned.cpus() == pinned.first_cpus()
+    driver.configure()  # The pod needs a driver to end.
+
+
+def test_the_security_context_can_name_an_selinux_type(driver):
+    driver.configure(securityContext={"seLinuxOptions": {"type": "spc_t"}})
+    context = driver.pod().body()["spec"]["containers"][0]["securityContext"]
+    assert context["seLinuxOptions"] == {"type": "spc_t"} and context["capabilities"] == {"drop": ["ALL"]}
 
 
 def test_bad_reserved_cpus_are_named(installed):

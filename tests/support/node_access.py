@@ -1,6 +1,7 @@
 """Getting things onto a sandbox's node, which has no route out."""
 
 import ctypes
+import json
 import socket
 import subprocess
 import threading
@@ -15,7 +16,8 @@ _WRITE_IMAGE = """
 import sys
 from pathlib import Path
 from provisioner.sandbox import debian, images, oci
-oci.write_archive(sys.stdout.buffer, images.build(debian.packages(), Path(sys.argv[1]), progress=False)[-1:])
+image = images.build(debian.packages(), Path(sys.argv[1]), progress=False)[-1]
+oci.write_archive(sys.stdout.buffer, [oci.Image(sys.argv[2] or image.name, image.layers, image.config)])
 """
 
 
@@ -32,9 +34,19 @@ def lend_port(sandbox, port):
     threading.Thread(target=relay.serve, args=(listener,), daemon=True).start()
 
 
-def import_released_image(sandbox, folder):
-    """The last release's code, as its own sandbox packed it. It replaces the node's image of that name."""
+def import_released_image(sandbox, folder, name=""):
+    """The last release's code, as its own sandbox packed it. Without a name, it replaces the node's image."""
+    with subprocess.Popen([*released.python(), "-c", _WRITE_IMAGE, folder, name], stdout=subprocess.PIPE) as archive:
+        _ctr(sandbox, "images", "import", "-", stdin=archive.stdout)
+
+
+def runtime_spec(pod):
+    """The OCI spec that containerd runs the pod's first container with."""
+    container = pod.body()["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+    return json.loads(_ctr(pod.api.sandbox, "containers", "info", "--spec", container))
+
+
+def _ctr(sandbox, *arguments, **options):
     address = f"--address=/proc/{sandbox.node.pid}/root{CONTAINERD_SOCKET}"
-    ctr = [f"{sandbox.node.files.tools}/usr/bin/ctr", address, "--namespace=k8s.io", "images", "import", "-"]
-    with subprocess.Popen([*released.python(), "-c", _WRITE_IMAGE, folder], stdout=subprocess.PIPE) as archive:
-        subprocess.run(ctr, stdin=archive.stdout, stdout=subprocess.DEVNULL, check=True)
+    program = f"{sandbox.node.files.tools}/usr/bin/ctr"
+    return subprocess.check_output([program, address, "--namespace=k8s.io", *arguments], **options)

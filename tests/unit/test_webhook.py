@@ -90,3 +90,8 @@ def test_a_damaged_certificate_is_ignored_and_a_new_one_is_served(webhook):
     assert webhook.allows(claim_body("c"))
     webhook.issue("second")
     eventually(lambda: webhook.allows(claim_body("c")))
+
+
+def test_the_placement_of_memory_is_checked(webhook):
+    assert webhook.allows(claim_body("c", memory="local", policy="spread"))
+    assert "cpuConfig.memory" in webhook.post(review(claim_body("c", memory="Local"))).text

@@ -1,4 +1,4 @@
-"""From an old install.yaml to a BundleDeployment, under a pinned pod."""
+"""From upstream's install.yaml or chart to a BundleDeployment and back, under a pinned pod."""
 
 import subprocess
 import sys
@@ -30,8 +30,67 @@ def controller(api, tmp_path_factory):
     controller.kill()
 
 
-@pytest.mark.parametrize("crash", [False, True], ids=["undisturbed", "killed at each step"])
-def test_the_driver_moves_to_a_bundle_without_disturbing_a_pinned_pod(api, controller, tmp_path, crash):
+@pytest.fixture
+def driver(api, controller):
+    """Without the webhook, which only makes each migration longer."""
+    driver = Driver(api).define(source=DRIVER_SOURCE, values="webhook: {enabled: false}")
+    yield driver
+    driver.delete().gone()
+    eventually(lambda: not old_driver.driver_pods(api))
+
+
+def migrate(driver, *flags):
+    """Return the most copies of the driver that the node had at once."""
+    api, copies = driver.api, []
+    plan = Plugin(api.sandbox)("migrate", *flags, "-f", "-", stdin=yaml.safe_dump(driver.manifest())).stdout
+    api.kubectl("apply", "-f", "-", stdin=plan)
+
+    def done():
+        copies.append(len(old_driver.driver_pods(api)))
+        return driver.status().get("adoption", {}).get("phase") == "Complete"
+
+    eventually(done, timeout=120)
+    driver.wait("Ready")
+    return max(copies)
+
+
+def test_a_pod_that_was_pinned_between_two_migrations_keeps_its_cpu(api, driver, tmp_path):
+    old = old_driver.install(api, tmp_path / "install.yaml")
+    driver.define(values="{groupBy: machine, webhook: {enabled: false}}")
+    with Pods(api) as pods:
+        other, first = pods.start(), pods.start(pods.claim()).running()
+        migrate(driver, "--from", old)
+
+        driver.delete()  # The way back.
+        api.kubectl("annotate", "bd", driver.name, "core.rukpak.io/remove-in-use=true", check=False)
+        driver.gone()
+        eventually(lambda: not old_driver.driver_pods(api))
+        api.kubectl("apply", "-f", old)
+        old_driver.wait_until_ready(api)
+        assert (first.restarts(), first.cpus()) == (0, first.first_cpus())
+
+        first.delete()
+        second = pods.start(pods.claim()).running()
+        migrate(driver, "--from", old)
+        assert (second.restarts(), second.cpus()) == (0, second.first_cpus())
+        assert other.cpus() == EVERY_CPU - second.cpus()
+        second.delete()
+        eventually(lambda: other.cpus() == EVERY_CPU)
+
+
+def test_upstreams_helm_release_is_handed_over_in_the_mode_that_it_has(api, driver, tmp_path):
+    old_driver.install_chart(api, tmp_path, driver.name, "kube-system", "--set=args.cpuDeviceMode=individual")
+    old_driver.wait_until_ready(api, driver.name)
+    with Pods(api, "individual") as pods:
+        pinned, device_class = pods.start(pods.claim()).running(), api.uid("DeviceClass", "dra.cpu")
+        assert migrate(driver) == 1
+        assert (pinned.restarts(), pinned.cpus()) == (0, pinned.first_cpus())
+        assert pods.start().running().first_cpus() == EVERY_CPU - pinned.cpus()
+        assert "cpudev000" in driver.devices() and driver.condition("Warning") is None
+        assert api.uid("DeviceClass", "dra.cpu") == device_class and old_driver.remains(api, driver.name) == []
+
+
+def test_a_controller_that_is_killed_at_each_step_disturbs_no_pinned_pod(api, controller, tmp_path):
     old, driver = old_driver.install(api, tmp_path / "install.yaml"), Driver(api)
     bundle = yaml.safe_dump(driver.define(source=DRIVER_SOURCE, values="groupBy: machine").manifest())
     with Pods(api) as pods:
@@ -57,7 +116,7 @@ def test_the_driver_moves_to_a_bundle_without_disturbing_a_pinned_pod(api, contr
             step = (adoption.get("phase"), *(each["step"] for each in adoption.get("replaced", [])), *states)
             if states and not during:
                 during.extend([pods.start(claim), pods.start()])
-            if crash and adoption and step not in seen:
+            if adoption and step not in seen:
                 seen.add(step)
                 controller.kill()
                 controller.restart()
@@ -65,7 +124,7 @@ def test_the_driver_moves_to_a_bundle_without_disturbing_a_pinned_pod(api, contr
 
         eventually(done, timeout=240)
         driver.wait("Ready")
-        assert len(seen) >= 5 or not crash
+        assert len(seen) >= 5
         assert max(copies) == 1 and old_driver.remains(api) == []
         assert (pinned.restarts(), pinned.cpus()) == (0, pinned.first_cpus())
         assert api.uid("DeviceClass", "dra.cpu") == device_class

@@ -4,11 +4,26 @@ from collections.abc import Iterator
 from typing import Any
 
 from provisioner.api import kubeyaml
+from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import Object
+from provisioner.api.spec import Bundle
+from provisioner.cli.bundle.changes import documents
 
 Place = tuple[str | int, ...]
 
 _FIRST_WITH_AN_EXPONENT = 1_000_000  # A template prints it as 1e+06 if it came from a file, and whole after --set.
+
+
+def inline(manifest: Object, bundle: Bundle) -> Any:
+    """The file's own values come before the server's copy, which may have lost their nulls."""
+    given = (manifest["spec"].get("config") or {}).get("values", bundle.spec.config.values)
+    if isinstance(given, str):
+        try:
+            if any(not isinstance(document, dict) for document in documents.load(given)):
+                raise ProvisionerError("not a YAML mapping")
+        except ProvisionerError as error:
+            raise ProvisionerError(f"spec.config.values is {error}; correct it.") from None
+    return given
 
 
 def unset(previous: Object, wanted: Object) -> Object:

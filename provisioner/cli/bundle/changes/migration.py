@@ -18,7 +18,7 @@ from provisioner.api.release import Record
 from provisioner.api.spec import Bundle, Replaced, Spec
 from provisioner.api.text import plural
 from provisioner.api.values import inline_layers
-from provisioner.cli.bundle.changes import documents, dry_run, kept_values, live_release, upstream_driver
+from provisioner.cli.bundle.changes import dry_run, kept_values, live_release, upstream_driver
 from provisioner.cli.bundle.changes.live_release import ByHand
 from provisioner.cli.bundle.renderer import Renderer
 from provisioner.cluster.discovery import Discovery
@@ -67,6 +67,7 @@ async def _make(
     if upstream := await upstream_driver.prepare(renderer, plan.manifest, bundle, old_objects):
         plan.manifest, old_objects, plan.untranslated = upstream.manifest, upstream.old_objects, upstream.untranslated
         plan.kept_values, plan.overridden_values = upstream.translated, upstream.overridden
+        plan.disruption += upstream.disruption
         bundle = Bundle(await dry_run.apply(cluster, plan.manifest, live))
     plan.is_a_teams = bool(bundle.user) or any(entry.namespace for entry in bundle.spec.config.values_from)
     survey = Survey(
@@ -120,14 +121,7 @@ async def _make(
 
 
 async def _keep_values(renderer: Renderer, bundle: Bundle, by_hand: ByHand, plan: Plan, redact: Redactor) -> None:
-    # The file's own values come before the server's copy, which may have lost their nulls.
-    given = (plan.manifest["spec"].get("config") or {}).get("values", bundle.spec.config.values)
-    if isinstance(given, str):
-        try:
-            if any(not isinstance(document, dict) for document in documents.load(given)):
-                raise ProvisionerError("not a YAML mapping")
-        except ProvisionerError as error:
-            raise ProvisionerError(f"spec.config.values is {error}; correct it.") from None
+    given = kept_values.inline(plan.manifest, bundle)
     config = bundle.spec.config.model_copy(update={"values": given})
     home = values.Home(bundle.spec.install_namespace, renderer.cluster)
     layers = (await values.collect(config, renderer.fetcher.context, home)).layers

@@ -5,6 +5,7 @@ import json
 from provisioner.api.chart_rules import NEEDED_WHILE, WARN_WHILE
 from provisioner.api.names import REMOVE_IN_USE
 from tests.support.charts import CONFIG, chart
+from tests.support.plugin import Plugin
 from tests.support.waiting import eventually
 
 TICKETS = {
@@ -34,6 +35,7 @@ def test_a_deletion_waits_for_what_needs_the_chart_and_names_it(bundle, controll
         ticket(bundle, name, state)
 
     assert bundle.delete().wait("Ready", "False", "StillInUse", "ticket one").endswith("ticket one, ticket two")
+    assert "End what still uses it" in Plugin(bundle.api.sandbox)("status", bundle.name, code=3).stdout
     controller.restart()
     ticket(bundle, "one", "closed")
     bundle.wait("Ready", "False", "StillInUse", "): ticket two")

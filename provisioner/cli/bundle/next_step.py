@@ -5,9 +5,9 @@ import shlex
 
 from provisioner.api.names import Object
 from provisioner.api.next_step import Step, next_step
-from provisioner.api.status import AWAITING_APPROVAL
+from provisioner.api.status import AWAITING_APPROVAL, READY
 from provisioner.cli.bundle.tree import Tree
-from provisioner.cli.bundle.verdict import Phase, Verdict, warnings_of
+from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, warnings_of
 from provisioner.cluster.diagnosis.finding import Finding
 
 _AWAITED = re.compile(r"Waiting for ([-a-z0-9.]+)(?::| \(through [^)]*\):)")
@@ -34,6 +34,9 @@ def for_status(body: Object, verdict: Verdict, tree: Tree) -> Step | None:
             return _look_at(_deepest(tree.findings[0]))
     if verdict.reason == "UpgradeFailed" and body["status"].get("rollback"):
         return Step("Correct that and apply again, or try the same spec once more:", f"kubectl bundle retry {name}")
+    ready = conditions_of(body).get(READY)
+    if verdict.phase is Phase.DELETING and ready and ready.generation == body["metadata"]["generation"]:
+        return next_step(name, ready.reason)  # It says what the deletion waits for.
     return next_step(name, verdict.reason)
 
 

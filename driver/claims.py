@@ -43,7 +43,8 @@ class Claims:
 
     async def open(self) -> None:
         self._store.lock()
-        stored, files = self._store.load() or State(), self._cdi.claims()
+        loaded = self._store.load()
+        stored, files = loaded or State(), self._cdi.claims()
         is_consistent = all(uid in stored.claims and stored.claims[uid].cpus == cpus for uid, cpus in files.items())
         self._devices = {}
         try:
@@ -56,6 +57,8 @@ class Claims:
             await self._adopt(replace(stored, layout=stored.layout and devices.numbered(self.topology, stored.layout)))
         else:
             await self._recover(self._evidence)
+            if files and not loaded:
+                log.warning("Rebuilt the state from CDI files", claims=len(self.state.claims))
 
     async def witness(self) -> None:
         """The runtime has listed its containers, and none has been moved yet."""

@@ -82,9 +82,11 @@ def test_upstreams_release_goes_on_and_its_daemon_set_is_handed_over(api, driver
     assert (bundle["spec"]["installNamespace"], release) == (driver.namespace, driver.name)
     assert any("The release stays" in line for line in plan["disruption"]) != same_name
     assert (plan["adopted"], values["groupBy"]) == (["DeviceClass dra.cpu"], "socket")
-    assert {(old["kind"], old["name"], old["by"]) for old in bundle["spec"]["adopt"]["replaces"]} == {
-        (kind, driver.name, f"{driver.name}-plugin") for kind in old_driver.REPLACED
-    }
+    [old] = bundle["spec"]["adopt"]["replaces"]
+    assert (old["kind"], old["name"], old["by"]) == ("DaemonSet", driver.name, f"{driver.name}-plugin")
+    assert sorted(line.split()[0] for line in plan["replaced"]) == sorted(old_driver.REPLACED)
+    preview = Plugin(api.sandbox)("diff", "-f", "-", stdin=json.dumps(bundle), code=1).stderr
+    assert "4 objects deleted" in preview
 
 
 def test_values_that_were_written_for_upstreams_chart_are_translated(driver, applied):

@@ -43,17 +43,16 @@ def objects(api, flags, name=NAME, namespace="kube-system", selector=None):
     return found
 
 
-def install(api, path, flags=("--group-by=machine",), wait=True):
+def install(api, path, flags=("--group-by=machine",)):
     path.write_text("\n".join(map(json.dumps, objects(api, flags))))
     api.kubectl("apply", "-f", path)
-    if wait:
-        wait_until_ready(api)
+    wait_until_ready(api)
     return path
 
 
-def install_chart(api, folder, release, namespace, *options, flags=()):
+def install_chart(api, folder, release, namespace, *options):
     """Its objects have the release's name, and its selector is a part of ours."""
-    flags = ["--cpu-device-mode={{ .Values.args.cpuDeviceMode }}", "--group-by={{ .Values.args.groupBy }}", *flags]
+    flags = ["--cpu-device-mode={{ .Values.args.cpuDeviceMode }}", "--group-by={{ .Values.args.groupBy }}"]
     selector = {"app.kubernetes.io/name": "dra-driver-cpu", "app.kubernetes.io/instance": release}
     templates = map(json.dumps, objects(api, flags, release, namespace, selector))
     (folder / "upstream.tgz").write_bytes(charts.tgz(charts.chart(*templates, files={"values.yaml": _VALUES})))

@@ -49,9 +49,10 @@ async def migrate(
         spec.get("releaseName") or plan.manifest["metadata"]["name"],
         spec.get("installNamespace", "NAMESPACE"),
     )
+    origin = "old install" if old else "release"
     values = {
-        "keptValues": ("Values kept from the release", plan.kept_values),
-        "overriddenValues": ("Values of the release that the spec changes", plan.overridden_values),
+        "keptValues": (f"Values kept from the {origin}", plan.kept_values),
+        "overriddenValues": (f"Values of the {origin} that the spec changes", plan.overridden_values),
     }
     warnings = [
         f"Afterwards, never run `kubectl delete -f {old[0]}`: it would delete the adopted objects."

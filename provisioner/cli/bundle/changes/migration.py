@@ -109,7 +109,7 @@ async def _make(
         plan.manifest["spec"]["adopt"]["replaces"] = [
             each.model_dump(by_alias=True, exclude_defaults=True) for _, each in pairs
         ]
-    if by_hand and old_objects is None:
+    if by_hand and is_release:
         await _compare_with_release(
             survey, by_hand.record, chart, covered | {old.ref.identity for old, _ in pairs}, plan
         )

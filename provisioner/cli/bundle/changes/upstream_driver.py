@@ -44,6 +44,7 @@ async def prepare(renderer: Renderer, manifest: Object, bundle: Bundle, old: lis
     if not (daemon_set and await _is_our_driver(renderer, bundle)):
         return None
     if is_release:  # One release goes on, since its DeviceClass must never be away.
+        old = [daemon_set]  # The adoption itself retires the rest of the release.
         spec |= {"installNamespace": namespace, "adopt": {**spec["adopt"], "dropValues": True}}
         if (namespace, name) != (bundle.spec.install_namespace, bundle.release_name):
             spec["releaseName"] = name
@@ -58,7 +59,8 @@ async def prepare(renderer: Renderer, manifest: Object, bundle: Bundle, old: lis
     wanted = live_release.merged(layers)
     _require_known(running, wanted, daemon_set)
     kept, changed = kept_values.unset(running.values, wanted), kept_values.overridden(running.values, wanted)
-    theirs = upstream_values.from_values(release_values, daemon_set)
+    not_in_the_pod = {key: value for key, value in release_values.items() if key not in upstream_values.SECTIONS}
+    theirs = upstream_values.from_values(not_in_the_pod, daemon_set)
     return Prepared(
         kept_values.with_values(
             {**manifest, "spec": spec}, live_release.merged(inline_layers(kept) + inline_layers(own.values))

@@ -27,7 +27,7 @@ def container_of(body: Object) -> Object | None:
 
 
 def read(container: Object) -> Flags:
-    """As Go does: one dash or two, the value after `=` or as the next word, and up to the first word that is no flag."""
+    """As Go does: one dash or two, the value after `=` or as the next word, up to the first word that is no flag."""
     given: dict[str, str | None] = {}
     rest = iter(_arguments(container) or ())
     for word in rest:

@@ -8,6 +8,7 @@ from provisioner.cli.bundle.changes import upstream_flags
 
 # They decide what a claim means. These are upstream's defaults; ours is `auto`.
 DEVICE_SETTINGS = {"cpuDeviceMode": "grouped", "groupBy": "numanode", "reservedCPUs": ""}
+SECTIONS = ("driverConfig", "args")  # The values that become its file and its flags.
 _FLAGS = {"cpu-device-mode": "cpuDeviceMode", "group-by": "groupBy", "reserved-cpus": "reservedCPUs"}
 _FLAGS |= {"v": "logLevel", "bind-address": "bindAddress", "kubelet-root-dir": "kubeletRootDir"}
 _FLAGS |= {"expose-pcie-roots": "exposePCIeRoots"}
@@ -72,7 +73,7 @@ def from_daemon_set(live: Object, config: Object | None = None) -> Translation:
 def from_values(given: Object, live: Object) -> Translation:
     """Values that may still be those that were written for upstream's chart, which made `live`. Ours pass unchanged."""
     result = Translation()
-    for section in ("driverConfig", "args"):
+    for section in SECTIONS:
         for key, value in given[section].items() if isinstance(given.get(section), dict) else ():
             result.take(key, value, f"{section}.{key}")
     for key, value in given.items():
@@ -85,7 +86,7 @@ def from_values(given: Object, live: Object) -> Translation:
             result.untranslated.append(f"{key}: the old and the new DaemonSet need different names")
         elif key == "image" and isinstance(value, dict) and _is_their_image(value, _container(live)["image"]):
             result.untranslated.append(f"{key}: it is upstream's, and ours is used instead")
-        elif key not in ("args", "driverConfig") and (key, value) != ("fullnameOverride", ""):
+        elif key not in SECTIONS and (key, value) != ("fullnameOverride", ""):
             result.values[key] = value
     return result
 

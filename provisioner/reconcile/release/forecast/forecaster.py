@@ -234,8 +234,9 @@ class Forecaster:
 
     async def _foresee_replacements(self) -> None:
         survey, earlier = self._target.survey, progress.recorded(self._status)
+        dropped = {effect.ref.identity for effect in self._forecast.effects if effect.fate is Fate.DELETE}
         for entry in await admit.new_replacements(self._spec, survey, earlier, sorted(self._refusals.arriving)):
-            if entry.step != "Absent":
+            if entry.step != "Absent" and entry.ref.identity not in dropped:
                 self._add(entry.ref, Fate.DELETE, None, None, "spec.adopt.replaces names it")
 
     def _add(self, ref: Ref, fate: Fate, old: Object | None, new: Object | None, because: str = "") -> None:

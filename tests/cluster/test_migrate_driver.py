@@ -17,7 +17,8 @@ def driver(api, bundle):
     yield bundle.define(source=DRIVER_SOURCE)
     api.delete("DeviceClass", "dra.cpu")
     for kind in old_driver.REPLACED:
-        api.delete(kind, bundle.name, bundle.namespace)
+        for name in (bundle.name, old_driver.NAME):
+            api.delete(kind, name, bundle.namespace)
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def applied(api, driver, tmp_path):
     """Apply upstream's manifest with these flags, and return what `migrate` needs to know of it."""
 
     def apply(*flags):
-        objects = old_driver.objects(api, flags, driver.name, driver.namespace)
+        objects = old_driver.objects(api, flags, namespace=driver.namespace)
         (tmp_path / "install.yaml").write_text(yaml.safe_dump_all(objects))
         api.kubectl("apply", "-f", tmp_path / "install.yaml")
         return f"--from={tmp_path}/install.yaml"
@@ -49,7 +50,6 @@ def keys(lines):
 
 def test_the_old_flags_become_values(driver, applied):
     old = applied("-skip_headers", "-cpu-device-mode", "individual", "--reserved-cpus=0")
-    driver.define(values="fullnameOverride: successor")
     plan, values = plan_and_values(driver, old)
     assert (values.get("cpuDeviceMode"), values.get("reservedCPUs")) == ("individual", "0")
     assert keys(plan["untranslated"]) == {"--skip_headers"}
@@ -93,7 +93,7 @@ def test_values_that_were_written_for_upstreams_chart_are_translated(driver, app
     theirs = {
         "args": {"cpuDeviceMode": "individual", "hostnameOverride": "node"},
         "serviceAccount": {"annotations": {"team": "infra"}},
-        "fullnameOverride": driver.name,
+        "fullnameOverride": old_driver.NAME,
         "logLevel": 6,
     }
     plan, values = plan_and_values(driver.define(values=theirs), applied("--cpu-device-mode=individual"))

@@ -80,16 +80,21 @@ class Containers:
         self, response: pb.CreateResponse | pb.UpdateResponse | pb.SynchronizeResponse, but: str = ""
     ) -> None:
         shared = self._cpus_for("", ())
+        to_shared = _update(shared)  # Copying one is quicker than making hundreds.
         for container_id, each in self._known.items():
             cpus = self._cpus_for(each.pod, each.hints) if each.hints else shared
             if cpus != each.cpus and container_id != but:
-                # A container that exits just now must not fail another's start.
-                wanted = response.update.add(container_id=container_id, ignore_failure=True).linux.resources.cpu
-                wanted.cpus = cpus
-                if each.hints:
-                    wanted.mems = self._memory_for(each.pod, each.hints)
+                update = _update(cpus, self._memory_for(each.pod, each.hints)) if each.hints else to_shared
+                update.container_id = container_id
+                response.update.append(update)
                 # An update can be lost on a container that is still starting, so that one is told again later.
                 each.cpus = cpus if each.started else ""
+
+
+def _update(cpus: str, memory: str = "") -> pb.Update:
+    update = pb.Update(ignore_failure=True)  # A container that exits just now must not fail another's start.
+    update.linux.resources.cpu.cpus, update.linux.resources.cpu.mems = cpus, memory
+    return update
 
 
 def _variables(container: pb.Container) -> list[str]:

@@ -11,6 +11,7 @@ BUNDLES = _ROOT / "bundles"
 CONFIG = _ROOT / "config"
 SAMPLES = CONFIG / "samples"
 CRD = CONFIG / "crd" / "bundledeployments.yaml"
+SET_CRD = CONFIG / "crd" / "bundlesets.yaml"
 LOCAL_REPOSITORY = "localhost/bundle-provisioner"  # What `make image` and the sandbox call the image.
 
 

@@ -365,6 +365,13 @@ spec:
                                 type: string
                                 maxLength: 253
                                 minLength: 1
+                  digest:
+                    description: Install only files with this digest, as status.resolvedSource.digest shows it.
+                    type: string
+                    maxLength: 71
+                    x-kubernetes-validations:
+                    - rule: self.matches('^(sha256:[0-9a-f]{64})?$')
+                      message: 'write sha256: and 64 lowercase hex digits'
               config:
                 description: Settings for the bundle.
                 type: object

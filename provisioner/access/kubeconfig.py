@@ -205,12 +205,13 @@ class Selection:
 class Kubeconfig:
     """Several files as one. The first to define a name, or the current context, wins."""
 
-    def __init__(self, files: Sequence[Path]) -> None:
+    def __init__(self, files: Sequence[Path], content: bytes | None = None) -> None:
+        """With `content`, nothing is read, and the one file is only what errors call it."""
         self.current_context = ""
         self._where = os.pathsep.join(map(str, files))
         self._entries: dict[tuple[str, str], tuple[Path, object]] = {}
         for file in files:
-            document = read(file)
+            document = read(file) if content is None else _document(content, file, "Config")
             if not isinstance(current := document.get("current-context") or "", str):
                 raise _unusable(file, "current-context must be a string; put it in quotes")
             self.current_context = self.current_context or current
@@ -259,6 +260,10 @@ def read(file: Path, kind: str = "Config") -> dict[str, Any]:
             content = stream.read((LARGEST_MIB << 20) + 1)
     except OSError as error:
         raise _unusable(file, str(error.strerror).lower()) from None
+    return _document(content, file, kind)
+
+
+def _document(content: bytes, file: Path, kind: str) -> dict[str, Any]:
     if len(content) > LARGEST_MIB << 20:
         raise _unusable(file, f"it is larger than {LARGEST_MIB} MiB")
     try:

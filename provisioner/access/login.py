@@ -61,7 +61,7 @@ def of_this_pod() -> Server:
 async def of_context(selection: "Selection") -> Server:
     """It also logs in, so that a plugin's prompt or failure comes before anything else."""
     try:
-        url = _address(selection.cluster.server)
+        url = address_of(selection.cluster.server)
         configuration = await _load(selection, str(url.with_user(None)).rstrip("/"))
         server = of_configuration(configuration, _source(selection, url, configuration), selection.user)
         try:
@@ -87,7 +87,7 @@ def of_configuration(configuration: Any, source: Source, user: "UserEntry | None
         Credentials(source),
         configuration.tls_server_name or None,
         configuration.proxy or "",
-        list(_impersonation(user)) if user else [],
+        list(impersonation(user)) if user else [],
         configuration,
     )
 
@@ -113,7 +113,7 @@ def _existing(listed: str, *, is_explicit: bool) -> list[Path]:
     return [path.absolute() for path in found]
 
 
-def _address(server: str) -> URL:
+def address_of(server: str) -> URL:
     try:
         url = URL(server if "://" in server else f"http://{server}")
         host = (url.host or "").encode("idna")
@@ -165,7 +165,7 @@ def _source(selection: "Selection", url: URL, configuration: Any) -> Source:
     return credentials.fixed(fixed)
 
 
-def _impersonation(user: "UserEntry") -> Iterator[tuple[str, str]]:
+def impersonation(user: "UserEntry") -> Iterator[tuple[str, str]]:
     headers = [("Impersonate-User", user.as_user), ("Impersonate-Uid", user.as_uid)]
     headers += [("Impersonate-Group", group) for group in user.as_groups]
     for key, values in user.as_extra.items():

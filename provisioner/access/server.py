@@ -25,7 +25,10 @@ class Trust:
         *,
         insecure: bool = False,
         ready_made: ssl.SSLContext | None = None,
+        contents: Sequence[bytes] = (),
     ) -> None:
+        """`contents` has the same three as PEM, for a login that has no files."""
+        self._contents = list(contents)
         self._files = {"certificate-authority": ca, "client-certificate": certificate, "client-key": key}
         self._insecure = insecure
         self._issued = b"", b""
@@ -46,6 +49,8 @@ class Trust:
         return self.context
 
     def _read(self) -> list[bytes]:
+        if self._contents:
+            return self._contents
         contents = []
         for setting, path in self._files.items():
             try:

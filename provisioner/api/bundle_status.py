@@ -11,26 +11,26 @@ from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.schema import Column, Schema
 
-_Generation = Annotated[int, Schema(format="int64")]
-_Time = Annotated[str, Schema(format="date-time")]
+Generation = Annotated[int, Schema(format="int64")]
+Time = Annotated[str, Schema(format="date-time")]
 RevisionHealth = Literal["Progressing", "Healthy", "NeverHealthy", "Degraded"]
 
 
-class _Model(BaseModel):
+class StatusModel(BaseModel):
     # Fields that a later release has added survive a return to this one.
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True, extra="allow")
 
 
-class StoredCondition(_Model):
+class StoredCondition(StatusModel):
     type: Annotated[str, Schema(max_length=316)]
     status: Literal["True", "False", "Unknown"]
     reason: Annotated[str, Schema(max_length=1024)]
     message: Annotated[str, Schema(max_length=32768)]
-    observed_generation: _Generation = 0
-    last_transition_time: _Time
+    observed_generation: Generation = 0
+    last_transition_time: Time
 
 
-class DeployedRevision(_Model):
+class DeployedRevision(StatusModel):
     chart: str = ""
     chart_version: str = ""
     app_version: str = ""
@@ -39,21 +39,21 @@ class DeployedRevision(_Model):
 
 
 class HistoryEntry(DeployedRevision):
-    time: _Time = ""
+    time: Time = ""
     action: str = ""
     result: Literal["Succeeded", "Failed"] | None = None
     message: str = ""
-    generation: _Generation = 0
+    generation: Generation = 0
     trigger: str = ""
     source: str = ""
     source_digest: str = ""
     attempts: int = 1
-    first_time: _Time = ""
+    first_time: Time = ""
     health: RevisionHealth | None = None
     health_message: str = ""
 
 
-class Leftovers(_Model):
+class Leftovers(StatusModel):
     kinds: tuple[str, ...] = ()
     kept: tuple[str, ...] = ()
 
@@ -65,30 +65,30 @@ class Leftovers(_Model):
         return [Ref(versions.get(kind, "v1"), kind, namespace, name) for kind, namespace, _, name in places]
 
 
-class Rollback(_Model):
+class Rollback(StatusModel):
     digest: str = ""
-    generation: _Generation = 0
+    generation: Generation = 0
     failed_revision: int = 0
     to_revision: int = 0
     cause: str = ""
 
 
-class Hold(_Model):
+class Hold(StatusModel):
     to_revision: int = 0
     from_revision: int = 0  # The latest one when the user asked.
-    generation: _Generation = 0
+    generation: Generation = 0
     spec_digest: str = ""
     time: str = ""
 
 
-class RollbackAnswer(_Model):
+class RollbackAnswer(StatusModel):
     LONGEST: ClassVar = 256
 
     request: str = ""
     refusal: str = ""
 
 
-class PendingPlan(_Model):
+class PendingPlan(StatusModel):
     """Objects are named as `Kind namespace/name`."""
 
     id: str = ""
@@ -105,35 +105,35 @@ class PendingPlan(_Model):
     notes: tuple[str, ...] = ()
 
 
-class Approval(_Model):
+class Approval(StatusModel):
     id: str = ""
     delete: tuple[str, ...] = ()
     recreate: tuple[str, ...] = ()
 
 
-class Attempted(_Model):
+class Attempted(StatusModel):
     source_digest: str = ""
     chart_version: str = ""
 
 
-class EarlierSource(_Model):
+class EarlierSource(StatusModel):
     revision: str = ""
     digest: str = ""
-    generation: _Generation = 0
+    generation: Generation = 0
 
 
-class Told(_Model):
+class Told(StatusModel):
     """The last message for one receiver of notifications."""
 
     receiver: str = ""  # A short, slow hash of its URL.
     state: str = ""
-    time: _Time = ""
+    time: Time = ""
     delivered: bool = False
     relapses: int = 0
 
 
-class BundleStatus(_Model):
-    observed_generation: _Generation = 0
+class BundleStatus(StatusModel):
+    observed_generation: Generation = 0
     conditions: Annotated[
         tuple[StoredCondition, ...],
         Schema(list_type="map", list_keys=["type"]),

@@ -25,6 +25,7 @@ _PLAIN: dict[object, Object] = {
     object: {"type": "object"},
     dict[str, Any]: {"type": "object", _OPEN: True},
     Any: {_OPEN: True},
+    int | str: {"x-kubernetes-int-or-string": True},
 }
 
 
@@ -72,7 +73,7 @@ def schema_of(annotation: Any) -> Object:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return _annotate(schema_of(arguments[0]), arguments[1:])
-    if origin in (Union, UnionType):
+    if origin in (Union, UnionType) and NoneType in arguments:
         [present] = [argument for argument in arguments if argument is not NoneType]
         return schema_of(present)
     if origin is Literal:

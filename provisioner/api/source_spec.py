@@ -166,6 +166,11 @@ class Source(Model):
     image: Annotated[ImageSource | None, Schema("The file system of a container image.")] = None
     helm: Annotated[HelmSource | None, Schema("A chart in a Helm repository or an OCI registry.")] = None
     verify: Annotated[Verify | None, Schema("Install only what one of these keys has signed.")] = None
+    digest: Annotated[
+        str,
+        Schema("Install only files with this digest, as status.resolvedSource.digest shows it.", max_length=71),
+        Rule("self.matches('^(sha256:[0-9a-f]{64})?$')", "write sha256: and 64 lowercase hex digits"),
+    ] = ""
 
     crd_rules: ClassVar = [
         *(

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, ValidationError
+from pydantic import BeforeValidator
 
 from provisioner.api.config_spec import OWN_NAMESPACE_ONLY
 from provisioner.api.config_spec import Config as Config
 from provisioner.api.config_spec import ValuesReference as ValuesReference
-from provisioner.api.errors import ProvisionerError
 from provisioner.api.manifests import Ref
 from provisioner.api.model import DNS_LABEL, with_name
 from provisioner.api.model import Model as Model
 from provisioner.api.model import Named as Named
-from provisioner.api.names import CLASSES, FINALIZER, RUKPAK_FINALIZERS, Object
+from provisioner.api.names import CLASSES, COLLECTION, FINALIZER, KIND, RUKPAK_FINALIZERS
 from provisioner.api.patch_spec import MOST_PATCHES, Patch
 from provisioner.api.schema import Column, Rule, Schema
 from provisioner.api.source_spec import Auth as Auth
@@ -26,6 +25,7 @@ from provisioner.api.source_spec import HelmSource as HelmSource
 from provisioner.api.source_spec import HttpSource as HttpSource
 from provisioner.api.source_spec import ImageSource as ImageSource
 from provisioner.api.source_spec import Source as Source
+from provisioner.api.stored import Stored
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _TERM = r"([0-9]{1,18}(?:\.[0-9]+)?)(ms|s|m|h)"
@@ -43,9 +43,9 @@ def format_duration(seconds: float) -> str:
 
 
 Seconds = Annotated[float, BeforeValidator(parse_duration), Schema(type="string", max_length=32)]
-_IS_DURATION = "self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')"
+IS_DURATION = "self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')"
 _AT_LEAST_A_SECOND = Rule(
-    f"{_IS_DURATION} && duration(self) >= duration('1s')",
+    f"{IS_DURATION} && duration(self) >= duration('1s')",
     "write a duration of at least 1s with its unit, such as 90s, 5m or 1h30m",
 )
 _ApiVersion = Annotated[str, Schema(max_length=320, pattern="^([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*$")]
@@ -153,7 +153,7 @@ class Gate(Model):
     stable_for: Annotated[
         Seconds,
         Schema("How long it must have been true without a break. The default is 0s."),
-        Rule(_IS_DURATION, "write a duration with its unit, such as 30s or 2m"),
+        Rule(IS_DURATION, "write a duration with its unit, such as 30s or 2m"),
     ] = 0.0
 
 
@@ -315,34 +315,15 @@ class Spec(Model):
 
 
 @dataclass(frozen=True)
-class Bundle:
+class Bundle(Stored):
     """A BundleDeployment as the API server returned it."""
 
-    body: Object
-
-    @property
-    def name(self) -> str:
-        return str(self.body["metadata"]["name"])
+    kind: ClassVar = KIND
+    collection: ClassVar = COLLECTION
 
     @property
     def release_name(self) -> str:
         return str(self.body["spec"].get("releaseName") or self.name)
-
-    @property
-    def uid(self) -> str:
-        return str(self.body["metadata"]["uid"])
-
-    @property
-    def generation(self) -> int:
-        return int(self.body["metadata"]["generation"])
-
-    @property
-    def deleting(self) -> bool:
-        return "deletionTimestamp" in self.body["metadata"]
-
-    @property
-    def finalizers(self) -> list[str]:
-        return list(self.body["metadata"].get("finalizers", []))
 
     @property
     def user(self) -> str:
@@ -350,10 +331,6 @@ class Bundle:
         spec = self.body["spec"]
         account = spec.get("serviceAccountName")
         return f"system:serviceaccount:{spec['installNamespace']}:{account}" if account else ""
-
-    @property
-    def annotations(self) -> dict[str, str]:
-        return dict(self.body["metadata"].get("annotations", {}))
 
     @property
     def is_ours(self) -> bool:
@@ -372,8 +349,4 @@ class Bundle:
 
     @cached_property
     def spec(self) -> Spec:
-        try:
-            return Spec.model_validate(self.body["spec"])
-        except ValidationError as error:
-            causes = [f"spec.{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
-            raise ProvisionerError("; ".join(causes)) from error
+        return self._read_spec(Spec)

@@ -83,6 +83,10 @@ def option(flag: str, **settings: Any) -> Callable[[Command], Command]:
 )
 @option("--require-service-account", is_flag=True, help="Refuse bundles without spec.serviceAccountName.")
 @option("--notify-secret", type=secret_name, metavar="NAME", help="Notify the URLs in this Secret for every bundle.")
+@option("--fleet", is_flag=True, help="Also serve BundleSets, as the hub of other clusters.")
+@option(
+    "--clusterprofile-provider-file", type=_PATH, metavar="PATH", help="The plugins that log in to ClusterProfiles."
+)
 @option("--shutdown-grace", type=duration, metavar="DURATION", default="45s", help="For running actions, on SIGTERM.")
 @option("--max-download-mib", type=_POSITIVE, default=Limits.download_bytes // MIB, help="For one source.")
 @option("--max-unpacked-mib", type=_POSITIVE, default=Limits.unpacked_bytes // MIB, help="For one source.")

@@ -39,6 +39,12 @@ class Cel:
         result = await self._result(expression, body, "STRING")
         return str(result["text"]) if isinstance(result, dict) else ""
 
+    async def value(self, expression: str, cluster: Object | None) -> Any:
+        """Over `cluster`, and with none it only compiles. A ValueError says what went wrong with this one."""
+        if isinstance(result := await self._result(expression, cluster, "VALUE"), str):
+            raise ValueError(result)
+        return result["value"]
+
     async def _result(self, expression: str, body: Object | None, wanted: str) -> Any:
         question = json.dumps([expression, body, wanted]).encode() + b"\n"
         line = await asyncio.shield(self._ask(question))  # An unread answer would go to the next caller.

@@ -13,13 +13,37 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_optional, ext_strings
 
 MOST_MEMORY = 256 << 20
-_ENVIRONMENT = cel.NewEnv(
-    variables={"object": cel.Type.DYN}, extensions=[ext_optional.ExtOptional(), ext_strings.ExtStrings()]
-)
-_compile = lru_cache(maxsize=256)(_ENVIRONMENT.compile)
+_EXTENSIONS = [ext_optional.ExtOptional(), ext_strings.ExtStrings()]
+_compile = lru_cache(maxsize=256)(cel.NewEnv(variables={"object": cel.Type.DYN}, extensions=_EXTENSIONS).compile)
+_compile_value = lru_cache(maxsize=256)(cel.NewEnv(variables={"cluster": cel.Type.DYN}, extensions=_EXTENSIONS).compile)
+_LARGEST_VALUE = 16 << 10  # As JSON. It must fit into one line of the pipe's reader.
+
+
+def _value(expression: str, cluster: dict[str, Any] | None) -> dict[str, Any]:
+    try:
+        program = _compile_value(expression)
+    except RuntimeError as error:
+        return {"invalid": _tidy(str(error))}
+    if cluster is None:
+        return {"result": {"value": None}}
+    try:
+        result = program.eval(data={"cluster": cluster})
+        if str(result.type()) == "ERROR":
+            return {"result": _tidy(result.value())}
+        text = json.dumps(result.plain_value(), allow_nan=False)
+    except RuntimeError as error:
+        is_optional = str(error).startswith("Unimplemented type")
+        return {"result": "it gives an optional value; add .orValue()" if is_optional else _tidy(str(error))}
+    except (TypeError, ValueError):
+        return {"result": "it gives something that values cannot hold; wrap it in string()"}
+    if len(text) > _LARGEST_VALUE:
+        return {"result": f"it gives more than {_LARGEST_VALUE >> 10} KiB"}
+    return {"result": {"value": json.loads(text)}}
 
 
 def answer(expression: str, body: dict[str, Any] | None, wanted: str = "BOOL") -> dict[str, Any]:
+    if wanted == "VALUE":
+        return _value(expression, body)
     expected = "true or false" if wanted == "BOOL" else "text"
     try:
         program = _compile(expression)

@@ -1,23 +1,23 @@
-"""Kubernetes Events about a BundleDeployment."""
+"""Kubernetes Events about a BundleDeployment or a BundleSet."""
 
 import time
 
 import structlog
 
-from provisioner.api.names import API_VERSION, KIND
-from provisioner.api.spec import Bundle
+from provisioner.api.names import API_VERSION
+from provisioner.api.stored import Stored
 from provisioner.api.text import keep_head, timestamp
 from provisioner.cluster.client import ApiError, Cluster
 
 log = structlog.get_logger()
 
 
-async def post(cluster: Cluster, bundle: Bundle, reason: str, message: str, *, warning: bool) -> None:
+async def post(cluster: Cluster, bundle: Stored, reason: str, message: str, *, warning: bool) -> None:
     """The message must already be redacted. A lost Event is logged, and fails nothing."""
     now = timestamp(time.time())
     event = {
         "metadata": {"name": f"{bundle.name}.{time.time_ns():x}"},
-        "involvedObject": {"apiVersion": API_VERSION, "kind": KIND, "name": bundle.name, "uid": bundle.uid},
+        "involvedObject": {"apiVersion": API_VERSION, "kind": bundle.kind, "name": bundle.name, "uid": bundle.uid},
         "type": "Warning" if warning else "Normal",
         "reason": reason,
         "message": keep_head(message, 1024),

@@ -1,12 +1,13 @@
-"""The two ConfigMaps that we keep for each bundle in the system namespace: its inventory and its anchor."""
+"""The ConfigMaps that we keep in the system namespace for one object: a bundle's inventory, and an anchor."""
 
 from dataclasses import dataclass
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Inventory
 from provisioner.api.manifests import Ref
-from provisioner.api.names import API_VERSION, GROUP, KIND, STATE, Object
+from provisioner.api.names import API_VERSION, GROUP, STATE, Object
 from provisioner.api.spec import Bundle
+from provisioner.api.stored import Stored
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import METADATA, ApiError, Cluster
 
@@ -15,9 +16,66 @@ _KEY = "inventory.json"
 
 
 @dataclass(frozen=True)
-class OwnState:
+class _ConfigMaps:
     cluster: Cluster
     system_namespace: str
+
+    def _path(self, name: str = "") -> str:
+        return f"/api/v1/namespaces/{self.system_namespace}/configmaps/{name}".removesuffix("/")
+
+    async def _create(self, body: Object) -> bool:
+        """Return False if it exists."""
+        try:
+            await self.cluster.request("POST", self._path(), body, accept=METADATA)
+        except ApiError as error:
+            if error.code == 404 and not await namespaces.phase(self.cluster, self.system_namespace):
+                await namespaces.require(self.cluster, self.system_namespace, self.cluster)
+                return await self._create(body)
+            if error.code != 409:
+                raise
+            return False
+        return True
+
+    async def _delete(self, name: str) -> None:
+        try:
+            await self.cluster.request("DELETE", self._path(name))
+        except ApiError as error:
+            if error.code != 404:
+                raise
+
+
+@dataclass(frozen=True)
+class Anchor(_ConfigMaps):
+    """`kubectl delete --cascade=orphan` leaves no trace on an object, but takes its anchor's owner away."""
+
+    owner: Stored
+
+    async def ensure(self, *, is_new: bool) -> None:
+        if is_new or not await self.cluster.get(self._path(self._name), accept=METADATA):
+            owner = {"apiVersion": API_VERSION, "kind": self.owner.kind, "name": self.owner.name, "uid": self.owner.uid}
+            metadata = {"name": self._name, "labels": {STATE: "anchor"}, "ownerReferences": [owner]}
+            await self._create({"metadata": metadata})
+
+    async def uid(self) -> str:
+        """It is random, lasts as long as the owner, and is known only to those who may read the system namespace."""
+        await self.ensure(is_new=False)
+        return str((await self.cluster.request("GET", self._path(self._name), accept=METADATA))["metadata"]["uid"])
+
+    async def is_orphaned(self) -> bool:
+        anchor = await self.cluster.get(self._path(self._name), accept=METADATA)
+        return anchor is not None and not anchor["metadata"].get("ownerReferences")
+
+    async def delete(self) -> None:
+        await self._delete(self._name)
+
+    @property
+    def _name(self) -> str:
+        """By UID, because a restore may strip the owner of an earlier object's anchor."""
+        return f"{GROUP}.anchor.{self.owner.uid}"
+
+
+@dataclass(frozen=True)
+class OwnState(_ConfigMaps):
     bundle: Bundle
     account: Ref | None = None  # The ServiceAccount that the controller runs as, if it runs in the cluster.
 
@@ -48,53 +106,10 @@ class OwnState:
     async def delete_inventory(self) -> None:
         await self._delete(self._inventory)
 
-    async def ensure_anchor(self, *, is_new: bool) -> None:
-        """`kubectl delete --cascade=orphan` leaves no trace on a BundleDeployment, but takes this one's owner away."""
-        if is_new or not await self.cluster.get(self._path(self._anchor), accept=METADATA):
-            owner = {"apiVersion": API_VERSION, "kind": KIND, "name": self.bundle.name, "uid": self.bundle.uid}
-            metadata = {"name": self._anchor, "labels": {STATE: "anchor"}, "ownerReferences": [owner]}
-            await self._create({"metadata": metadata})
-
-    async def anchor_uid(self) -> str:
-        """It is random, lasts as long as the bundle, and is known only to those who may read the system namespace."""
-        await self.ensure_anchor(is_new=False)
-        return str((await self.cluster.request("GET", self._path(self._anchor), accept=METADATA))["metadata"]["uid"])
-
-    async def is_anchor_orphaned(self) -> bool:
-        anchor = await self.cluster.get(self._path(self._anchor), accept=METADATA)
-        return anchor is not None and not anchor["metadata"].get("ownerReferences")
-
-    async def delete_anchor(self) -> None:
-        await self._delete(self._anchor)
+    @property
+    def anchor(self) -> Anchor:
+        return Anchor(self.cluster, self.system_namespace, self.bundle)
 
     @property
     def _inventory(self) -> str:
         return INVENTORY_PREFIX + self.bundle.name
-
-    @property
-    def _anchor(self) -> str:
-        """By UID, because a restore may strip the owner of an earlier bundle's anchor."""
-        return f"{GROUP}.anchor.{self.bundle.uid}"
-
-    def _path(self, name: str = "") -> str:
-        return f"/api/v1/namespaces/{self.system_namespace}/configmaps/{name}".removesuffix("/")
-
-    async def _create(self, body: Object) -> bool:
-        """Return False if it exists."""
-        try:
-            await self.cluster.request("POST", self._path(), body, accept=METADATA)
-        except ApiError as error:
-            if error.code == 404 and not await namespaces.phase(self.cluster, self.system_namespace):
-                await namespaces.require(self.cluster, self.system_namespace, self.cluster)
-                return await self._create(body)
-            if error.code != 409:
-                raise
-            return False
-        return True
-
-    async def _delete(self, name: str) -> None:
-        try:
-            await self.cluster.request("DELETE", self._path(name))
-        except ApiError as error:
-            if error.code != 404:
-                raise

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 from prometheus_client import REGISTRY
@@ -58,6 +59,9 @@ from provisioner.sources.context import Context
 from provisioner.sources.fetcher import Fetcher
 from provisioner.sources.limits import Limits
 
+if TYPE_CHECKING:
+    from provisioner.fleet.hub import Hub
+
 log = structlog.get_logger()
 
 _LINE_PER_SLOT = 8
@@ -77,6 +81,8 @@ class Options:
     max_waiting: int = MOST_HOOK_WAITS
     max_helm_memory_mib: int = MEMORY_MIB
     notify_secret: str | None = None
+    fleet: bool = False
+    clusterprofile_provider_file: str | None = None
 
 
 async def run(options: Options) -> None:
@@ -115,7 +121,14 @@ async def run(options: Options) -> None:
         stack.push_async_callback(parts.close)
         again = asyncio.Event()
         watchers = await parts.triggers.start(lambda: _stop_on_signals(again if stop.is_set() else stop))
-        readiness.of_parts = lambda: parts.triggers.problems() + ([lease.problem] if lease and lease.problem else [])
+        if hub := _hub(options, parts.fetcher.context):
+            watchers = [*watchers, serving := asyncio.create_task(hub.run())]
+            stack.push_async_callback(tasks.end, serving)
+        readiness.of_parts = lambda: [
+            *parts.triggers.problems(),
+            *([lease.problem] if lease and lease.problem else []),
+            *(hub.problems() if hub else []),
+        ]
         gc.freeze()  # The imported modules are most of the heap, and never garbage.
         log.info("Controller started", server=cluster.configuration.host, helm_version=helm.version)
         leading = asyncio.create_task(parts.lead(lease, stop))
@@ -142,14 +155,14 @@ class _Parts:
         cache = Cache(scratch / "sources", options.limits)
         tracked: dict[str, Tracked] = {}
         self._cluster, self._pool, self._cel, self._shard = cluster, pool, Cel(), options.policy.shard.name
-        self._fetcher = Fetcher(
+        self.fetcher = Fetcher(
             Context(cluster, options.system_namespace, options.limits, cache, image=pod.image, helm=pool.helm.path)
         )
         self._notifier = Notifier(cluster, options.system_namespace, options.notify_secret)
         policy = replace(options.policy, account=pod.account)
         self._reconciler = Reconciler(cluster, Discovery(cluster), policy, tracked, self._track, self._notifier)
         self.queue = Queue(self._reconciler.reconcile)
-        self.triggers = Triggers(cluster, self._fetcher, tracked, self.queue, options.policy.shard)
+        self.triggers = Triggers(cluster, self.fetcher, tracked, self.queue, options.policy.shard)
         self.triggers.secret_changed = self._notifier.secret_changed
         rooms = pool.waiting_room, pool.hook_room
         metrics.QUEUE_DEPTH.set_function(lambda: 0 if self.queue.paused else len(self.queue) + sum(map(len, rooms)))
@@ -182,7 +195,7 @@ class _Parts:
     def _track(self, bundle: Bundle) -> Tracked:
         """Give each feature of a new bundle what it needs."""
         triggers, wake, secrets = self.triggers, partial(self.queue.add, bundle.name), KnownSecrets(Redactor())
-        source, cel = Resolver(self._fetcher, secrets, wake), self._cel.for_a_bundle()
+        source, cel = Resolver(self.fetcher, secrets, wake), self._cel.for_a_bundle()
         executor = Executor(
             self._pool,
             triggers.clues,
@@ -214,6 +227,16 @@ class _Parts:
     def _resume(self) -> None:
         self.triggers.wake_all()
         self.queue.resume()
+
+
+def _hub(options: Options, context: Context) -> "Hub | None":
+    if not options.fleet:
+        return None
+    from provisioner.fleet.hub import Hub, HubOptions  # Most controllers are no hub, and need not load one.
+    from provisioner.fleet.inventory.logins import read_providers
+
+    providers = read_providers(options.clusterprofile_provider_file)
+    return Hub(context, HubOptions(providers, options.leader_elect, options.notify_secret))
 
 
 def _allow_many_connections() -> None:

@@ -34,7 +34,7 @@ class Chart:
             with suppress(ValueError), yaml_limits.naming(path + name):
                 documents[name] = load(files[name], budget) if name in files else None
         own = Metadata.of(*map(documents.get, metadata.FILES))
-        defaults = reduce(_overlay, map(_table, documents.get("values.yaml") or ()), _table(None))
+        defaults = reduce(overlay, map(_table, documents.get("values.yaml") or ()), _table(None))
         return cls(path, files, own.name, own.version, defaults, own.dependencies, subcharts)
 
     def meets(self, wanted: Dependency) -> bool:
@@ -54,7 +54,7 @@ def merged(files: Sequence[bytes]) -> Object:
     for content in files:
         with suppress(ValueError):  # For Helm to report.
             for document in kubeyaml.load_all(content):
-                values = _overlay(values, _table(document))
+                values = overlay(values, _table(document))
     return values
 
 
@@ -89,16 +89,17 @@ def _is_on(dependency: Dependency, values: Object, path: str) -> bool:
 
 def _with_defaults(chart: Chart, given: Object) -> Object:
     removed = {key for key in chart.defaults if key in given and given[key] is None}
-    values = {key: value for key, value in _overlay(chart.defaults, given).items() if key not in removed}
+    values = {key: value for key, value in overlay(chart.defaults, given).items() if key not in removed}
     for subchart in chart.subcharts:
-        own = _overlay(_table(values.get(subchart.name)), {"global": _table(values.get("global"))})
+        own = overlay(_table(values.get(subchart.name)), {"global": _table(values.get("global"))})
         values[subchart.name] = _with_defaults(subchart, own)
     return values
 
 
-def _overlay(below: Object, above: Object) -> Object:
+def overlay(below: Object, above: Object) -> Object:
+    """As a later values file lies over an earlier one."""
     return below | {
-        key: _overlay(_table(below.get(key)), value) if isinstance(value, dict) else value
+        key: overlay(_table(below.get(key)), value) if isinstance(value, dict) else value
         for key, value in above.items()
     }
 

@@ -14,7 +14,7 @@ class FinalizerState:
         if sorted(bundle.finalizers) != sorted(finalizers := [*bundle.foreign_finalizers, FINALIZER]):
             await bundles.set_finalizers(target.own, bundle, finalizers)
         if not self._is_anchored:
-            await target.own_state.ensure_anchor(is_new=FINALIZER not in bundle.finalizers)
+            await target.own_state.anchor.ensure(is_new=FINALIZER not in bundle.finalizers)
             self._is_anchored = True
 
     async def as_deleted(self, bundle: Bundle, target: Target) -> Bundle:
@@ -22,7 +22,7 @@ class FinalizerState:
         if ORPHAN_FINALIZER in bundle.finalizers:
             # The anchor may be missing, and a later pass must still know. A deleted object can be edited.
             await bundles.set_orphan_policy(target.own, bundle)
-        elif not await target.own_state.is_anchor_orphaned():
+        elif not await target.own_state.anchor.is_orphaned():
             return bundle
         return bundle.orphaning()
 
@@ -30,4 +30,4 @@ class FinalizerState:
         """Garbage collection takes the anchor, unless it was orphaned."""
         await bundles.set_finalizers(target.own, bundle, bundle.foreign_finalizers)
         if bundle.spec.deletion_policy == "Orphan":
-            await target.own_state.delete_anchor()
+            await target.own_state.anchor.delete()

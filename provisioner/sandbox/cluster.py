@@ -186,7 +186,7 @@ class Sandbox:
         )
 
     def _install_crd(self) -> None:
-        self.kubectl("apply", "-f", str(assets.CRD))
+        self.kubectl("apply", "-f", str(assets.CRD), "-f", str(assets.SET_CRD))
         self.kubectl("create", "namespace", SYSTEM_NAMESPACE)
         self.services.wait("kube-apiserver", lambda: self.answers("/apis/core.rukpak.io/v1alpha2/bundledeployments"))
         account = f"/api/v1/namespaces/{SYSTEM_NAMESPACE}/serviceaccounts/default"

@@ -106,7 +106,13 @@ async def _fetch_and_build(
     context.tally.keys = trust.digest
     if previous and previous.keys != trust.digest:  # Sources check all content but that of `previous`.
         previous = None
-    return replace(await _build(source, layout, local, previous, trust, context), keys=trust.digest)
+    snapshot = await _build(source, layout, local, previous, trust, context)
+    if not local and source.digest not in ("", snapshot.content_digest):
+        raise SourceError(
+            f"the files of {snapshot.origin} have the digest {snapshot.content_digest}, and source.digest asks for "
+            f"{source.digest}; restore them, or change that field."
+        )
+    return replace(snapshot, keys=trust.digest)
 
 
 async def _build(

@@ -106,7 +106,7 @@ def _ok(response):
 _VERSIONS = {
     kind: version
     for version, kinds in {
-        "core.rukpak.io/v1alpha2": "BundleDeployment",
+        "core.rukpak.io/v1alpha2": "BundleDeployment BundleSet",
         "apps/v1": "Deployment DaemonSet StatefulSet ReplicaSet ControllerRevision",
         "batch/v1": "Job",
         "policy/v1": "PodDisruptionBudget",

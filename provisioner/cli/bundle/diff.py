@@ -19,6 +19,7 @@ from provisioner.cli.bundle.options import (
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.changes.preview import Preview
+    from provisioner.cli.bundle.screen import Screen
     from provisioner.cli.bundle.session import Session
 
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -73,10 +74,14 @@ async def diff(
     return int(any(result["changes"] or result["hooks"] for result in results))
 
 
+def show_lines(screen: "Screen", lines: list[str]) -> None:
+    for number, line in enumerate(lines):
+        screen.line((line, "bold" if number < 2 else _LINE_STYLES.get(line[:1], "")))
+
+
 def _show(session: "Session", found: "Preview") -> None:
     for change in [] if session.as_json else [*found.changes, *found.hooks]:
-        for number, line in enumerate(change.lines):
-            session.out.line((line, "bold" if number < 2 else _LINE_STYLES.get(line[:1], "")))
+        show_lines(session.out, change.lines)
     for note in [] if session.as_json else [*found.edits, *found.notes]:
         session.note(f"{found.name}: {note}")
     for refusal in found.refusals:

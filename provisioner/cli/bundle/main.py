@@ -12,6 +12,7 @@ from provisioner.cli.bundle.migrate import migrate
 from provisioner.cli.bundle.options import Plugin, shared_options
 from provisioner.cli.bundle.prune import prune
 from provisioner.cli.bundle.rollback import rollback
+from provisioner.cli.bundle.sets.commands import sets
 from provisioner.cli.bundle.show import history, list_bundles, notes
 from provisioner.cli.bundle.status import status
 
@@ -20,7 +21,7 @@ from provisioner.cli.bundle.status import status
     cls=Plugin,
     commands=[
         *(status, list_bundles, notes, history, logs, graph, diff, convert, migrate),
-        *(approve, prune, rollback, retry, suspend, resume),
+        *(approve, prune, rollback, retry, suspend, resume, sets),
     ],
     params=shared_options(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},

@@ -12,6 +12,7 @@ import click
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import SYSTEM_NAMESPACE
+from provisioner.api.set_names import SET_PLURAL
 from provisioner.cli.bundle import suggestions
 from provisioner.cli.bundle.bundle_name import bare
 
@@ -27,6 +28,12 @@ def _complete_name(context: click.Context, _: click.Parameter, unfinished: str) 
     return [unfinished.removesuffix(start) + name for name in names if name.startswith(start) and name not in taken]
 
 
+def _complete_set(context: click.Context, _: click.Parameter, unfinished: str) -> list[str]:
+    given = context.meta.get(__name__, {})
+    names = suggestions.bundle_names(given.get("kubeconfig"), given.get("context"), SET_PLURAL)
+    return [name for name in names if name.startswith(unfinished)]
+
+
 def _complete_context(context: click.Context, _: click.Parameter, unfinished: str) -> list[str]:
     names = suggestions.contexts(context.meta.get(__name__, {}).get("kubeconfig"))
     return [name for name in names if name.startswith(unfinished)]
@@ -34,6 +41,7 @@ def _complete_context(context: click.Context, _: click.Parameter, unfinished: st
 
 name_argument = click.argument("name", shell_complete=_complete_name)
 names_argument = click.argument("name", nargs=-1, shell_complete=_complete_name)
+set_argument = click.argument("name", shell_complete=_complete_set)
 files_option = click.option(
     "-f",
     "--filename",

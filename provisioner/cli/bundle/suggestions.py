@@ -17,9 +17,9 @@ def contexts(kubeconfig: str | None) -> list[str]:
     return _kubectl(kubeconfig, "config", "get-contexts", "--output=name")
 
 
-def bundle_names(kubeconfig: str | None, context: str | None) -> list[str]:
+def bundle_names(kubeconfig: str | None, context: str | None, plural: str = PLURAL) -> list[str]:
     # For a table the server leaves out the specs and statuses, which `--output=name` would fetch.
-    rows = _kubectl(kubeconfig, "get", f"{PLURAL}.{GROUP}", "--no-headers", f"--context={context or ''}")
+    rows = _kubectl(kubeconfig, "get", f"{plural}.{GROUP}", "--no-headers", f"--context={context or ''}")
     return [row.partition(" ")[0] for row in rows]
 
 

@@ -65,7 +65,7 @@ class Gate:
         if spec.approval == "Automatic":
             self.journal.add(Approved(None) if status.approval or status.plan else Result())
             return None
-        self.state.key = self.state.key or await self.target.own_state.anchor_uid()
+        self.state.key = self.state.key or await self.target.own_state.anchor.uid()
         last_success = next((entry.time for entry in status.history if entry.result == "Succeeded"), "")
         step = Step(self.state.key, self.desired.digest, self.release, last_success)
         if (plan := await self._plan(step, given, lend_helm, helm_major)) is None:

@@ -1,4 +1,4 @@
-"""The BundleDeployment as the API server would store it after `kubectl apply`."""
+"""A BundleDeployment or a BundleSet as the API server would store it after `kubectl apply`."""
 
 import json
 import re
@@ -14,13 +14,13 @@ _QUOTED_OBJECT = re.compile(r'^.*?patch: Invalid value: "(?:[^"\\]|\\.)*": ')
 _SET_BY_THE_SERVER = {"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "namespace"}
 
 
-async def apply(cluster: Cluster, manifest: Object, live: Object | None) -> Object:
+async def apply(cluster: Cluster, manifest: Object, live: Object | None, collection: str = COLLECTION) -> Object:
     """A field that the file lacks is removed only if the last apply set it."""
     wanted = _writable(manifest)
     if live is None:
-        return await cluster.request("POST", COLLECTION, wanted, query=_QUERY)
+        return await cluster.request("POST", collection, wanted, query=_QUERY)
     patch = with_removals(_last_applied(live) or _applied_server_side(live), wanted)
-    path = f"{COLLECTION}/{live['metadata']['name']}"
+    path = f"{collection}/{live['metadata']['name']}"
     try:
         return await cluster.request("PATCH", path, patch, query=_QUERY, content_type=MERGE_PATCH)
     except ApiError as error:
@@ -50,12 +50,12 @@ def _last_applied(live: Object) -> Object | None:
 
 
 def _applied_server_side(live: Object) -> Object:
-    """The fields, without their values, of the manager that applied the source."""
+    """The fields, without their values, of the manager that applied the source, or a set's bundles."""
 
     def fields(owned: Object) -> Object:
         return {key.removeprefix("f:"): fields(below) for key, below in owned.items() if key.startswith("f:")}
 
     for each in live["metadata"].get("managedFields", []):
-        if each["operation"] == "Apply" and "f:source" in each.get("fieldsV1", {}).get("f:spec", {}):
+        if each["operation"] == "Apply" and {"f:source", "f:bundles"} & set(each.get("fieldsV1", {}).get("f:spec", {})):
             return fields(each["fieldsV1"])
     return {}

@@ -39,7 +39,7 @@ def _objects(path: str, note: Callable[[str], None], recursive: bool) -> Iterato
         try:
             yield from [(str(file), body) for body in documents.read_objects([str(file)])]
         except documents.NoObject:  # Such as a values file.
-            if any(kind in file.read_bytes() for kind in (KIND.encode(), b"kind: HelmRelease")):
+            if any(kind in file.read_bytes() for kind in (KIND.encode(), b"kind: BundleSet", b"kind: HelmRelease")):
                 raise
             note(f"Skipped {file}: it holds something other than Kubernetes objects.")
 

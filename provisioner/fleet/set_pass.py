@@ -14,7 +14,7 @@ from provisioner.api.status import RECONCILING, STALLED
 from provisioner.api.text import some_of, timestamp
 from provisioner.cluster import bundles
 from provisioner.cluster.cel import Cel
-from provisioner.cluster.client import Cluster
+from provisioner.cluster.client import ApiError, Cluster
 from provisioner.fleet import sets
 from provisioner.fleet.content import Content
 from provisioner.fleet.errands import Errands
@@ -100,6 +100,8 @@ class SetPass:
             return await self._finish(bundle_set, Notice("Uninstalled", words, bool(kept)))
 
         plan = planner.plan(setting, standings, status.rollout.approved if status.rollout else ())
+        if plan.turns and (problems := self._shared.members.problems()):  # An earlier stage may have gained a cluster.
+            raise ApiError(0, f"The inventory may be out of date. {problems[0]}")
         if status.rollout and setting.rollout and plan.is_complete and not status.rollout.completion_time:
             status = _with_rollout(status, completion_time=timestamp(time.time()))
         hindrance = None if bundle_set.deleting else _hindrance(bundle_set, content, resolved)

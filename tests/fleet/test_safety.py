@@ -28,7 +28,8 @@ def test_an_error_an_outage_or_a_deleted_entry_uninstalls_nothing(api, edge, sit
     edge.wait("ClustersUnreachable", oslo="Kept", lima="Unreachable", pune="Unreachable")
     with FaultyApi(api.sandbox, tmp_path) as proxy:
         proxy.spoil(status(500), lambda request: request.path.endswith(f"{SYSTEM_NAMESPACE}/secrets"))
-        hub.ensure(flags=("--fleet", f"--kubeconfig={proxy.kubeconfig}"))
+        hub.ensure(flags=("--fleet", f"--kubeconfig={proxy.kubeconfig}"), wait=False)
+        eventually(lambda: "fault 500" in hub.text())
         lima.line.mend()
         let_any_removal_begin()
         proxy.mend()

@@ -61,7 +61,7 @@ def _keys(cluster: Standing) -> tuple[_Key, _Key]:
 @lru_cache(maxsize=16384)
 def _gists(message: str, name: str, address: str) -> tuple[str, str]:
     if address:
-        message = re.sub(rf"(?<![\w.-]){re.escape(address)}(?:(?::|', )\d+)?(?:/\S*)?", "#", message)
+        message = re.sub(rf"(?<![\w.-]){re.escape(address)}(?:(?::|', )\d+)?(?:/[^\s:]*)?", "#", message)
     return _gist(message), _gist(re.sub(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", "#", message))
 
 

@@ -5,15 +5,18 @@ OUTPUT ?= install.yaml
 PUBLISH := $(BIN)/python -m provisioner.cli.publish
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-versions quick lint install install.yaml image release benchmark fuzz pins protos crd config
+.PHONY: demo demo-fleet test test-versions quick lint install install.yaml image release benchmark fuzz pins protos crd config
 
 demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway cluster
 	@$(BIN)/provisioner sandbox demo
 
+demo-fleet: $(INSTALLED) ## Roll a good version, a bad one and its fix over three throwaway clusters
+	@$(BIN)/provisioner sandbox demo-fleet
+
 # The tests start our programs hundreds of times, and some machines forbid Python to keep what it compiles.
 test: lint ## Every check and test, the slowest first
 	$(BIN)/python -m compileall -q provisioner driver
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder tests/node tests/cluster tests/unit
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder tests/node tests/fleet tests/cluster tests/unit
 
 quick: lint ## The checks and the tests that need no cluster
 	$(BIN)/pytest -q tests/unit
@@ -54,7 +57,7 @@ fuzz: $(INSTALLED) ## Fuzz each of our parsers for ten minutes; ONLY=archives pi
 	$(BIN)/python -m pip install --quiet atheris
 	$(BIN)/python -m tests.fuzz $(ONLY)
 
-config crd: $(INSTALLED) ## Regenerate the CRD from the types, the charts' versions, and config/ from the chart
+config crd: $(INSTALLED) ## Regenerate the CRDs from the types, the charts' versions, and config/ from the chart
 	$(PUBLISH) config
 
 protos: $(INSTALLED) ## Regenerate the protobuf stubs

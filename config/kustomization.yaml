@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - crd/bundledeployments.yaml
+- crd/bundlesets.yaml
 - manager/namespace.yaml
 - rbac/controller.yaml
 - manager/deployment.yaml

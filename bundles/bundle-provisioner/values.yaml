@@ -26,6 +26,12 @@ extraCAs:
 
 crds:
   enabled: true
+fleet:
+  enabled: false
+  providers: []
+  volumes: []
+  volumeMounts: []
+  initContainers: []
 tenantPolicy:
   enabled: false
   exemptUsers: []

@@ -43,3 +43,16 @@ groups:
     labels: {severity: info}
     annotations:
       summary: Something keeps changing installed objects; see the Events DriftRepaired
+  - alert: BundleSetIsStalled
+    expr: >-
+      max by (name) (provisioner_set_ready{reason=~"Halted|ClustersFailed|InvalidSpec|UnpackFailed|UninstallFailed|ReconcileFailed"}) == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.name }} has stalled; run `kubectl bundle set status {{ $labels.name }}`"
+  - alert: BundleMemberIsDown
+    expr: max by (cluster) (provisioner_member_up) == 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "The hub cannot work on {{ $labels.cluster }}; `kubectl bundle cluster list` has the cause"

@@ -18,3 +18,5 @@ WRITTEN = f"{GROUP}/written"  # An annotation: the digests of the spec that the 
 # Annotations of a set, with the names of clusters. The hub takes them off when it has answered.
 FORGET = f"{GROUP}/forget"
 UNINSTALL = f"{GROUP}/uninstall"
+
+HUB_LEASE = "bundle-provisioner-fleet"

@@ -20,7 +20,7 @@ _EVERYTHING = Shard()
 
 
 @click.command()
-@click.option("--crds-only", is_flag=True, help="Print only the CustomResourceDefinition.")
+@click.option("--crds-only", is_flag=True, help="Print only the CustomResourceDefinitions.")
 @click.option("--image", metavar="REF", help="The image that you built. Default: the sandbox's.")
 @click.option(
     "--shard-selector", metavar="SELECTOR", default="", help="Name the Deployment after this shard, and serve only it."
@@ -29,6 +29,7 @@ _EVERYTHING = Shard()
 @click.option("--require-service-account", is_flag=True, help="Pass this flag to the controller.")
 @click.option("--notify-secret", type=secret_name, metavar="NAME", help="Pass this flag to the controller.")
 @click.option("--tenant-policy", is_flag=True, help="Add the admission policy and the roles for tenants.")
+@click.option("--fleet", is_flag=True, help="Make the controller a hub, which also serves BundleSets.")
 def manifests(
     crds_only: bool,
     image: str | None,
@@ -37,6 +38,7 @@ def manifests(
     notify_secret: str | None = None,
     classes: tuple[str, ...] | None = None,
     tenant_policy: bool = False,
+    fleet: bool = False,
 ) -> None:
     """Print the YAML that installs the controller, for `kubectl apply -f -`."""
     try:
@@ -50,6 +52,7 @@ def manifests(
     flags = [f"--classes={','.join(shard.classes)}"] if shard.classes else []
     flags += ["--require-service-account"] if require_service_account else []
     flags += [f"--notify-secret={notify_secret}"] if notify_secret else []
+    flags += ["--fleet"] if fleet else []
     flags += [f"--shard-selector={shard_selector}"] if shard.terms else []
     click.echo(text(image or assets.local_image(), shard, flags, crds_only, tenant_policy), nl=False)
 
@@ -58,7 +61,7 @@ def text(
     image: str, shard: Shard = _EVERYTHING, flags: Sequence[str] = (), crds_only: bool = False, tenants: bool = False
 ) -> str:
     listed = yaml.safe_load((assets.CONFIG / "kustomization.yaml").read_text())["resources"]
-    paths = [assets.CRD] if crds_only else [assets.CONFIG / name for name in listed]
+    paths = [assets.CRD, assets.SET_CRD] if crds_only else [assets.CONFIG / name for name in listed]
     paths += [assets.CONFIG / "tenants" / "policy.yaml"] if tenants else []
     bodies = [body for path in paths for body in kubeyaml.load_all(path.read_bytes())]
     for body in bodies:

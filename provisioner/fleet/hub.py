@@ -12,6 +12,7 @@ from prometheus_client import REGISTRY
 
 from provisioner import tasks
 from provisioner.api.errors import ProvisionerError
+from provisioner.api.set_names import HUB_LEASE
 from provisioner.api.set_status import SetStatus
 from provisioner.cluster.cel import Cel
 from provisioner.cluster.client import Cluster
@@ -29,7 +30,6 @@ from provisioner.sources.fetcher import Fetcher
 
 log = structlog.get_logger()
 
-LEASE = "bundle-provisioner-fleet"
 _TLS_BUFFER = 16 << 10  # One TLS record. asyncio's own is 256 KiB, and the hub has a connection to every member.
 
 
@@ -64,17 +64,17 @@ class Hub:
             if not self._options.leader_elect:
                 await self._work(cluster)
             stack.push_async_callback((for_the_lease := Cluster(login)).close)
-            self._lease = lease = Lease(for_the_lease, namespace, LEASE, self._extend)
+            self._lease = lease = Lease(for_the_lease, namespace, HUB_LEASE, self._extend)
             stack.push_async_callback(lease.release)
             while True:
                 await lease.acquire()
-                log.info("Leading", lease=LEASE)
+                log.info("Leading", lease=HUB_LEASE)
                 working = asyncio.create_task(self._work(cluster))
                 try:
                     await lease.keep()
                 finally:
                     await tasks.end(working)
-                log.warning("Lost the Lease, so stopped all work", lease=LEASE)
+                log.warning("Lost the Lease, so stopped all work", lease=HUB_LEASE)
 
     def _extend(self, until: float) -> None:
         self._may_work_until = until

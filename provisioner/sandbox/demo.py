@@ -37,11 +37,14 @@ def run(say: Callable[[str], None]) -> None:
             box.down()
     if obstacle:
         click.echo(f"\nLeft out: the node, so the driver is installed but not Ready, and no pod was pinned. {obstacle}")
-    program = (
-        "provisioner" if shutil.which("provisioner") else _for_the_shell(Path(sys.executable).with_name("provisioner"))
-    )
     sample = _for_the_shell(assets.SAMPLES / "dra-driver-cpu.yaml")
-    click.echo(_KEEP.format(program=program, sample=sample, node="" if obstacle else " --node"))
+    click.echo(_KEEP.format(program=this_program(), sample=sample, node="" if obstacle else " --node"))
+
+
+def this_program() -> str:
+    if shutil.which("provisioner"):
+        return "provisioner"
+    return _for_the_shell(Path(sys.executable).with_name("provisioner"))
 
 
 def _for_the_shell(path: Path) -> str:

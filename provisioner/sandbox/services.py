@@ -1,6 +1,7 @@
 """Starting, stopping and waiting for the sandbox's processes, through `supervisor.py`."""
 
 import fcntl
+import itertools
 import json
 import os
 import random
@@ -18,12 +19,14 @@ from provisioner.api.errors import ProvisionerError
 
 START_TIMEOUT = 120.0
 _PORTS = range(11_000, 30_000)
+# In turn, so that none is given out again before its server has started.
+_CANDIDATES = itertools.cycle(random.Random().sample(_PORTS, len(_PORTS)))
 
 
 def free_ports(count: int) -> list[int]:
     """They lie below the ports of outgoing connections, so none is taken while its server starts or restarts."""
     ports: list[int] = []
-    for port in random.SystemRandom().sample(_PORTS, len(_PORTS)):
+    for port in itertools.islice(_CANDIDATES, len(_PORTS)):
         if len(ports) == count:
             return ports
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):

@@ -30,6 +30,12 @@ resources: {{ toJson . }}
 {{- with .Values.notifySecret }}
 - --notify-secret={{ . }}
 {{- end }}
+{{- if (.Values.fleet).enabled }}
+- --fleet
+{{- if .Values.fleet.providers }}
+- --clusterprofile-provider-file=/etc/fleet/providers.json
+{{- end }}
+{{- end }}
 {{- if ne .Values.logLevel "info" }}
 - --log-level={{ .Values.logLevel }}
 {{- end }}

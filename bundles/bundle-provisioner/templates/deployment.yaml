@@ -1,4 +1,10 @@
 {{- $extraCAs := or .Values.extraCAs.pem .Values.extraCAs.configMap }}
+{{- $fleet := and (.Values.fleet).enabled .Values.fleet | default dict }}
+{{- $annotations := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" }}
+{{- /* The hub reads the file once, so a change must replace its pods. */}}
+{{- with $fleet.providers }}
+{{- $_ := set $annotations "checksum/providers" (toJson . | sha256sum) }}
+{{- end }}
 {{- range $index, $selector := .Values.shards | default (list "") }}
 {{- with $ }}
 {{- /* The first always has the same name, so that no change of values deletes the last working pod. */}}
@@ -24,7 +30,7 @@ spec:
   template:
     metadata:
       labels: {{ merge (dict) $labels (.Values.podLabels | default dict) | toJson }}
-      annotations: {{ merge (dict) (.Values.podAnnotations | default dict) (dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080") | toJson }}
+      annotations: {{ merge (dict) (.Values.podAnnotations | default dict) $annotations | toJson }}
     spec:
       serviceAccountName: {{ quote .Release.Name }}
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds | default 60 | int }}
@@ -40,8 +46,13 @@ spec:
       {{ $key }}: {{ toJson . }}
       {{- end }}
       {{- end }}
-      {{- if $extraCAs }}
+      {{- if or $extraCAs $fleet.initContainers }}
       initContainers:
+      {{- end }}
+      {{- range $fleet.initContainers }}
+      - {{ toJson . }}
+      {{- end }}
+      {{- if $extraCAs }}
       - name: authorities
         {{- include "controller.image" . | nindent 8 }}
         command: [python, -c, {{ .Files.Get "files/join_authorities.py" | toJson }}, /tmp/authorities.pem]
@@ -88,9 +99,22 @@ spec:
           timeoutSeconds: 5
         volumeMounts:
         - {name: scratch, mountPath: /tmp}
+        {{- if $fleet.providers }}
+        - {name: fleet-providers, mountPath: /etc/fleet, readOnly: true}
+        {{- end }}
+        {{- range $fleet.volumeMounts }}
+        - {{ toJson . }}
+        {{- end }}
       volumes:
       - name: scratch
         emptyDir: {}
+      {{- if $fleet.providers }}
+      - name: fleet-providers
+        configMap: {name: {{ .Release.Name }}-providers}
+      {{- end }}
+      {{- range $fleet.volumes }}
+      - {{ toJson . }}
+      {{- end }}
       {{- with .Values.extraCAs.configMap }}
       - name: extra-cas
         configMap:

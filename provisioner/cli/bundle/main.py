@@ -3,6 +3,7 @@
 import click
 
 from provisioner.cli.bundle.approve import approve
+from provisioner.cli.bundle.clusters.commands import clusters
 from provisioner.cli.bundle.control import resume, retry, suspend
 from provisioner.cli.bundle.convert import convert
 from provisioner.cli.bundle.diff import diff
@@ -21,7 +22,7 @@ from provisioner.cli.bundle.status import status
     cls=Plugin,
     commands=[
         *(status, list_bundles, notes, history, logs, graph, diff, convert, migrate),
-        *(approve, prune, rollback, retry, suspend, resume, sets),
+        *(approve, prune, rollback, retry, suspend, resume, sets, clusters),
     ],
     params=shared_options(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from provisioner.api.names import LAST_APPLIED, Object
+from provisioner.api.names import GROUP, LAST_APPLIED, Object
 from provisioner.api.set_names import CLUSTER
 from provisioner.api.text import interned
 
 SECRET, PROFILE = "Secret", "ClusterProfile"
 PROFILE_GROUP = "multicluster.x-k8s.io"
 PROFILE_VERSIONS = ("v1alpha2", "v1alpha1")
+CLUSTER_ID = f"{GROUP}/cluster-id"  # An annotation of a Secret: the cluster that `cluster add` made it for.
 # Tools keep a copy of the whole Secret in these, and an expression must not be able to read that.
-_COPIES = (LAST_APPLIED, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied")
+COPIES = (LAST_APPLIED, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,7 @@ class Entry:
     version: str = ""  # A Secret's. Its content is read only to log in.
     access: list[Object] = field(default_factory=list)  # A profile's providers.
     ailment: str = ""  # What a profile's manager says against the control plane.
+    owner: str = ""  # What a Secret belongs to, such as a cluster of Cluster API.
 
     def __str__(self) -> str:
         return f"the {self.kind} {self.object_name}"
@@ -34,9 +36,9 @@ class Entry:
     def of_secret(cls, metadata: Object) -> "Entry":
         path = f"/api/v1/namespaces/{metadata['namespace']}/secrets/{metadata['name']}"
         name = metadata["labels"][CLUSTER] or metadata["name"]
-        return cls(
-            metadata["uid"], SECRET, metadata["name"], path, name, *_marks(metadata), metadata["resourceVersion"]
-        )
+        owner = next((f"the {each['kind']} {each['name']}" for each in metadata.get("ownerReferences") or ()), "")
+        version = metadata["resourceVersion"]
+        return cls(metadata["uid"], SECRET, metadata["name"], path, name, *_marks(metadata), version, owner=owner)
 
     @classmethod
     def of_profile(cls, body: Object, collection: str) -> "Entry":
@@ -59,5 +61,5 @@ def profiles_path(version: str, namespace: str) -> str:
 
 
 def _marks(metadata: Object) -> tuple[Mapping[str, str], Mapping[str, str]]:
-    annotations = {key: text for key, text in (metadata.get("annotations") or {}).items() if key not in _COPIES}
+    annotations = {key: text for key, text in (metadata.get("annotations") or {}).items() if key not in COPIES}
     return interned(metadata.get("labels") or {}), annotations

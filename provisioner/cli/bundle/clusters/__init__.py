@@ -1,0 +1,1 @@
+"""`kubectl bundle cluster`: the inventory of a hub."""

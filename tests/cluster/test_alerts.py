@@ -8,10 +8,13 @@ import requests
 import yaml
 
 from provisioner import assets, binaries
+from provisioner.api.names import SYSTEM_NAMESPACE
+from provisioner.api.set_names import CLUSTER
 from provisioner.sandbox.services import free_ports
 from tests.support.bundles import Bundle, named
 from tests.support.charts import CONFIG, SERVICE, chart
 from tests.support.controller import Holds
+from tests.support.fleet import Set
 from tests.support.waiting import eventually
 
 PROMETHEUS = "2.34.0"
@@ -74,7 +77,7 @@ def holds(tmp_path):
 
 @pytest.fixture
 def controller(process, shard, holds):
-    return process.ensure(flags=(f"--shard-selector=alerts={shard['alerts']}",), before_helm=holds.script)
+    return process.ensure(flags=("--fleet", f"--shard-selector=alerts={shard['alerts']}"), before_helm=holds.script)
 
 
 @pytest.fixture
@@ -111,6 +114,14 @@ def test_every_alert_fires_and_none_for_a_sound_bundle(api, web, new_bundle, sha
     prometheus.wait_for(of_bundles)
     assert sound.name not in dict.fromkeys(name for _, name in prometheus.alerts("pending", "firing"))
 
+    bad_set = Set(api, web)
+    bad_set.apply(bad_set.entry(), clusterSelector={"matchLabels": {"no key": "a"}})
+    entry = {"name": bad_set.name, "namespace": SYSTEM_NAMESPACE, "labels": {CLUSTER: "empty"}}
+    api.apply({"kind": "Secret", "metadata": entry})
+    prometheus.wait_for(of_the_hub := {("BundleSetIsStalled", bad_set.name), ("BundleMemberIsDown", None)})
+    api.delete("Secret", bad_set.name, SYSTEM_NAMESPACE)
+    bad_set.delete().gone()
+
     crowd = [in_shard(holds.hold(Bundle(api, web, named(), sound.namespace))) for _ in range(101)]
     try:
         for bundle in crowd:
@@ -123,5 +134,9 @@ def test_every_alert_fires_and_none_for_a_sound_bundle(api, web, new_bundle, sha
             bundle.delete()
     prometheus.wait_for({("BundleProvisionerHasNoLeader", None)})
 
-    shown = {name for name, _ in of_bundles} | {"BundleProvisionerIsBehind", "BundleProvisionerHasNoLeader"}
+    shown = {name for name, _ in of_bundles | of_the_hub}
+    shown |= {
+        "BundleProvisionerIsBehind",
+        "BundleProvisionerHasNoLeader",
+    }
     assert {rule["alert"] for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]} == shown

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 from provisioner import assets
 from provisioner.api.shard import Shard, parse_classes
 from provisioner.cli.main import main
+from provisioner.fleet.inventory.logins import read_providers
 from provisioner.formats.stamp import Stamp
 from provisioner.publish import config
 from provisioner.sandbox.pki import Authority
@@ -50,6 +51,7 @@ def test_the_generated_files_are_up_to_date():
     ("flags", "values"),
     [
         ([], {}),
+        (["--fleet"], {"fleet": {"enabled": True}}),
         (["--tenant-policy"], {"tenantPolicy": {"enabled": True}}),
         (["--image", "r.example:5000/p:1"], {"image": {"repository": "r.example:5000/p", "tag": "1"}}),
         (["--require-service-account", "--notify-secret=ops"], {"requireServiceAccount": True, "notifySecret": "ops"}),
@@ -59,6 +61,32 @@ def test_the_command_prints_what_the_chart_renders(render, flags, values):
     printed, rendered = by_name(CliRunner().invoke(main, ["manifests", *flags]).output), render(**values)
     del printed["Namespace", "rukpak-system"], rendered["Deployment", "bundle-provisioner"]["spec"]["replicas"]
     assert printed == rendered
+
+
+def test_only_the_crds():
+    printed = by_name(CliRunner().invoke(main, ["manifests", "--crds-only"]).output)
+    assert [name for _, name in printed] == ["bundledeployments.core.rukpak.io", "bundlesets.core.rukpak.io"]
+
+
+def test_a_hub_gets_its_provider_file_and_plugins(render, tmp_path):
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "/plugins/login"}
+    fleet = {
+        "providers": [{"name": "manager", "execConfig": plugin}],
+        "volumes": [{"name": "plugins", "emptyDir": {}}],
+        "volumeMounts": [{"name": "plugins", "mountPath": "/plugins"}],
+        "initContainers": [{"name": "copy", "image": "r.example/login:1"}],
+    }
+    assert render(fleet=fleet) == render(fleet=None) == render()
+    objects = render(fleet=fleet | {"enabled": True}, extraCAs={"configMap": "ours"})
+    (tmp_path / "file").write_text(objects["ConfigMap", "bundle-provisioner-providers"]["data"]["providers.json"])
+    assert read_providers(str(tmp_path / "file"))["manager"].command == "/plugins/login"
+    assert container(objects)["args"][1:] == ["--fleet", "--clusterprofile-provider-file=/etc/fleet/providers.json"]
+    pod = objects["Deployment", "bundle-provisioner"]["spec"]["template"]
+    mounts = {mount["name"]: mount["mountPath"] for mount in container(objects)["volumeMounts"]}
+    assert mounts == {"scratch": "/tmp", "fleet-providers": "/etc/fleet", "plugins": "/plugins"}
+    assert [volume["name"] for volume in pod["spec"]["volumes"]] == [*mounts, "extra-cas"]
+    assert [each["name"] for each in pod["spec"]["initContainers"]] == ["copy", "authorities"]
+    assert "checksum/providers" in pod["metadata"]["annotations"]
 
 
 def test_both_pass_the_same_flags_for_a_shard(render):

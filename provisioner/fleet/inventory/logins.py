@@ -45,7 +45,9 @@ def read_providers(path: str | None) -> Providers:
         return {}
     try:
         listed = json.loads(Path(path).read_bytes())["providers"]
-        for provider in listed:
+        for index, provider in enumerate(listed):
+            if any(other["name"] == provider["name"] for other in listed[:index]):
+                raise ProvisionerError(f"{PROVIDER_FLAG}: {path} has two providers named {provider['name']}; keep one.")
             for policy in ("profileSourcedCLIArgsPolicy", "profileSourcedEnvVarsPolicy"):
                 if (provider.get(policy) or "Ignore") != "Ignore":
                     raise ProvisionerError(f"{PROVIDER_FLAG}: {policy} may only be Ignore; remove it from {path}.")
@@ -80,6 +82,8 @@ def of_kubeconfig(content: bytes, where: str) -> Access:
     cluster, user = selection.cluster, selection.user
     try:
         _refuse_programs_and_files(cluster, user)
+        if not user.token.strip().isprintable():
+            raise AccessError("its token has a line break or a control character in it")
         pair = base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
         authorization = f"Bearer {user.token.strip()}" if user.token else f"Basic {pair}" if user.username else ""
         secrets = user.token.strip(), user.password, pair if user.username else ""

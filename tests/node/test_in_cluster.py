@@ -32,6 +32,7 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.timeout(1500)  # The first build of the image starts from nothing.
 
 NAME, SYSTEM, CRD = "bundle-provisioner", "rukpak-system", "bundledeployments.core.rukpak.io"
+SET_CRD = "bundlesets.core.rukpak.io"
 FIRST, SECOND = assets.version(), "99.0.0"
 PATIENCE = 240
 
@@ -39,7 +40,7 @@ PATIENCE = 240
 @pytest.fixture(scope="module")
 def api(start_sandbox):
     api = Api(start_sandbox(node=True, controller=False))
-    api.kubectl("delete", f"crd/{CRD}", f"namespace/{SYSTEM}")
+    api.kubectl("delete", f"crd/{CRD}", f"crd/{SET_CRD}", f"namespace/{SYSTEM}")
     yield api
     api.sandbox.down()
 
@@ -301,7 +302,7 @@ def old(api, site, tmp_path_factory):
     api.kubectl("delete", "--ignore-not-found", f"clusterrolebinding/{NAME}", f"namespace/{SYSTEM}")
     for body in api.list("BundleDeployment"):
         api.patch("BundleDeployment", body["metadata"]["name"], "", {"metadata": {"finalizers": None}})
-    api.kubectl("delete", f"crd/{CRD}")
+    api.kubectl("delete", "--ignore-not-found", f"crd/{CRD}", f"crd/{SET_CRD}")
     node_access.import_released_image(api.sandbox, tmp_path_factory.mktemp("released"))
     api.kubectl("apply", "-f", "-", stdin=subprocess.check_output([*released.program(), "manifests"], text=True))
     api.kubectl("rollout", "status", "-n", SYSTEM, f"deployment/{NAME}", f"--timeout={PATIENCE}s")
@@ -324,3 +325,4 @@ class TestFromTheLastRelease:
             assert_works_and_left_alone(api, *old)
             assert api.uid("Deployment", NAME, SYSTEM) == deployment and pinned.restarts() == 0
         assert "targetPath" in json.dumps(api.get("CustomResourceDefinition", CRD)["spec"])
+        assert api.list("BundleSet") == []

@@ -3,11 +3,15 @@
 import asyncio
 import json
 import os
+import ssl
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import yaml
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from click.testing import CliRunner
 
 from provisioner import assets
@@ -15,9 +19,12 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.set_spec import SetSpec
 from provisioner.cli.bundle.main import plugin
 from provisioner.cli.main import main
+from provisioner.cluster.request_share import RequestShare
 from provisioner.fleet.inventory import logins
 from provisioner.fleet.inventory.entry import Entry
+from provisioner.fleet.inventory.member import Member
 from provisioner.sandbox.cluster import Sandbox
+from provisioner.sandbox.pki import Authority
 
 SERVER = "https://127.0.0.1:1"
 PLUGIN = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "true"}
@@ -90,6 +97,40 @@ def test_a_bad_profile_is_named(tmp_path, cluster, cause):
     entry = Entry.of_profile({"metadata": {"name": "oslo", "uid": "1"}, "status": status}, "")
     with pytest.raises(logins.BadEntry, match=f"manager of the ClusterProfile oslo: .*{cause}"):
         asyncio.run(logins.connect(entry, None, "", logins.read_providers(str(tmp_path / "providers"))))
+
+
+def test_a_plugins_token_is_masked_when_a_server_repeats_it(tmp_path):
+    answer = {"apiVersion": PLUGIN["apiVersion"], "status": {"token": "a-token-of-a-plugin"}}
+    provider = {"name": "manager", "execConfig": PLUGIN | {"command": "echo", "args": [json.dumps(answer)]}}
+    (tmp_path / "providers").write_text(json.dumps({"providers": [provider]}))
+    Authority(tmp_path).issue("server", ["127.0.0.1"])
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(tmp_path / "server.crt", tmp_path / "server.key")
+
+    async def refuse(request):
+        return web.json_response({"message": f"{request.headers['Authorization']} is unknown"}, status=403)
+
+    async def follow():
+        await (server := RawTestServer(refuse)).start_server(ssl=tls)
+        cluster = {"server": f"https://127.0.0.1:{server.port}", "insecure-skip-tls-verify": True}
+        status = {"accessProviders": [{"name": "manager", "cluster": cluster}]}
+        entry = Entry.of_profile({"metadata": {"name": "oslo", "uid": "1"}, "status": status}, "")
+        providers = logins.read_providers(str(tmp_path / "providers"))
+        connect, has_failed = partial(logins.connect, hub=None, namespace="", providers=providers), asyncio.Event()
+        member = Member(
+            entry,
+            "",
+            connect,
+            RequestShare(),
+            lambda it, _: it.view.problem.reason != "Connecting" and has_failed.set(),
+        )
+        await has_failed.wait()
+        await member.close()
+        await server.close()
+        return member.view.problem.message
+
+    message = asyncio.run(follow())
+    assert "is unknown" in message and "a-token-of-a-plugin" not in message
 
 
 @pytest.mark.parametrize(

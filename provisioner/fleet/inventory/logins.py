@@ -3,15 +3,15 @@
 import base64
 import json
 import ssl
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import pydantic
 
 from provisioner.access import credentials, exec_plugin, login, tls
-from provisioner.access.credentials import Credentials, Source
+from provisioner.access.credentials import Credential, Credentials, Source
 from provisioner.access.errors import AccessError
 from provisioner.access.kubeconfig import ClusterEntry, Exec, Kubeconfig, UserEntry
 from provisioner.access.server import Server, Trust
@@ -36,7 +36,7 @@ class BadEntry(ProvisionerError):
 class Access:
     cluster: Cluster
     host: str
-    secrets: tuple[str, ...] = field(repr=False)  # A server may repeat them in an error.
+    secrets: Sequence[str] = field(repr=False)  # A server may repeat them in an error.
 
 
 def read_providers(path: str | None) -> Providers:
@@ -86,7 +86,7 @@ def of_kubeconfig(content: bytes, where: str) -> Access:
             raise AccessError("its token has a line break or a control character in it")
         pair = base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
         authorization = f"Bearer {user.token.strip()}" if user.token else f"Basic {pair}" if user.username else ""
-        secrets = user.token.strip(), user.password, pair if user.username else ""
+        secrets = [text for text in (user.token.strip(), user.password, user.username and pair) if text]
         return _access(cluster, user, credentials.fixed(authorization if cluster.has_tls else ""), secrets)
     except AccessError as error:
         raise BadEntry(f"Cannot use the kubeconfig {where}: {error}.") from None
@@ -102,10 +102,27 @@ def _of_profile(entry: Entry, providers: Providers) -> Access:
         _refuse_programs_and_files(cluster, _NOBODY)
         if not cluster.has_tls:
             raise AccessError("its server must start with https://")
-        return _access(cluster, _NOBODY, partial(exec_plugin.run, providers[name], cluster), ())
+        secrets: list[str] = []
+        return _access(cluster, _NOBODY, _through_plugin(providers[name], cluster, secrets), secrets)
     except (AccessError, pydantic.ValidationError) as error:
         cause = _first_fault(error) if isinstance(error, pydantic.ValidationError) else error
         raise BadEntry(f"Cannot use the access provider {name} of {entry}: {cause}.") from None
+
+
+def _through_plugin(plugin: Exec, cluster: ClusterEntry, secrets: list[str]) -> Source:
+    """It keeps its last two tokens in `secrets`, since a request with the older one may still be under way."""
+    tokens: list[str] = []
+
+    async def log_in() -> Credential:
+        credential = await exec_plugin.run(plugin, cluster)
+        if token := credential.authorization.removeprefix("Bearer "):
+            tokens.append(token)
+            secrets.append(token)
+            if tokens[2:]:
+                secrets.remove(tokens.pop(0))
+        return credential
+
+    return log_in
 
 
 def _refuse_programs_and_files(cluster: ClusterEntry, user: UserEntry) -> None:
@@ -122,7 +139,7 @@ def _refuse_programs_and_files(cluster: ClusterEntry, user: UserEntry) -> None:
         raise AccessError(f"its {setting} names a file, which the hub never reads; put the content itself there")
 
 
-def _access(cluster: ClusterEntry, user: UserEntry, source: Source, secrets: tuple[str, ...]) -> Access:
+def _access(cluster: ClusterEntry, user: UserEntry, source: Source, secrets: list[str]) -> Access:
     if (url := login.address_of(cluster.server)).raw_user is not None:
         raise AccessError("its server has a login in the address; give that to the user instead")
     pem = [
@@ -133,7 +150,7 @@ def _access(cluster: ClusterEntry, user: UserEntry, source: Source, secrets: tup
     trust = Trust(insecure=cluster.insecure, ready_made=shared, contents=pem)
     name, impersonation = cluster.tls_server_name or None, list(login.impersonation(user))
     server = Server(str(url).rstrip("/"), trust, Credentials(source), name, cluster.proxy_url, impersonation)
-    secrets = (*filter(None, secrets), *passwords.in_url(cluster.proxy_url))
+    secrets.extend(passwords.in_url(cluster.proxy_url))
     return Access(Cluster(Login("", "", None, None, None, _server=server)), url.host or "", secrets)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import ssl
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -164,4 +165,4 @@ def _explain(error: Exception) -> str:
         return f"its certificate is not trusted ({reason}); check the kubeconfig's {advice}"
     if isinstance(error, aiohttp.TooManyRedirects):
         return "it redirects in a circle"
-    return str(error) or SILENCE
+    return re.sub(r" ssl:(<.*?>|\w+)", "", str(error)) or SILENCE  # aiohttp adds the address of a Python object.

@@ -175,11 +175,13 @@ def test_a_member_without_a_controller_or_with_an_old_one_is_named(edge, sites, 
     pune.controller.stop()
     lima.controller.ensure(program=released.program())
     health = {"health": {"warnings": "Fail"}}
-    edge.apply(edge.entry(**health)).wait("Halted", "no BundleDeployment CRD", oslo="Ready", bare="Failed")
+    edge.apply(edge.entry(**health), stages=[{"name": "all", "maxFailures": "100%"}])
+    edge.wait(None, oslo="Ready", bare="Failed")
 
     def cause_in(name):
-        return next((cause["message"] for cause in edge.status()["causes"] if name in cause["clusters"]), "")
+        return next((cause["message"] for cause in edge.status().get("causes", []) if name in cause["clusters"]), "")
 
+    assert "no BundleDeployment CRD" in cause_in("bare")
     eventually(lambda: "too old for this spec: it does not know spec.health" in cause_in("lima"))
     bare.kubectl("apply", "-f", str(released.tree() / "config/crd/bundledeployments.yaml"))
     eventually(lambda: cause_in("bare") == cause_in("lima"))

@@ -53,7 +53,10 @@ class Connection:
         self._origin = URL(server.url).origin()
         choose = cache(lambda: server.proxy(self._origin))
         self._session = proxies.session(
-            lambda _: choose(), cookie_jar=aiohttp.DummyCookieJar(), middlewares=[self._stay_on_the_server]
+            lambda _: choose(),
+            keep_idle=server.keep_idle,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=[self._stay_on_the_server],
         )
         # By user, method and path. One kind may be throttled for long, and that must not hold up the others.
         self._waits: dict[tuple[str, str, str], tuple[float, int]] = {}

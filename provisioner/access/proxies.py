@@ -22,6 +22,7 @@ from yarl import URL
 
 from provisioner.access.errors import AccessError
 
+KEEP_IDLE = 15.0  # For how long an unused connection stays open.
 TUNNEL_TIMEOUT = 20.0
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
@@ -93,7 +94,7 @@ def proxy_for(url: str | URL, environ: Mapping[str, str] = os.environ) -> Proxy 
     return Proxy.parse(environ[name], name)
 
 
-def session(choose: Chooser = proxy_for, **options: Any) -> aiohttp.ClientSession:
+def session(choose: Chooser = proxy_for, *, keep_idle: float = KEEP_IDLE, **options: Any) -> aiohttp.ClientSession:
     """A session that asks `choose` for each request and each redirect. Every failure of a proxy is a ProxyError.
 
     Give `ssl=` with each request. As in Go, it also verifies an https:// proxy. ~/.netrc is never read.
@@ -107,14 +108,14 @@ def session(choose: Chooser = proxy_for, **options: Any) -> aiohttp.ClientSessio
         return response
 
     middlewares = (*options.pop("middlewares", ()), explain_407)
-    return aiohttp.ClientSession(connector=_Connector(choose), middlewares=middlewares, **options)
+    return aiohttp.ClientSession(connector=_Connector(choose, keep_idle), middlewares=middlewares, **options)
 
 
 class _Connector(aiohttp.TCPConnector):
     """aiohttp speaks to HTTP proxies itself. It has no public way to take a socket, which SOCKS needs."""
 
-    def __init__(self, choose: Chooser) -> None:
-        super().__init__(limit=0)
+    def __init__(self, choose: Chooser, keep_idle: float) -> None:
+        super().__init__(limit=0, keepalive_timeout=keep_idle)
         self._choose = choose
 
     async def connect(

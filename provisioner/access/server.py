@@ -75,6 +75,7 @@ class Server:
     proxy_url: str = field(default="", repr=False)
     impersonation: Sequence[tuple[str, str]] = ()
     configuration: Any = field(default=None, repr=False)  # The kubernetes library's, if there is a kubeconfig.
+    keep_idle: float = proxies.KEEP_IDLE
 
     def proxy(self, url: URL) -> proxies.Proxy | None:
         """As in kubectl, NO_PROXY has no effect on `proxy-url`."""

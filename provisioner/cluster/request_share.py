@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, nullcontext
 PARALLEL_REQUESTS = 32
 PARALLEL_FOR_A_BUNDLE = 8
 SLOW_AFTER = 0.5
+_LONGEST_LAG = 0.05  # With a timer later than this, it is we who are slow, and more requests would make that worse.
 
 
 class RequestShare:
@@ -25,10 +26,14 @@ class RequestShare:
         async with self._own or nullcontext():
             # A bundle that is known to be slow would only stand in the way.
             is_counted = not (self._own and self._slow_requests)
-            is_slow = False
+            is_slow, loop = False, asyncio.get_running_loop()
+            timer: asyncio.TimerHandle
 
             def turn_slow() -> None:
-                nonlocal is_slow
+                nonlocal is_slow, timer
+                if loop.time() > timer.when() + _LONGEST_LAG:
+                    timer = loop.call_later(SLOW_AFTER, turn_slow)
+                    return
                 is_slow = True
                 self._slow_requests += 1
                 if is_counted:
@@ -36,7 +41,7 @@ class RequestShare:
 
             if is_counted:
                 await self._common.acquire()
-            timer = asyncio.get_running_loop().call_later(SLOW_AFTER, turn_slow)
+            timer = loop.call_later(SLOW_AFTER, turn_slow)
             try:
                 yield
             finally:

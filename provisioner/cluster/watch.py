@@ -47,6 +47,7 @@ async def changes(
                     version = body["metadata"]["resourceVersion"]
                     if kind != "BOOKMARK":
                         yield body, kind == "DELETED"
+                    del line, body  # A hub has a watch for each member, so one that waits must hold nothing.
             if time.monotonic() < began + SHORTEST_SECONDS:
                 raise watch_health.ended_early()
             health.held()
@@ -97,8 +98,10 @@ async def _lines(
                 rest += chunk
                 if b"\n" in chunk:
                     *lines, rest = rest.split(b"\n")
-                    for line in filter(bytearray.strip, lines):
-                        yield line
+                    lines = [*filter(bytearray.strip, reversed(lines))]
+                    while lines:
+                        yield lines.pop()
+                del chunk
                 if len(rest) > LONGEST_LINE:
                     raise ApiError(0, f"a line of the watch is longer than {LONGEST_LINE >> 20} MiB")
     except TimeoutError:

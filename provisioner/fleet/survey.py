@@ -26,11 +26,11 @@ class Row:
     view: View | None = None  # These three are what the standing was made from.
     errand: Errand | None = None
     setting: Setting | None = None
+    subject: Hashable = None  # What the hub is trying to bring about there.
 
-    @property
-    def subject(self) -> Hashable:
-        """What the hub is trying to bring about there."""
-        return None if not self.goal or isinstance(self.goal, Finding) else tuple(one.digest for one in self.goal)
+    def __post_init__(self) -> None:
+        if self.goal and not isinstance(self.goal, Finding):
+            self.subject = tuple(one.digest for one in self.goal)
 
 
 class Survey:

@@ -1,7 +1,8 @@
 import asyncio
+import time
 
 from provisioner import tasks
-from provisioner.cluster.request_share import PARALLEL_FOR_A_BUNDLE, PARALLEL_REQUESTS, RequestShare
+from provisioner.cluster.request_share import PARALLEL_FOR_A_BUNDLE, PARALLEL_REQUESTS, SLOW_AFTER, RequestShare
 
 
 class Server:
@@ -51,6 +52,19 @@ def test_the_common_limit_is_the_same_after_slow_requests_were_cancelled():
         await tasks.end(*asking)
         asking = await later.flood([common.for_a_bundle() for _ in range(100)], 1)
         assert later.under_way == PARALLEL_REQUESTS
+        await tasks.end(*asking)
+
+    asyncio.run(scenario())
+
+
+def test_no_more_requests_begin_while_our_own_process_is_what_is_slow():
+    async def scenario():
+        server = Server()
+        asking = await server.flood([RequestShare()], 100)
+        time.sleep(2 * SLOW_AFTER)
+        for _ in range(10):
+            await asyncio.sleep(0)
+        assert server.under_way == PARALLEL_REQUESTS
         await tasks.end(*asking)
 
     asyncio.run(scenario())

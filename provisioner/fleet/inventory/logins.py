@@ -25,6 +25,7 @@ from provisioner.fleet.inventory.entry import SECRET, Entry
 
 Providers = Mapping[str, Exec]  # In the order of the operator's file.
 PROVIDER_FLAG = "--clusterprofile-provider-file"
+_KEEP_IDLE = 1.0  # A rollout opens a second connection to each member, and a thousand of them take 80 MB.
 _NOBODY = UserEntry.model_validate({})
 
 
@@ -149,7 +150,9 @@ def _access(cluster: ClusterEntry, user: UserEntry, source: Source, secrets: lis
     shared = None if any(pem) else _without_certificates(cluster.insecure)
     trust = Trust(insecure=cluster.insecure, ready_made=shared, contents=pem)
     name, impersonation = cluster.tls_server_name or None, list(login.impersonation(user))
-    server = Server(str(url).rstrip("/"), trust, Credentials(source), name, cluster.proxy_url, impersonation)
+    server = Server(
+        str(url).rstrip("/"), trust, Credentials(source), name, cluster.proxy_url, impersonation, keep_idle=_KEEP_IDLE
+    )
     secrets.extend(passwords.in_url(cluster.proxy_url))
     return Access(Cluster(Login("", "", None, None, None, _server=server)), url.host or "", secrets)
 

@@ -111,6 +111,7 @@ class Member:
                 async with aclosing(changes) as stream:
                     async for body, gone in stream:
                         self._hear(body, gone)
+                        del body  # Its Helm log would stay until the next change.
                 raise watch_health.expired()
             except BadEntry as error:
                 self._fail(Finding(views.INVALID_ENTRY, tidy(str(error))))

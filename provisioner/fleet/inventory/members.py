@@ -153,7 +153,7 @@ class Members:
                 log.warning("Cannot store the clusters' states; retrying", error=str(error))
                 self._roster_is_due.set()
                 await asyncio.sleep(2)
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(max(0.2, len(self._members) / 1000))  # Each round goes through all of them.
 
     def _lines(self) -> dict[str, Line]:
         lines, room = {}, _MOST_MESSAGES

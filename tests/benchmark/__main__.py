@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-PARTS = ("driver", "diagnosis", "order", "migration", "large", "change", "isolation", "scale")
+PARTS = ("driver", "diagnosis", "order", "migration", "large", "change", "isolation", "scale", "fleet")
 
 for part in sys.argv[1:] or PARTS:
     if part not in PARTS:

@@ -22,6 +22,7 @@ class Exchange:
     method: str
     target: str
     size: int = 0  # Of the answer.
+    sent: int = 0  # The size of the request's body.
 
 
 class Meter:
@@ -88,6 +89,7 @@ class Meter:
         headers = {name: value for name, value in request.headers.items() if name.lower() in _PASSED_ON}
         headers |= {"Authorization": f"Bearer {self._token}", "Accept-Encoding": "identity"}
         url, body = URL(self._server + request.raw_path, encoded=True), await request.read() or None
+        exchange.sent = len(body or b"")
         async with self._session.request(request.method, url, data=body, headers=headers) as answer:
             kind = {"Content-Type": answer.headers.get("Content-Type", "text/plain")}
             if not is_watch:

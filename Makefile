@@ -4,8 +4,11 @@ HELM = "$$($(BIN)/python -c 'from provisioner import binaries; print(binaries.he
 OUTPUT ?= install.yaml
 PUBLISH := $(BIN)/python -m provisioner.cli.publish
 INSTALLED := .venv/installed
+# The tests start our programs hundreds of times, and some machines forbid Python to keep what it compiles.
+COMPILE := $(BIN)/python -m compileall -q provisioner driver
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder tests/node tests/fleet tests/cluster tests/unit
 
-.PHONY: demo demo-fleet test test-versions quick lint install install.yaml image release benchmark fuzz pins protos crd config
+.PHONY: demo demo-fleet test test-slow test-versions quick lint install install.yaml image release benchmark fuzz pins protos crd config
 
 demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway cluster
 	@$(BIN)/provisioner sandbox demo
@@ -13,10 +16,13 @@ demo: $(INSTALLED) ## Install the driver and a broken bundle in a throwaway clus
 demo-fleet: $(INSTALLED) ## Roll a good version, a bad one and its fix over three throwaway clusters
 	@$(BIN)/provisioner sandbox demo-fleet
 
-# The tests start our programs hundreds of times, and some machines forbid Python to keep what it compiles.
-test: lint ## Every check and test, the slowest first
-	$(BIN)/python -m compileall -q provisioner driver
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder tests/node tests/fleet tests/cluster tests/unit
+test: lint ## Every check, and every test that is not marked slow
+	$(COMPILE)
+	$(PYTEST) -m 'not slow'
+
+test-slow: $(INSTALLED) ## The tests that `test` leaves out: the longest, and most of those with Helm 3
+	$(COMPILE)
+	$(PYTEST) -m slow
 
 quick: lint ## The checks and the tests that need no cluster
 	$(BIN)/pytest -q tests/unit

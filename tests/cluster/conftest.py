@@ -24,7 +24,7 @@ def controller(process):
     return process.ensure(helm=HELM_4)
 
 
-@pytest.fixture(scope="module", params=[HELM_4, HELM_3], ids=["helm4", "helm3"])
+@pytest.fixture(scope="module", params=[HELM_4, pytest.param(HELM_3, marks=pytest.mark.slow)], ids=["helm4", "helm3"])
 def helm_version(request):
     return request.param
 

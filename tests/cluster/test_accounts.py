@@ -2,12 +2,14 @@
 
 import json
 
+import pytest
 import yaml
 
 from tests.support.charts import CLUSTER_ROLE, CONFIG, DEPLOYMENT, chart
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 def test_a_restricted_account_installs_only_what_it_may(api, bundle, either_helm):
     bundle.apply(chart(CONFIG), serviceAccountName="deployer").wait(
         "Ready", "False", saying='no ServiceAccount "deployer"'
@@ -67,6 +69,7 @@ def test_an_account_can_be_made_compulsory(bundle, process):
     bundle.apply(serviceAccountName="deployer").gone()
 
 
+@pytest.mark.slow
 def test_a_rotated_token_keeps_working(api, bundle, process, tmp_path):
     bundle.restrict().define(serviceAccountName=None)
     api.kubectl(

@@ -88,6 +88,7 @@ def prometheus(controller, tmp_path):
     server.process.wait()
 
 
+@pytest.mark.slow
 def test_every_alert_fires_and_none_for_a_sound_bundle(api, web, new_bundle, shard, holds, controller, prometheus):
     def in_shard(bundle):
         bundle.metadata["labels"] = shard

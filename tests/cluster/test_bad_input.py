@@ -54,6 +54,7 @@ BAD_DOWNLOADS = {
 
 
 @pytest.mark.parametrize("case", BAD_DOWNLOADS)
+@pytest.mark.slow
 def test_a_bad_download_heals_when_the_server_is_fixed(bundle, web, case):
     route, cause = BAD_DOWNLOADS[case]
     bundle.apply(source=http(web.serve("/app.tgz", route)))

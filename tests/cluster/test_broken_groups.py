@@ -103,6 +103,7 @@ def test_a_dead_aggregated_api_keeps_only_the_namespace_and_is_named(api, bundle
 
 
 @pytest.mark.parametrize("fault", ["dead_webhook", "dead_service"])
+@pytest.mark.slow
 def test_a_namespace_that_only_a_broken_group_holds_does_not_hold_the_bundle(api, new_bundle, request, fault):
     bundle = dependent(new_bundle).apply(chart(CONFIG))
     bundle.wait("Ready")
@@ -120,6 +121,7 @@ def test_a_namespace_that_only_a_broken_group_holds_does_not_hold_the_bundle(api
     [(no_answer, "/v1"), (status(429), "/toys"), (body(b'{"ok": true}'), "/toys"), (body(b'{"ok": true}'), "/v1")],
     ids=["slow discovery", "busy list", "garbled list", "garbled discovery"],
 )
+@pytest.mark.slow
 def test_a_group_that_cannot_be_searched_keeps_the_namespace_and_is_named(api, bundle, faulty, answer, where):
     group = kinds.define(api, bundle)
     faulty.spoil(answer, lambda request: group in request.path and request.path.endswith(where))

@@ -44,6 +44,7 @@ def running(bundle, chart, **spec):
     return bundle
 
 
+@pytest.mark.slow
 def test_one_flapping_deployment_of_100_is_the_only_one_read(bundle, meter):
     running(bundle, crowds.chart(100))
     crowds.flap(bundle)  # After this the watches have caught up with the install.
@@ -67,6 +68,7 @@ def test_while_helm_waits_only_what_has_changed_is_diagnosed_again(bundle, meter
     bundle.wait("Ready")
 
 
+@pytest.mark.slow
 def test_a_diagnosis_reads_few_of_the_3000_events_in_its_namespace(bundle, meter):
     running(bundle, crowds.chart(1))
     crowds.post_others_events(bundle, 3000)

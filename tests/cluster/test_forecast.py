@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from provisioner import binaries
 from provisioner.api.names import APPROVE
 from tests.support import chart_pairs
@@ -47,6 +49,7 @@ def pairs(lists):
     return {(verb, name) for verb, names in lists.items() for name in names}
 
 
+@pytest.mark.slow
 def test_diff_the_plan_and_the_upgrade_agree(api, bundle, either_helm):
     plugin, listed, seen = Plugin(api.sandbox), set(), set()
     helm = f"--helm={binaries.helm(either_helm.helm_version)}"

@@ -11,6 +11,7 @@ def gate(expression, kind="ConfigMap", **fields):
     return {"readyWhen": [{"apiVersion": "v1", "kind": kind, "expression": expression, **fields}]}
 
 
+@pytest.mark.slow
 def test_a_gate_stays_shut_from_no_kind_through_no_status_to_the_end_of_the_drain(api, new_bundle, controller):
     networks, machines = new_bundle(), new_bundle()
     version = f"{networks.name}.example.com/v1"

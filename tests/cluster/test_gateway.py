@@ -214,6 +214,7 @@ def test_a_secret_that_a_template_looked_up_leaks_no_value(api, bundle, controll
     assert leaks(bundle, controller, password) == []
 
 
+@pytest.mark.slow
 def test_a_chart_with_more_objects_than_open_files_installs(api, bundle):
     many = "{{ range until 1200 }}\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: item-{{ . }}}\n{{ end }}"
     ours = {"labelSelector": ",".join(map("=".join, owner_labels(bundle.name).items()))}

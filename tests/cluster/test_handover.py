@@ -96,6 +96,7 @@ def test_one_node_moves_at_a_time_and_each_pod_starts_once(api, bundle, nodes, e
     nodes.check_one_at_a_time(since)
 
 
+@pytest.mark.slow
 def test_a_pod_that_never_gets_ready_stops_it_at_one_node_and_a_fix_goes_on(bundle, nodes):
     since = len(nodes.history)
     bundle.apply(chart(nodes.daemon_set("new", broken=True)), timeout="3s").wait("Ready", "False", "Unhealthy")
@@ -117,6 +118,7 @@ def test_deleting_the_bundle_half_way_gives_the_nodes_back(bundle, nodes):
 
 
 @pytest.mark.parametrize("with_inventory", [True, False], ids=["with-inventory", "without-inventory"])
+@pytest.mark.slow
 def test_a_restored_bundle_goes_on_from_the_same_node(bundle, nodes, controller, with_inventory):
     since = len(nodes.history)
     bundle.apply(chart(nodes.daemon_set("new", broken=True)))

@@ -90,6 +90,7 @@ class History:
 
 
 @pytest.mark.timeout(300 + 2 * LENGTH)
+@pytest.mark.slow
 def test_no_history_replaces_data_or_touches_what_is_foreign(api, new_bundle, controller):
     history, rounds = History(api, new_bundle, controller), 0
     try:

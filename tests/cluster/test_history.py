@@ -1,5 +1,7 @@
 """`status.history` says what triggered each action, which content it had, and whether it got healthy."""
 
+import pytest
+
 from tests.support.charts import CONFIG, DEPLOYMENT, chart
 from tests.support.git import GitWeb, Repository, source
 from tests.support.waiting import eventually
@@ -21,6 +23,7 @@ def latest(bundle, **expected):
     return eventually(check)
 
 
+@pytest.mark.slow
 def test_each_entry_has_its_trigger_its_commit_and_its_health(bundle, controller, tmp_path):
     repo = Repository(tmp_path / "repo")
     first = repo.commit(chart(CONFIG, DEPLOYMENT, FAILS))

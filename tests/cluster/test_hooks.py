@@ -59,6 +59,7 @@ def assert_all_finish(controller, bundles):
     assert controller.process.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_crowd_of_bundles_with_a_quick_hook_all_finish(new_bundle, disposable):
     bundles = [new_bundle() for _ in range(CROWD)]
     # Many Helm processes at once make the machine busy.
@@ -103,6 +104,7 @@ def report_pod(bundle, command, status):
     ],
     ids=["job", "pod", "pod-backing-off"],
 )
+@pytest.mark.slow
 def test_a_hook_with_a_misspelt_command_gives_way_to_the_corrected_spec(bundle, controller, kind, phase, states):
     bundle.apply(chart(CONFIG, hook_running("migrat", kind)), timeout="1h")
     container = {"name": "hook", "image": "localhost/busybox:1", "imageID": "", "ready": False, "restartCount": 0}

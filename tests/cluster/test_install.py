@@ -92,6 +92,7 @@ def test_the_packages_hold_our_files_and_no_others(repository, dist):
     assert packed == {name for name in tracked if name.startswith(("provisioner/", "driver/", "bundles/", "config/"))}
 
 
+@pytest.mark.slow
 def test_uv_installs_the_wheel_and_that_installs_a_bundle_without_any_extra(api, process, bundle, dist, user, tmp_path):
     as_user = partial(run, env=user, cwd=tmp_path)
     as_user("uv", "tool", "install", "--python", sys.executable, next(dist.glob("*.whl")))
@@ -109,6 +110,7 @@ def test_uv_installs_the_wheel_and_that_installs_a_bundle_without_any_extra(api,
     assert as_user("kubectl", "__complete", "bundle", "status", bundle.name[:-1]).stdout.split() == [bundle.name, ":4"]
 
 
+@pytest.mark.slow
 def test_pipx_installs_a_git_url_and_its_sandbox_runs_the_driver_sample(repository, user, tmp_path):
     as_user = partial(run, env=user, cwd=tmp_path)
     as_user(sys.executable, "-m", "pipx", "install", f"bundle-provisioner[sandbox] @ git+file://localhost{repository}")

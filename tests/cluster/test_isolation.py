@@ -24,6 +24,7 @@ def controller(process, holds):
     return process.ensure(flags=flags, before_helm=holds.script)
 
 
+@pytest.mark.slow
 def test_an_install_starts_beside_68_stuck_hooks(api, new_bundle, process):
     process.ensure()
     first = new_bundle()

@@ -152,6 +152,7 @@ def test_logs_follow_one_bundle_and_fall_back_to_the_status(plugin, new_bundle, 
     assert fallback.stdout.strip() == bundle.condition("HelmLog")["message"].strip()
 
 
+@pytest.mark.slow
 def test_a_sandbox_names_its_controllers_log_and_a_missing_crd_is_explained(start_sandbox):
     sandbox = start_sandbox()
     plugin = Plugin(sandbox)

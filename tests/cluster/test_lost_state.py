@@ -143,6 +143,7 @@ def test_a_first_install_that_never_finished_runs_its_hooks_after_its_records_ar
 
 
 @pytest.mark.parametrize("loss", ["the bundle's UID", "every UID", "every UID and the records"])
+@pytest.mark.slow
 def test_a_restored_bundle_in_mid_adoption_deletes_none_of_the_users_objects(api, bundle, controller, loss):
     users = [create(api, text, namespace=bundle.namespace) for text in (template("ConfigMap", "settings"), VOLUME)]
     files = chart(CONFIG, VOLUME, failing_hook("post-install,post-upgrade"))
@@ -228,6 +229,7 @@ def test_what_an_abandoned_adoption_added_is_not_taken_for_a_live_release(api, b
 
 
 @pytest.mark.parametrize("with_records", [True, False], ids=["with-records", "without-records"])
+@pytest.mark.slow
 def test_without_the_inventory_too_an_adoption_counts_as_unfinished(api, bundle, controller, with_records):
     settings = create(api, template("ConfigMap", "settings"), namespace=bundle.namespace)
     files = chart(CONFIG, failing_hook("post-install,post-upgrade"))

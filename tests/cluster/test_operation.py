@@ -22,6 +22,7 @@ def second(api, tmp_path):
     controller.kill()
 
 
+@pytest.mark.slow
 def test_a_frozen_leaders_helm_is_dead_before_the_next_leader_starts(bundle, controller, second):
     first_hook = bundle.apply(chart(CONFIG, hook("post-install")), timeout="1h").running_hook()
     second.ensure()
@@ -56,6 +57,7 @@ def test_sigterm_lets_a_running_action_finish_and_starts_no_other(new_bundle, pr
     assert late.revisions() == {}
 
 
+@pytest.mark.slow
 def test_shards_split_the_bundles_and_dependencies_cross_them(api, new_bundle, process, second):
     first = process.ensure(flags=("--shard-selector=shard=a",))
     second.ensure(flags=("--shard-selector", "shard=b"))

@@ -94,6 +94,7 @@ def test_a_cycle_is_reported_with_its_path_and_does_not_block_deletion(new_bundl
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_in_a_random_graph_nothing_comes_before_a_dependency_or_goes_before_a_dependent(
     api, new_bundle, controller, seed
 ):

@@ -61,6 +61,7 @@ def test_a_commit_counts_while_its_files_are_deployed(bundle, repository, wait_f
 
 
 @pytest.mark.parametrize("filters", ["true", "false"])
+@pytest.mark.slow
 def test_a_commit_that_the_controller_never_saw_is_found_in_the_history(repository, wait_for, filters):
     repository.git("config", "uploadpack.allowFilter", filters)
     replaced = repository.commit({"values.yaml": "greeting: one"}, under="app")

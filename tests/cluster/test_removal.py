@@ -54,6 +54,7 @@ def gone_or_blocked(bundle):
 
 
 @pytest.mark.parametrize("before", ["nothing", "a failed upgrade", "the namespace's deletion"])
+@pytest.mark.slow
 def test_copies_with_all_our_marks_outlive_the_bundle(api, new_bundle, controller, before):
     bundle, elsewhere = new_bundle(), new_bundle()
     bundle.apply(chart(LOGIN, VOLUME, CLUSTER_ROLE)).installed()

@@ -43,6 +43,7 @@ def repository(web, tmp_path, monkeypatch):
         yield repository
 
 
+@pytest.mark.slow
 def test_a_change_goes_from_diff_to_approval_and_a_bad_one_is_rolled_back(api, controller, new_bundle, repository):
     plugin = Plugin(api.sandbox)
     dev, prod, tools, cache = (new_bundle(name, make_namespace=False) for name in NAMES)

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.support import charts
 from tests.support.charts import CONFIG, VOLUME, chart, hook
 from tests.support.controller import is_running
@@ -126,6 +128,7 @@ def test_text_before_helms_json_is_still_a_success(bundle, process):
     assert bundle.wait("ReleaseNotes") == "the notes"
 
 
+@pytest.mark.slow
 def test_a_change_after_the_watches_were_reset_is_reconciled(api, new_bundle, controller):
     changed, deleted = (new_bundle().apply(chart(CONFIG)) for _ in range(2))
     changed.installed(), deleted.installed()

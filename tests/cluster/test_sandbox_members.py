@@ -14,6 +14,8 @@ from tests.support.controller import is_running
 from tests.support.plugin import Plugin
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def sandbox(*arguments):
     return subprocess.check_output([sys.executable, "-m", "provisioner", "sandbox", *arguments], text=True)

@@ -30,6 +30,7 @@ def repository(tmp_path):
         yield repository
 
 
+@pytest.mark.slow
 def test_a_commit_that_is_not_verified_fails_the_pipeline_and_changes_nothing(api, bundle, repository, tmp_path):
     ada, eve, plugin = signing.Ssh(tmp_path, "ada"), signing.Ssh(tmp_path, "eve"), Plugin(api.sandbox)
 

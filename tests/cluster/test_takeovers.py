@@ -186,6 +186,7 @@ ORDERS = [
 ]
 
 
+@pytest.mark.slow
 def test_no_order_of_steps_in_the_move_from_rukpak_loses_what_is_to_be_orphaned(new_bundle, controller, tmp_path):
     bundles, objects = [new_bundle() for _ in ORDERS], []
     with down(controller):

@@ -27,6 +27,7 @@ def greeting(word, version):
     return chart(CONFIG, version=version, files={"values.yaml": f"greeting: {word}\n"})
 
 
+@pytest.mark.slow
 def test_the_hold_outlasts_everything_but_a_resume(api, bundle, controller, plugin, tmp_path):
     repository = Repository(tmp_path / "app")
     with GitWeb(tmp_path) as server:
@@ -60,6 +61,7 @@ def test_the_hold_outlasts_everything_but_a_resume(api, bundle, controller, plug
         assert "hold" not in bundle.status()
 
 
+@pytest.mark.slow
 def test_each_rollback_goes_further_back_until_the_spec_changes(bundle, either_helm, plugin):
     deploy(bundle, "one", "two", "three", helm={"historyLimit": 4})
     plugin("rollback", bundle.name)

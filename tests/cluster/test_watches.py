@@ -69,6 +69,7 @@ def edit(bundle):
     bundle.api.patch("ConfigMap", "settings", bundle.namespace, {"data": {"greeting": "edited"}})
 
 
+@pytest.mark.slow
 def test_every_watch_survives_every_answer(bundle, controller, faulty):
     gate = {"apiVersion": "v1", "kind": "ConfigMap", "name": "settings", "expression": "has(object.data)"}
     bundle.apply(chart(CONFIG), interval="1h", readyWhen=[gate]).wait("Ready")
@@ -95,6 +96,7 @@ def test_every_watch_survives_every_answer(bundle, controller, faulty):
 
 
 @pytest.mark.parametrize("name", ["status 410", "event 410", "empty"])
+@pytest.mark.slow
 def test_a_failing_watch_does_not_spin(faulty, name):
     before, began = len(faulty.requests), time.monotonic()
     faulty.spoil(ANSWERS[name])
@@ -169,6 +171,7 @@ def test_half_open_watches_are_noticed(new_bundle, controller, faulty):
     ],
     ids=["401", "html", "no list", "no answer"],
 )
+@pytest.mark.slow
 def test_readyz_names_the_cause_while_watches_still_stand(controller, faulty, answer, cause):
     faulty.spoil(answer, lambda request: not is_watch(request), end_watches=False)
     not_ready(controller, cause)
@@ -218,6 +221,7 @@ def test_a_kind_that_is_deleted_and_made_again_is_watched_again(api, bundle, fau
     eventually(lambda: api.request("GET", path).ok)
 
 
+@pytest.mark.slow
 def test_a_watch_ends_with_the_last_bundle_that_needs_it(api, new_bundle, faulty):
     first, second = new_bundle(), new_bundle()
     group = kinds.define(api, first)
@@ -278,6 +282,7 @@ def test_readyz_names_a_login_plugin_that_begins_to_fail(controller, faulty, tmp
     ready(controller)
 
 
+@pytest.mark.slow
 def test_a_kind_that_breaks_after_the_install_shows_in_ready(api, bundle, faulty):
     group = kinds.define(api, bundle)
     bundle.apply(chart(kinds.toy(f"{group}/v1")), interval="1h").wait("Ready")

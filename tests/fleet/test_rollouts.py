@@ -4,6 +4,7 @@ import json
 import re
 import time
 
+import pytest
 import yaml
 
 from provisioner.api.names import SYSTEM_NAMESPACE
@@ -167,6 +168,7 @@ def test_the_hub_takes_over_no_bundle_that_it_did_not_write(edge, new_set, sites
     assert lima.greeting(edge.name) == "ours"
 
 
+@pytest.mark.slow
 def test_a_member_without_a_controller_or_with_an_old_one_is_named(edge, sites, start_sandbox):
     _, lima, pune = sites
     bare = start_sandbox(controller=False)

@@ -47,6 +47,7 @@ def test_bad_parameters_are_denied_with_their_path_and_cause(api, driver):
     assert "spec.config[0].opaque.parameters.cpuConfig.cpuset: a DeviceClass" in denial
 
 
+@pytest.mark.slow
 def test_the_webhook_answers_through_two_upgrades_and_a_new_certificate(api, driver):
     def certificate():
         return driver.get("Secret", "dra-driver-cpu-webhook-tls")["data"]["tls.crt"]

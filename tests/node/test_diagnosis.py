@@ -1,5 +1,7 @@
 """Diagnosis beyond the list of faults: start-up, secrets, hooks, tests and causes that nobody listed."""
 
+import pytest
+
 from tests.support.charts import CONFIG, chart
 from tests.support.faults import IDLE, create, deployment, job, unless_fixed
 from tests.support.pods import Pod
@@ -12,6 +14,7 @@ def said(api, bundle):
     return str([bundle.status(), bundle.events()]) + (api.sandbox.logs / "controller.log").read_text()
 
 
+@pytest.mark.slow
 def test_ordinary_start_up_is_never_a_fault(bundle):
     slow = deployment(f"sleep 3; touch /tmp/ready; {IDLE}", readinessProbe=WAITS_FOR_A_FILE)
     bundle.apply(chart(slow)).wait("Ready")
@@ -31,6 +34,7 @@ def test_the_one_bad_workload_is_named_and_ready_comes_by_itself_after_the_timeo
     assert bundle.revisions() == {1: "deployed"}
 
 
+@pytest.mark.slow
 def test_one_of_several_deployments_and_causes_that_nobody_listed(new_bundle):
     cases = {
         "RuntimeClass": deployment(pod={"runtimeClassName": "absent"}),

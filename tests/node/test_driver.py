@@ -106,6 +106,7 @@ def test_an_upgrade_leaves_a_pinned_pod_alone_and_the_mode_waits_for_it(driver, 
     eventually(lambda: "cpudev000" in driver.devices() and not driver.condition("Warning"))
 
 
+@pytest.mark.slow
 def test_it_goes_on_after_restarts_of_the_kubelet_and_containerd_and_lost_slices(api, driver, pods):
     pinned = pods.start(pods.claim()).running()
     for disturb in (
@@ -168,6 +169,7 @@ def test_the_deletion_waits_for_a_held_claim_and_names_its_pod(api, driver, pods
     driver.gone()
 
 
+@pytest.mark.slow
 def test_the_deletion_goes_on_if_someone_insists_and_the_pod_keeps_its_cpu(api, driver, pods):
     pinned = pods.start(pods.claim()).running()
     driver.delete().wait("Ready", "False", "StillInUse", REMOVE_IN_USE)
@@ -201,6 +203,7 @@ def edited(path, text, apply):
         apply()
 
 
+@pytest.mark.slow
 def test_without_nri_the_pod_is_not_ready_and_says_why(api, driver):
     config = api.sandbox.containerd_config
     with edited(
@@ -211,6 +214,7 @@ def test_without_nri_the_pod_is_not_ready_and_says_why(api, driver):
     eventually(driver.is_ready)
 
 
+@pytest.mark.slow
 def test_with_the_static_cpu_manager_the_pod_is_not_ready_and_says_why(api, driver):
     def switch():
         api.sandbox.node_services.stop("kubelet")

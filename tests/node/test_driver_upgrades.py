@@ -15,6 +15,8 @@ from tests.support.node_access import import_released_image
 from tests.support.pods import EVERY_CPU, Pods, claim_body
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 GATE = "DRAConsumableCapacity"
 
 

@@ -47,6 +47,7 @@ def test_removing_each_fault_brings_ready(broken):
 
 
 @pytest.mark.parametrize("name", [name for name in FAULTS if name not in TOGETHER])
+@pytest.mark.slow
 def test_a_fault_of_the_whole_node(bundle, name):
     fault = FAULTS[name]
     try:

@@ -29,7 +29,7 @@ from tests.support.receivers import Inbox
 from tests.support.registry import layer, registries, secret
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.timeout(1500)  # The first build of the image starts from nothing.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]  # The first build of the image starts from nothing.
 
 NAME, SYSTEM, CRD = "bundle-provisioner", "rukpak-system", "bundledeployments.core.rukpak.io"
 SET_CRD = "bundlesets.core.rukpak.io"

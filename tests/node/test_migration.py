@@ -78,6 +78,7 @@ def test_a_pod_that_was_pinned_between_two_migrations_keeps_its_cpu(api, driver,
         eventually(lambda: other.cpus() == EVERY_CPU)
 
 
+@pytest.mark.slow
 def test_upstreams_helm_release_is_handed_over_in_the_mode_that_it_has(api, driver, tmp_path):
     old_driver.install_chart(api, tmp_path, driver.name, "kube-system", "--set=args.cpuDeviceMode=individual")
     old_driver.wait_until_ready(api, driver.name)
@@ -90,6 +91,7 @@ def test_upstreams_helm_release_is_handed_over_in_the_mode_that_it_has(api, driv
         assert api.uid("DeviceClass", "dra.cpu") == device_class and old_driver.remains(api, driver.name) == []
 
 
+@pytest.mark.slow
 def test_a_controller_that_is_killed_at_each_step_disturbs_no_pinned_pod(api, controller, tmp_path):
     old, driver = old_driver.install(api, tmp_path / "install.yaml"), Driver(api)
     bundle = yaml.safe_dump(driver.define(source=DRIVER_SOURCE, values="groupBy: machine").manifest())
@@ -137,6 +139,7 @@ def test_a_controller_that_is_killed_at_each_step_disturbs_no_pinned_pod(api, co
     eventually(lambda: not old_driver.driver_pods(api))
 
 
+@pytest.mark.slow
 def test_the_rendered_install_yaml_passes_the_charts_pinning_test(api, tmp_path):
     (tmp_path / "values.yaml").write_text("groupBy: machine")
     make = ["make", "install.yaml", f"OUTPUT={tmp_path}/install.yaml", f"VALUES={tmp_path}/values.yaml"]

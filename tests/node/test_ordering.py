@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import yaml
 
 from provisioner import assets
@@ -17,6 +18,7 @@ def stages(api):
     return [Bundle(api, None, name, "example") for name in ("addons", "networks", "virtualisation")]
 
 
+@pytest.mark.slow
 def test_with_ordering_the_drain_ends_before_the_budget_exists_and_removal_goes_in_reverse(api):
     addons, networks, virtualisation = stages(api)
     addons.make_namespace()
@@ -42,6 +44,7 @@ def test_with_ordering_the_drain_ends_before_the_budget_exists_and_removal_goes_
     assert networks.body() is None
 
 
+@pytest.mark.slow
 def test_without_ordering_the_budget_blocks_the_drain(api):
     addons, networks, virtualisation = stages(api)
     try:

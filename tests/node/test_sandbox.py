@@ -125,6 +125,7 @@ def test_the_host_is_unchanged(server):
     assert host_state() == BEFORE_ANY_NODE
 
 
+@pytest.mark.slow
 def test_a_crash_leaves_nothing(api, tmp_path):
     box = Sandbox(tmp_path / ("a long name with spaces " * 5).strip())
     box.up(node=True, controller=False, attached=True)

@@ -39,6 +39,7 @@ def test_one_build_pins_a_pod_and_checks_claims(start_sandbox, minor):
     ],
     ids=["too old", "off"],
 )
+@pytest.mark.slow
 def test_without_usable_dra_the_status_says_what_to_turn_on(start_sandbox, release, advice):
     api = Api(start_sandbox(release=release))
     driver = Driver(api).define(source=DRIVER_SOURCE).apply()

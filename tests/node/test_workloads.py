@@ -64,6 +64,7 @@ def test_a_claim_that_waits_for_its_first_pod_is_never_a_fault(api, bundle):
     bundle.delete()
 
 
+@pytest.mark.slow
 def test_a_container_that_crashes_every_70_seconds_stays_in_view(api, slow_crasher):
     def second_run():
         [pod] = api.list("Pod", slow_crasher.namespace)

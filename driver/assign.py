@@ -11,7 +11,7 @@ from driver.parameters import Parameters
 from driver.resource_api import Allocation, Result
 from driver.topology import Topology
 
-_WHOLE = 1 << 20
+_WHOLE = 1 << 20  # What a whole group counts as. No machine has as many CPUs.
 
 
 def assign(allocation: Allocation, topology: Topology, devices: Mapping[str, Device], free: CpuSet) -> CpuSet:
@@ -21,9 +21,10 @@ def assign(allocation: Allocation, topology: Topology, devices: Mapping[str, Dev
             requests[result.request].append(result)
     chosen = {request: _parameters(allocation, request) for request in requests}
     taken: CpuSet = frozenset()
-    for request in sorted(requests, key=lambda each: chosen[each].cpus is None):  # Named CPUs have no alternative.
+    for request in sorted(requests, key=lambda name: chosen[name].cpus is None):  # Named CPUs have no alternative.
         try:
-            taken |= _serve(_counts(requests[request], devices), chosen[request], topology, devices, free - taken)
+            wanted = _cpus_by_device(requests[request], devices)
+            taken |= _serve(wanted, chosen[request], topology, devices, free - taken)
         except DriverError as error:
             raise DriverError(f'request "{request}": {error}') from error
     if taken and taken == free:
@@ -65,14 +66,14 @@ def wants_local_memory(allocation: Allocation) -> bool:
 def _parameters(allocation: Allocation, request: str) -> Parameters:
     """The last entry that applies wins, and the claim's come after the class's."""
     chosen = Parameters()
-    for config in sorted(allocation.configs, key=lambda each: not each.from_class):
+    for config in sorted(allocation.configs, key=lambda config: not config.from_class):
         parsed = parameters.parse(config.parameters, config.path, from_class=config.from_class)
         if not config.requests or {request, request.partition("/")[0]} & set(config.requests):
             chosen = parsed
     return chosen
 
 
-def _counts(results: list[Result], devices: Mapping[str, Device]) -> Counter[str]:
+def _cpus_by_device(results: list[Result], devices: Mapping[str, Device]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for result in results:
         if result.device not in devices:
@@ -124,7 +125,7 @@ def _with_memory(
 def _check_named(
     cpus: CpuSet, counts: Counter[str], topology: Topology, devices: Mapping[str, Device], free: CpuSet
 ) -> None:
-    offered = frozenset().union(*(each.cpus for each in devices.values()))
+    offered = frozenset().union(*(device.cpus for device in devices.values()))
     for wrong, cause in (
         (cpus - topology.online, f"not online here, where the CPUs are {cpuset.show(topology.online)}"),
         (cpus - offered, "in reservedCPUs"),

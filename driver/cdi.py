@@ -22,7 +22,7 @@ def device_id(uid: str) -> str:
 
 def hinted_claims(environment: Iterable[str]) -> frozenset[str]:
     """The UIDs that a container's variables name. Only a hint: any pod can set them."""
-    return frozenset(each[len(VARIABLE) :].partition("=")[0] for each in environment if each.startswith(VARIABLE))
+    return frozenset(line[len(VARIABLE) :].partition("=")[0] for line in environment if line.startswith(VARIABLE))
 
 
 def hinted_cpus(environment: Iterable[str]) -> dict[str, CpuSet]:
@@ -66,8 +66,8 @@ class CdiFolder:
             with suppress(OSError, yaml.YAMLError, KeyError, TypeError, ValueError, DriverError):  # Another vendor's.
                 spec = yaml.load(path.read_bytes(), yaml.CSafeLoader)
                 if spec["kind"] == KIND:
-                    variables = [each for device in spec["devices"] or [] for each in device["containerEdits"]["env"]]
-                    pairs = [each.removeprefix(VARIABLE).split("=") for each in variables if each.startswith(VARIABLE)]
+                    variables = [line for device in spec["devices"] or [] for line in device["containerEdits"]["env"]]
+                    pairs = [line.removeprefix(VARIABLE).split("=") for line in variables if line.startswith(VARIABLE)]
                     yield path, {uid: cpuset.parse(text) for uid, text in pairs}
 
     def _path(self, uid: str) -> Path:

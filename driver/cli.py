@@ -122,7 +122,7 @@ def show_topology(sysfs: Path, output: str) -> None:
     except DriverError as error:
         raise click.ClickException(str(error)) from error
     columns = ("cpu", "core", "socket", "numaNode", "l3", "coreType")
-    rows = [dict(zip(columns, vars(each).values(), strict=True)) for each in cpus]
+    rows = [dict(zip(columns, vars(cpu).values(), strict=True)) for cpu in cpus]
     _print(rows, columns, output)
 
 
@@ -130,8 +130,10 @@ def _print(rows: list[Object], columns: Sequence[str], output: str) -> None:
     if output == "json":
         click.echo(json.dumps(rows, indent=2))
         return
-    headings = ["".join(f" {letter}" if letter.isupper() else letter for letter in each).upper() for each in columns]
-    lines = [headings, *([_cell(row[each]) for each in columns] for row in rows)]
+    headings = [
+        "".join(f" {letter}" if letter.isupper() else letter for letter in column).upper() for column in columns
+    ]
+    lines = [headings, *([_cell(row[column]) for column in columns] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         click.echo("   ".join(map(str.ljust, line, widths)).rstrip())
@@ -139,7 +141,7 @@ def _print(rows: list[Object], columns: Sequence[str], output: str) -> None:
 
 def _cell(value: object) -> str:
     """Events hold other programs' text, which must not steer the terminal."""
-    return "".join(each if each.isprintable() else " " for each in str(value)) or "-"
+    return "".join(character if character.isprintable() else " " for character in str(value)) or "-"
 
 
 def _serve(server: Coroutine[None, None, None], log_level: str) -> None:

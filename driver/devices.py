@@ -89,7 +89,7 @@ def by_name(topology: Topology, current: Layout) -> dict[str, Device]:
         for grouping in (*GROUPINGS, INDIVIDUAL)
         if grouping != current.grouping
     ]
-    return {device.name: device for one in (*others, current) for device in devices(topology, one)}
+    return {device.name: device for variant in (*others, current) for device in devices(topology, variant)}
 
 
 def offered(all_devices: list[Device], kept: int | None) -> list[Device]:
@@ -135,7 +135,7 @@ def devices(topology: Topology, layout: Layout) -> list[Device]:
 def slices(all_devices: list[Device]) -> list[list[Device]]:
     # The scheduler of 1.34 looks for consumable capacity only in a slice's first device.
     has_lists = any(isinstance(device.attributes.get(PCIE_ROOT), tuple) for device in all_devices)
-    size = 1 if any(each.grouped for each in all_devices) else DEVICES_PER_SLICE // (2 if has_lists else 1)
+    size = 1 if any(device.grouped for device in all_devices) else DEVICES_PER_SLICE // (2 if has_lists else 1)
     return [all_devices[start : start + size] for start in range(0, len(all_devices), size)]
 
 

@@ -54,7 +54,7 @@ async def read(kube: Kube, namespace: str, *, force_fixed_names: bool, warn: Cal
             await kube.request("GET", f"/api/v1/namespaces/{meta['namespace']}/pods/{meta['name']}:{port}/proxy/claims")
         ]
 
-    pods = [each for each in await items(f"{core}/pods") if each["spec"].get("resourceClaims")]
+    pods = [pod for pod in await items(f"{core}/pods") if pod["spec"].get("resourceClaims")]
     claims = await items(resource_api.path(version, "resourceclaims", namespace))
     templates = await optional("templates", items(resource_api.path(version, "resourceclaimtemplates", namespace)))
     classes = await optional("classes", items(resource_api.path(version, "deviceclasses")))
@@ -64,25 +64,25 @@ async def read(kube: Kube, namespace: str, *, force_fixed_names: bool, warn: Cal
     slices = await optional(
         "the nodes' mode", items(resource_api.path(version, "resourceslices"), labelSelector=without_gate, limit="1")
     )
-    nodes = {each["spec"].get("nodeName") for each in pods} - {None}
+    nodes = {pod["spec"].get("nodeName") for pod in pods} - {None}
     answers = await asyncio.gather(
         *(
-            optional(f"CPU numbers on {node}", ask(each))
-            for each in plugins
-            if (node := each["spec"].get("nodeName")) in nodes
+            optional(f"CPU numbers on {node}", ask(plugin))
+            for plugin in plugins
+            if (node := plugin["spec"].get("nodeName")) in nodes
         )
     )
-    events.sort(key=lambda each: each.get("lastTimestamp") or each.get("eventTime") or "")
+    events.sort(key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
     return View(
         pods,
-        {_key(each): each for each in claims},
+        {_key(claim): claim for claim in claims},
         force_fixed_names
         or resource_api.server_minor(await kube.request("GET", "/version"))
         <= resource_api.LAST_MINOR_WITH_FIXED_CLAIM_NAMES,
-        {_key(each): each for each in templates},
-        frozenset([DRIVER, *(each["metadata"]["name"] for each in classes if DRIVER in str(each["spec"]))]),
-        {each["involvedObject"].get("uid"): each.get("message", "") for each in events},
-        {uid: cpus for answer in answers for each in answer for uid, cpus in each.items()},
+        {_key(template): template for template in templates},
+        frozenset([DRIVER, *(body["metadata"]["name"] for body in classes if DRIVER in str(body["spec"]))]),
+        {event["involvedObject"].get("uid"): event.get("message", "") for event in events},
+        {uid: cpus for answer in answers for by_claim in answer for uid, cpus in by_claim.items()},
         bool(slices),
     )
 
@@ -130,12 +130,12 @@ def _state(view: View, pod: Object, entry: PodClaim, claim: Object | None, cpus:
             return f"Waiting: the ResourceClaim {entry.name} does not exist"
         return f"Waiting: {warning or f'no claim has been made from the template {entry.template} yet'}"
     if not pod["spec"].get("nodeName"):
-        scheduled = [each for each in pod["status"].get("conditions") or [] if each["type"] == "PodScheduled"]
+        scheduled = [row for row in pod["status"].get("conditions") or [] if row["type"] == "PodScheduled"]
         return f"Waiting: {scheduled[0].get('message', '') if scheduled else 'the scheduler has not seen the pod yet'}"
     if cpus:
         return "Held"
     if pod["status"].get("phase") == "Running":
-        return "Held on " + ", ".join(each.device for each in resource_api.allocation(claim, None).results)
+        return "Held on " + ", ".join(result.device for result in resource_api.allocation(claim, None).results)
     return f"Waiting: {warning or 'the node has not prepared the claim yet'}"
 
 

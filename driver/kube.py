@@ -70,7 +70,7 @@ class Kube:
     async def served_versions(self) -> list[str]:
         groups = (await self.request("GET", "/apis"))["groups"]
         return [
-            each["version"] for group in groups if group["name"] == resource_api.GROUP for each in group["versions"]
+            served["version"] for group in groups if group["name"] == resource_api.GROUP for served in group["versions"]
         ]
 
     async def request(self, method: str, path: str, body: Object | None = None, **query: str) -> Object:
@@ -114,7 +114,7 @@ def _object(content: bytes, path: str) -> Object:
     with suppress(ValueError):
         if isinstance(answer := json.loads(content), dict):
             return answer
-    raise _garbled(path)
+    raise garbled(path)
 
 
 def _bookmark(line: bytes, path: str) -> str:
@@ -127,10 +127,10 @@ def _bookmark(line: bytes, path: str) -> str:
             raise ApiError(int(body.get("code") or 500), f"GET {path}: {body.get('message')}", wait)
         if kind in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK") and (version := body["metadata"]["resourceVersion"]):
             return str(version) if kind == "BOOKMARK" else ""
-    raise _garbled(path)
+    raise garbled(path)
 
 
-def _garbled(path: str) -> ApiError:
+def garbled(path: str) -> ApiError:
     return ApiError(0, f"The answer to {path} is not the API server's; check what stands before it")
 
 

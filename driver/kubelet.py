@@ -50,7 +50,9 @@ class KubeletPlugin:
             **dict.fromkeys(resource_api.KUBELET_SERVICES, dra),
             "pluginregistration.Registration": registration,
         }
-        server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler(*each) for each in services.items()])
+        server = grpc.aio.server(
+            handlers=[grpc.method_handlers_generic_handler(*service) for service in services.items()]
+        )
         for path in self.sockets:
             if len(bytes(path)) > LONGEST_SOCKET_PATH:
                 raise DriverError(

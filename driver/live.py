@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from driver import devices, resource_api
 from driver.base import DRIVER, DriverError, Object
 from driver.devices import INDIVIDUAL
-from driver.kube import ApiError, Kube
+from driver.kube import ApiError, Kube, garbled
 from driver.resource_api import Claim
 
 _PAGE = "500"  # No selector finds a node's claims, so all of the cluster's pass by.
@@ -61,7 +61,7 @@ class Live:
         while True:
             listing = await self._kube.request("GET", path, None, **query)
             if "items" not in listing:  # It must not pass for an empty list, which would release every claim.
-                raise ApiError(0, f"The answer to {path} is not the API server's; check what stands before it")
+                raise garbled(path)
             for item in listing["items"] or []:
                 yield item
             if not (token := listing.get("metadata", {}).get("continue")):

@@ -50,7 +50,7 @@ def problems(raw: object, path: str, *, from_class: bool) -> Iterator[str]:
     if config.get("memory", "local") != "local":
         yield f'{path}.memory: {_quote(config["memory"])} is no placement; write "local", or remove the field'
     if "cpuset" in config:
-        yield from (f"{path}.cpuset: {each}" for each in _cpuset_problems(config, from_class))
+        yield from (f"{path}.cpuset: {problem}" for problem in _cpuset_problems(config, from_class))
 
 
 def _cpuset_problems(config: Object, from_class: bool) -> Iterator[str]:
@@ -77,7 +77,7 @@ def _unknown_fields(raw: Object, path: str, known: Sequence[str]) -> Iterator[st
 
 
 def _suggest(word: str, known: Sequence[str]) -> str:
-    lowered = {each.lower(): each for each in known}
+    lowered = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word[:60].lower(), lowered, n=1)
     return f'did you mean "{lowered[close[0]]}"?' if close else f"choose from {', '.join(known)}"
 

@@ -148,7 +148,9 @@ class _Plugin:
 
     def app(self) -> web.Application:
         async def healthz(_: web.Request) -> web.Response:
-            lost = [f"{each} was deleted\n" for each in self._kubelet.sockets if self._serving and not each.exists()]
+            lost = [
+                f"{socket} was deleted\n" for socket in self._kubelet.sockets if self._serving and not socket.exists()
+            ]
             return web.Response(status=503 if lost else 200, text="".join(lost) or "ok\n")
 
         async def readyz(_: web.Request) -> web.Response:
@@ -170,7 +172,7 @@ class _Plugin:
             return web.Response(body=prometheus_client.generate_latest(), headers=headers)
 
         async def held(_: web.Request) -> web.Response:
-            return web.json_response({uid: cpuset.show(each.cpus) for uid, each in self._claims.state.claims.items()})
+            return web.json_response({uid: cpuset.show(claim.cpus) for uid, claim in self._claims.state.claims.items()})
 
         app = web.Application()
         app.router.add_get("/claims", held)

@@ -67,7 +67,7 @@ class Publisher:
         offered, marks = await self._offer(path)
         groups = devices.slices(offered)
         listing = await self._kube.request("GET", path, fieldSelector=self._selector)
-        existing = {each["metadata"]["name"]: each for each in listing["items"]}
+        existing = {body["metadata"]["name"]: body for body in listing["items"]}
 
         def specs(generation: int) -> dict[str, Object]:
             return {
@@ -76,10 +76,10 @@ class Publisher:
             }
 
         generation = max(
-            (each["spec"]["pool"]["generation"] for each in existing.values()), default=self._next_generation
+            (body["spec"]["pool"]["generation"] for body in existing.values()), default=self._next_generation
         )
         wanted = specs(generation)
-        if any(each["spec"] != wanted.get(name) for name, each in existing.items()):
+        if any(body["spec"] != wanted.get(name) for name, body in existing.items()):
             wanted = specs(generation + 1)  # The scheduler then ignores whatever is left of the old ones.
         for name, spec in wanted.items():
             if name not in existing:

@@ -74,7 +74,7 @@ class PodClaim:
 
 
 def choose_version(served: Collection[str], usable: Sequence[str] = VERSIONS) -> str:
-    if found := next((each for each in usable if each in served), None):
+    if found := next((version for version in usable if version in served), None):
         return found
     if served:
         raise DriverError(f"The cluster serves only {GROUP}/{', '.join(served)}; upgrade to Kubernetes 1.31 or later.")
@@ -93,7 +93,7 @@ def server_minor(version: Object) -> int:
 
 
 def pod_claims(pod: Object, *, fixed_names: bool) -> list[PodClaim]:
-    statuses = {each["name"]: each for each in pod.get("status", {}).get("resourceClaimStatuses") or []}
+    statuses = {status["name"]: status for status in pod.get("status", {}).get("resourceClaimStatuses") or []}
     found = []
     for entry in pod["spec"].get("resourceClaims") or []:
         source = entry.get("source", entry)  # Wrapped up to 1.30.
@@ -110,8 +110,10 @@ def pod_claims(pod: Object, *, fixed_names: bool) -> list[PodClaim]:
 
 def requested_classes(claim_spec: Object) -> set[str]:
     requests = claim_spec.get("devices", {}).get("requests") or []
-    options = [option for each in requests for option in each.get("firstAvailable") or [each.get("exactly", each)]]
-    return {each.get("deviceClassName", "") for each in options} | {claim_spec.get("resourceClassName", "")}
+    options = [
+        option for request in requests for option in request.get("firstAvailable") or [request.get("exactly", request)]
+    ]
+    return {option.get("deviceClassName", "") for option in options} | {claim_spec.get("resourceClassName", "")}
 
 
 def spec_configs(kind: str, body: Object) -> list[Config]:
@@ -119,9 +121,11 @@ def spec_configs(kind: str, body: Object) -> list[Config]:
     where = _CONFIG_PATHS.get(kind, "")
     entries = _dig(body, where)
     return [
-        Config(f"{where}[{index}].opaque.parameters", _dig(each, "opaque.parameters"), from_class=kind == "DeviceClass")
-        for index, each in enumerate(entries if isinstance(entries, list) else [])
-        if _dig(each, "opaque.driver") == DRIVER
+        Config(
+            f"{where}[{index}].opaque.parameters", _dig(entry, "opaque.parameters"), from_class=kind == "DeviceClass"
+        )
+        for index, entry in enumerate(entries if isinstance(entries, list) else [])
+        if _dig(entry, "opaque.driver") == DRIVER
     ]
 
 
@@ -135,7 +139,7 @@ def slice_spec(version: str, node: str, devices: list[Device], generation: int, 
         "driver": DRIVER,
         "nodeName": node,
         "pool": {"name": node, "generation": generation, "resourceSliceCount": slice_count},
-        "devices": [_device(version, each) for each in devices],
+        "devices": [_device(version, device) for device in devices],
     }
 
 
@@ -150,31 +154,31 @@ def allocation(claim: Object, node: str | None) -> Allocation:
     found = claim.get("status", {}).get("allocation", {}).get("devices", {})
     results = tuple(
         Result(
-            each["request"],
-            each["device"],
-            _quantity(each["consumedCapacity"][CAPACITY]) if CAPACITY in each.get("consumedCapacity", {}) else None,
-            each.get("shareID"),
-            bool(each.get("adminAccess")),
+            result["request"],
+            result["device"],
+            _quantity(result["consumedCapacity"][CAPACITY]) if CAPACITY in result.get("consumedCapacity", {}) else None,
+            result.get("shareID"),
+            bool(result.get("adminAccess")),
         )
-        for each in found.get("results") or []
-        if each["driver"] == DRIVER and node in (None, each["pool"])
+        for result in found.get("results") or []
+        if result["driver"] == DRIVER and node in (None, result["pool"])
     )
     configs = tuple(
         Config(
             f"status.allocation.devices.config[{index}].opaque.parameters",
-            each["opaque"].get("parameters"),
-            tuple(each.get("requests") or ()),
-            each.get("source") == "FromClass",
+            config["opaque"].get("parameters"),
+            tuple(config.get("requests") or ()),
+            config.get("source") == "FromClass",
         )
-        for index, each in enumerate(found.get("config") or [])
-        if each.get("opaque", {}).get("driver") == DRIVER
+        for index, config in enumerate(found.get("config") or [])
+        if config.get("opaque", {}).get("driver") == DRIVER
     )
     return Allocation(results, configs)
 
 
 def reserved_for(claim: Object) -> frozenset[str]:
     """The UIDs of the pods that may use the claim."""
-    return frozenset(each["uid"] for each in claim.get("status", {}).get("reservedFor") or [])
+    return frozenset(consumer["uid"] for consumer in claim.get("status", {}).get("reservedFor") or [])
 
 
 def read_claim(body: Object, node: str) -> Claim:

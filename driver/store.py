@@ -45,7 +45,7 @@ class State:
 
     @cached_property
     def held(self) -> CpuSet:
-        return frozenset().union(*(each.cpus for each in self.claims.values()))
+        return frozenset().union(*(claim.cpus for claim in self.claims.values()))
 
     def keeping_one_shared(self, topology: Topology, allocated: Mapping[str, int] | None = None) -> "State":
         """`kept` moves only if its device is used up, since the scheduler may take that one just as it moves."""
@@ -60,7 +60,7 @@ class State:
         return replace(self, kept=max(chosen.cpus - self.held) if chosen else None)
 
     def check(self) -> "State":
-        if len(self.held) < sum(len(each.cpus) for each in self.claims.values()):
+        if len(self.held) < sum(len(claim.cpus) for claim in self.claims.values()):
             raise DriverError("two claims hold the same CPU")
         return self
 
@@ -102,7 +102,7 @@ class Store:
         if state.layout:
             layout = {"grouping": state.layout.grouping, "reserved": cpuset.show(state.layout.reserved)}
             layout |= {"numbering": state.layout.numbering} if state.layout.numbering else {}
-        claims = {uid: each.stored for uid, each in state.claims.items()}
+        claims = {uid: claim.stored for uid, claim in state.claims.items()}
         # Release 0.1.0 passes over the keys that it does not know, so a node can go back to it.
         stored: Object = {"formatVersion": FORMAT_VERSION, "layout": layout, "claims": claims}
         stored |= {"kept": state.kept, "setting": state.setting}
@@ -117,9 +117,9 @@ def _state(stored: Object) -> State:
         raise ValueError(f"unknown grouping {layout.grouping}")
     claims = {
         uid: Held(
-            each["namespace"], each["name"], cpuset.parse(each["cpus"]), frozenset(each["pods"]), "memory" in each
+            claim["namespace"], claim["name"], cpuset.parse(claim["cpus"]), frozenset(claim["pods"]), "memory" in claim
         )
-        for uid, each in stored["claims"].items()
+        for uid, claim in stored["claims"].items()
     }
     kept = stored.get("kept")
     return State(layout or None, claims, None if kept is None else int(kept), str(stored.get("setting", "")))

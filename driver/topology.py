@@ -32,15 +32,15 @@ class Topology:
         """`pcie_roots` has the CPUs that are local to each, and `memoryless` the NUMA nodes without memory."""
         self.pcie_roots = pcie_roots or {}
         self.memoryless = memoryless
-        self.cpus = {each.cpu: each for each in sorted(cpus, key=lambda each: each.cpu)}
+        self.cpus = {cpu.cpu: cpu for cpu in sorted(cpus, key=lambda cpu: cpu.cpu)}
         self.online = frozenset(self.cpus)
         self.groups = cache(self._groups)
 
     def _groups(self, level: str) -> dict[Any, CpuSet]:
         """The CPUs by an attribute of `Cpu`."""
         found = defaultdict(set)
-        for each in self.cpus.values():
-            found[getattr(each, level)].add(each.cpu)
+        for cpu in self.cpus.values():
+            found[getattr(cpu, level)].add(cpu.cpu)
         return {key: frozenset(found[key]) for key in sorted(found)}
 
     def memory_near(self, cpus: CpuSet) -> frozenset[int]:
@@ -126,7 +126,9 @@ def _int(path: Path) -> int:
 
 
 def _l3_folder(cpu: Path) -> Path | None:
-    return next((each for each in sorted(cpu.glob("cache/index*"), reverse=True) if _int(each / "level") == 3), None)
+    return next(
+        (folder for folder in sorted(cpu.glob("cache/index*"), reverse=True) if _int(folder / "level") == 3), None
+    )
 
 
 def _core_types(sysfs: Path, folders: Mapping[int, Path]) -> dict[int, str]:
@@ -136,5 +138,5 @@ def _core_types(sysfs: Path, folders: Mapping[int, Path]) -> dict[int, str]:
     else:  # Arm's. Equal cores that boost differently are only a few percent apart.
         capacity = {cpu: _int(folder / "cpu_capacity") for cpu, folder in folders.items()}
         lowest, highest = min(capacity.values()), max(capacity.values())
-        small = frozenset(cpu for cpu, each in capacity.items() if 0 < each == lowest < 0.8 * highest)
+        small = frozenset(cpu for cpu, power in capacity.items() if 0 < power == lowest < 0.8 * highest)
     return {cpu: "e-core" if cpu in small else "p-core" for cpu in folders} if small else {}

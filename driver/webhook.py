@@ -49,7 +49,7 @@ def verdict(request: Object) -> Object:
         return {"uid": request["uid"], "allowed": True}
     if more := problems[MOST_PROBLEMS:]:
         problems[MOST_PROBLEMS:] = [f"and {len(more)} more"]
-    message = "".join(f"\n* {each}" for each in problems) if problems[1:] else problems[0]
+    message = "".join(f"\n* {problem}" for problem in problems) if problems[1:] else problems[0]
     log.info("Denied", kind=kind, namespace=request.get("namespace"), name=request.get("name"), problems=problems)
     return {"uid": request["uid"], "allowed": False, "status": {"code": 400, "message": message}}
 
@@ -93,7 +93,7 @@ class _Certificate:
         """Raises once for each bad content."""
         problem = None
         try:
-            content = b"\n".join(each.read_bytes() for each in self._files)
+            content = b"\n".join(file.read_bytes() for file in self._files)
         except OSError as error:
             content, problem = b"", f"Cannot read {error.filename}: {error.strerror}."
         if content == self._tried:

@@ -49,15 +49,15 @@ class Containers:
         """Take the runtime's word for what exists. Containers start unpinned while no plugin is connected."""
         uids = {pod.id: pod.uid for pod in pods}
         self._known = {
-            each.id: _Container(
-                uids.get(each.pod_sandbox_id, ""),
-                cdi.hinted_claims(each.env),
-                each.linux.resources.cpu.cpus if each.state == _RUNNING else "",
-                each.state == _RUNNING,
-                _variables(each),
+            container.id: _Container(
+                uids.get(container.pod_sandbox_id, ""),
+                cdi.hinted_claims(container.env),
+                container.linux.resources.cpu.cpus if container.state == _RUNNING else "",
+                container.state == _RUNNING,
+                _variables(container),
             )
-            for each in containers
-            if each.state != _STOPPED
+            for container in containers
+            if container.state != _STOPPED
         }
 
     def doubt_bound_memory(self) -> None:
@@ -68,27 +68,35 @@ class Containers:
 
     def running(self) -> list[Running]:
         with_hints = (container for container in self._known.values() if container.hints)
-        return [Running(one.pod, cdi.hinted_cpus(one.variables), cpuset.parse(one.cpus)) for one in with_hints]
+        return [
+            Running(container.pod, cdi.hinted_cpus(container.variables), cpuset.parse(container.cpus))
+            for container in with_hints
+        ]
 
     def hints(self) -> list[tuple[str, frozenset[str]]]:
-        return [(each.pod, each.hints) for each in self._known.values() if each.hints]
+        return [(container.pod, container.hints) for container in self._known.values() if container.hints]
 
     def any_misplaced(self) -> bool:
-        return any(each.started and each.cpus != self._cpus_for(each.pod, each.hints) for each in self._known.values())
+        return any(
+            container.started and container.cpus != self._cpus_for(container.pod, container.hints)
+            for container in self._known.values()
+        )
 
     def add_updates(
         self, response: pb.CreateResponse | pb.UpdateResponse | pb.SynchronizeResponse, but: str = ""
     ) -> None:
         shared = self._cpus_for("", ())
         to_shared = _update(shared)  # Copying one is quicker than making hundreds.
-        for container_id, each in self._known.items():
-            cpus = self._cpus_for(each.pod, each.hints) if each.hints else shared
-            if cpus != each.cpus and container_id != but:
-                update = _update(cpus, self._memory_for(each.pod, each.hints)) if each.hints else to_shared
+        for container_id, container in self._known.items():
+            cpus = self._cpus_for(container.pod, container.hints) if container.hints else shared
+            if cpus != container.cpus and container_id != but:
+                update = (
+                    _update(cpus, self._memory_for(container.pod, container.hints)) if container.hints else to_shared
+                )
                 update.container_id = container_id
                 response.update.append(update)
                 # An update can be lost on a container that is still starting, so that one is told again later.
-                each.cpus = cpus if each.started else ""
+                container.cpus = cpus if container.started else ""
 
 
 def _update(cpus: str, memory: str = "") -> pb.Update:

@@ -10,8 +10,8 @@ from provisioner.api.errors import ProvisionerError
 
 _WATCHDOG = """
 import os, select, signal, time
-for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-    signal.signal(each, signal.SIG_IGN)
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+    signal.signal(number, signal.SIG_IGN)
 until = time.monotonic() + 60
 while select.select([0], [], [], max(0, until - time.monotonic()))[0] and (told := os.read(0, 4096)):
     until = float(told.split()[-1])

@@ -24,8 +24,8 @@ class Readiness(Collector):
 
     def collect(self) -> Iterator[Metric]:
         family = GaugeMetricFamily("provisioner_bundle_ready", "Whether a bundle is Ready", labels=["name", "reason"])
-        for each in self._bundles():
-            family.add_metric([each.name, each.reason or ("Deleting" if each.deleting else "Pending")], each.ready)
+        for node in self._bundles():
+            family.add_metric([node.name, node.reason or ("Deleting" if node.deleting else "Pending")], node.ready)
         yield family
 
 

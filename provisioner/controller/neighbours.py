@@ -29,13 +29,13 @@ class Neighbours:
         else:
             graph.remove(name)
         self.providers.changed(name, old, new)
-        concerned = {each for each in concerned if each in graph.nodes and not graph.nodes[each].ready}
+        concerned = {other for other in concerned if other in graph.nodes and not graph.nodes[other].ready}
         concerned |= set(graph.cycle(name) if relinked else ())
-        waiting = {each for each in graph.above(name) if not graph.nodes[each].ready}
+        waiting = {other for other in graph.above(name) if not graph.nodes[other].ready}
         if new and new.ready:
             concerned |= set(graph.dependents(name))
-        for each in concerned - {name}:
-            self._wake(each)
+        for other in concerned - {name}:
+            self._wake(other)
         self._reword(waiting - concerned)
 
     def _reword(self, names: Iterable[str]) -> None:

@@ -66,10 +66,8 @@ class BundleNotifications:
             try:
                 await self._cluster.request("PATCH", path, patch, content_type=JSON_PATCH, accept=METADATA)
             except ApiError as error:
-                if error.code not in (
-                    404,
-                    422,
-                ):  # It is gone or has lost its status, and a pass will follow either way.
+                # With these it is gone or has lost its status, and a pass will follow either way.
+                if error.code not in (404, 422):
                     raise
             else:
                 self._stored = told

@@ -43,9 +43,9 @@ class Reconciler:
         policy: Policy,
         tracked: dict[str, Tracked],
         track: Callable[[Bundle], Tracked],
-        notifier: Notifier | None = None,
+        notifier: Notifier,
     ) -> None:
-        self._notifier = notifier or Notifier(cluster, policy.system_namespace)
+        self._notifier = notifier
         self._cluster = cluster
         self._discovery = discovery
         self._policy = policy

@@ -1,3 +1,3 @@
 """Names that were released here, and have moved."""
 
-from provisioner.reconcile.release.leftovers import log as log
+from provisioner.reconcile.release.removal import log as log

@@ -13,6 +13,7 @@ from provisioner.api.names import Object
 from provisioner.api.release import HELM_VERSION, SECRET_VALUES, Hook, Record, Revision, Versions
 from provisioner.api.yaml_limits import Budget
 
+SECRET_TYPE = "helm.sh/release.v1"
 _LARGEST = 64 << 20  # A Secret of 1 MiB can inflate to 750 MiB.
 _SMALL = 100_000
 

@@ -109,7 +109,7 @@ class Records:
         }
         return {
             "metadata": {"name": self._secret_name(fields["version"]), "labels": {**labels, **own}},
-            "type": "helm.sh/release.v1",
+            "type": content.SECRET_TYPE,
             "data": {"release": base64.b64encode(content.pack(fields)).decode()},
         }
 

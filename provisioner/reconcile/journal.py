@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 import structlog
 
@@ -12,7 +11,7 @@ from provisioner.api.readiness import conditions_in, is_true
 from provisioner.api.redaction import Redactor
 from provisioner.api.spec import Bundle
 from provisioner.api.status import Condition
-from provisioner.cluster import bundles, events
+from provisioner.cluster import events
 from provisioner.cluster.client import Cluster
 from provisioner.reconcile import report
 from provisioner.reconcile.notices import Notice, action_notice, notices
@@ -32,10 +31,10 @@ class Journal:
         bundle: Bundle,
         redactor: Redactor,
         unsent: BundleStatus | None,
-        store: Store | None = None,
+        store: Store,
     ) -> None:
         """`unsent` is what the last pass found and could not store. `store` writes a status."""
-        self._store = store or partial(bundles.replace_status, cluster, bundle)
+        self._store = store
         self.stored = BundleStatus.of(bundle.body)
         self._cluster = cluster
         self._bundle = bundle

@@ -69,9 +69,9 @@ class RecoveryState:
 
 
 async def _read(target: Target, revision: Revision) -> Record | None:
-    """With our own rights, since the account may have gone. Whatever needs a damaged record will report it."""
+    """None for a damaged record too. Whatever needs that one will report it."""
     try:
-        return target.cached_record(revision) or await target.own_records.read(revision.number)
+        return await target.record_with_own_rights(revision)
     except ProvisionerError as error:
         if isinstance(error, ApiError):
             raise

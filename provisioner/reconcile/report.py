@@ -1,4 +1,4 @@
-"""From the results of a pass to the status and the next wake-up. It is pure, and the only writer."""
+"""From the results of a pass to the status and the next wake-up. It is pure, and no step sets a condition itself."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -192,7 +192,7 @@ class _Draft:
         if has_changed:
             doing = f"Rolling back to revision {noted.hold.to_revision}" if noted.hold else "The hold has ended"
             self._set(INSTALLED, None, "Upgrading", public=doing)
-            self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
+            self._await_installation()
             self._update(rollback=None, attempted=None)
 
     def _went_back(self, versions: Versions) -> None:
@@ -283,7 +283,7 @@ class _Draft:
         elif action.verb == "Uninstall":
             self._set(INSTALLED, None, "Uninstalling", public=f"Uninstalled {action.versions}")
         elif action.verb in ("Install", "Upgrade") or status.hold:  # The last revision's health no longer counts.
-            self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
+            self._await_installation()
 
     def _note_health(self, problem: str | None) -> None:
         """`problem` is not yet redacted."""
@@ -299,9 +299,7 @@ class _Draft:
             self._note_health(failure.cause)
         elif failure.verb == "Rollback" and (hold := self._status.hold):
             cause = f"The rollback to revision {hold.to_revision} failed: {self._subject.redact(failure.cause)}"
-            self._conditions[INSTALLED] = Condition(
-                False, "RollbackFailed", fitted(INSTALLED, cause, ""), self._subject.generation
-            )
+            self._set_false(INSTALLED, "RollbackFailed", cause)
         elif failure.verb == "Rollback":
             self._rollback("The rollback to revision {} failed: ", failure.cause)
         elif failure.versions:
@@ -350,9 +348,7 @@ class _Draft:
     def _rollback(self, outcome: str, problem: str = "") -> None:
         if rollback := self._status.rollback:  # Its cause was redacted when it was noted.
             message = f"{rollback.cause}. {outcome.format(rollback.to_revision)}{self._subject.redact(problem)}"
-            self._conditions[INSTALLED] = Condition(
-                False, "UpgradeFailed", fitted(INSTALLED, message, ""), self._subject.generation
-            )
+            self._set_false(INSTALLED, "UpgradeFailed", message)
 
     def _rollback_target_lost(self, revision: int) -> None:
         if health := self._current(HEALTHY):
@@ -379,12 +375,10 @@ class _Draft:
             self._set(RELEASE_NOTES, False, "NoNotes", public=why)
         installed = self._conditions.get(INSTALLED)
         if installed is None or installed.status is None:
-            self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
+            self._await_installation()
         elif not ((installed.status or installed.reason == ROLLED_BACK) and self._health):
             message = ". ".join(filter(None, [NOT_INSTALLED, self._subject.redact(self._serving)]))
-            self._conditions[HEALTHY] = Condition(
-                False, "InstallationStatusFalse", fitted(HEALTHY, message, ""), self._subject.generation
-            )
+            self._set_false(HEALTHY, "InstallationStatusFalse", message)
 
     def _drift(self, problems: Sequence[found.Problem]) -> None:
         if problems:
@@ -446,6 +440,12 @@ class _Draft:
         """`public` follows the text unredacted. It is for names and versions, which a Secret may happen to repeat."""
         message = _message(kind, self._subject.redact(text), public, self._subject.redact(details))
         self._conditions[kind] = Condition(status, reason, message, self._subject.generation)
+
+    def _set_false(self, kind: str, reason: str, redacted: str) -> None:
+        self._conditions[kind] = Condition(False, reason, fitted(kind, redacted, ""), self._subject.generation)
+
+    def _await_installation(self) -> None:
+        self._set(HEALTHY, None, "Progressing", public="Waiting for the installation")
 
     def _update(self, **fields: object) -> None:
         self._status = self._status.model_copy(update=fields)

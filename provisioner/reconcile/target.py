@@ -72,21 +72,36 @@ class Target:
         """Use `fresh` before any change, since the cached copy may trail the cluster by a watch event."""
         return await self._cache.release(self.own_records, fresh=fresh)
 
-    def cached_record(self, revision: Revision) -> Record | None:
+    def _cached_record(self, revision: Revision) -> Record | None:
         cached = self._cache.record
         return cached[1] if cached and cached[0] == revision.resource_version else None
 
     async def record(self, revision: Revision) -> Record | None:
         """A revision's content. Its secrets are known to the redactor from here on."""
-        if record := self.cached_record(revision):
+        if record := self._cached_record(revision):
             return record
         if record := await self.records.read(revision.number):
             await self.remember(revision, record)
         return record
 
+    async def record_with_own_rights(self, revision: Revision) -> Record | None:
+        """For when the bundle's account may have gone. The redactor does not learn its secrets."""
+        return self._cached_record(revision) or await self.own_records.read(revision.number)
+
     async def deployed_record(self) -> Record | None:
         release = await self.release()
         return await self.record(release.deployed) if release and release.deployed else None
+
+    async def our_deployed_record(self) -> Record | None:
+        """None as well if the release is not this bundle's."""
+        release = await self.release()
+        return await self.deployed_record() if release and release.is_ours else None
+
+    async def forget_unserved(self, revision: Revision, record: Record | None, *, fresh: bool) -> None:
+        """Helm refuses a record that names an API version which the cluster has dropped, so take those objects out."""
+        kinds = {(ref.api_version, ref.kind) for ref in record.objects} if record else set()
+        if gone := {kind for kind in kinds if not await self.discovery.find(*kind, fresh=fresh)}:
+            await self.records.forget(revision, lambda ref: (ref.api_version, ref.kind) in gone)
 
     async def remember(self, revision: Revision, record: Record) -> None:
         await self.secrets.learn_record(record, is_deployed=revision.status == "deployed")

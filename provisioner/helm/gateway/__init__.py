@@ -1,6 +1,6 @@
 """Helm reaches the API server through us, so it can render and apply exactly as stock Helm does.
 
-`server` listens on loopback and passes requests on with our login. `traffic` is what we do with the requests of one
-action; it uses `overlay` to add to objects, `record_secret` to read Helm's records, and `absences` to save requests.
-`guard` comes after it, and has every deletion judged.
+`server` listens on loopback and passes requests on with our login. In an action, each request passes these in turn:
+`ledger` notes what became of each object, `traffic` admits the revision and adds our labels, `guard` has every deletion
+judged, and `placeholders` keeps what others have filled in. In a dry run, `lookups` stands in for the first three.
 """

@@ -54,9 +54,7 @@ class Guard:
             return await self._read(request, forward)
         if request.method == "DELETE":
             return await self._judge(request)
-        path = request.path
-        if request.method == "POST" and self._hidden and request.content_type.startswith(JSON):
-            path += f"/{json.loads(request.body)['metadata'].get('name')}"
+        path = request.object_path if self._hidden else request.path
         if path in self._passed_over:
             self._hidden.discard(path)
             return Answer(200, JSON, json.dumps(self._passed_over[path]).encode())

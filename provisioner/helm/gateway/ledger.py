@@ -1,9 +1,7 @@
 """How far Helm has come with the objects of a revision, and what the server has refused."""
 
-import json
-
 from provisioner.api.refusal import Refusal
-from provisioner.cluster.client import JSON, JSON_PATCH
+from provisioner.cluster.client import JSON_PATCH
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 
 MOST_REFUSALS = 20  # Of further ones, only the path is kept.
@@ -28,7 +26,7 @@ class Ledger:
             if answer.status == 200 and request.path not in self._written:
                 self.reached.add(request.path)
             return answer
-        path = object_path(request)
+        path = request.object_path
         self._written.add(path)
         self.reached.discard(path)
         answer = await forward(request)
@@ -41,10 +39,3 @@ class Ledger:
             if len(self.refusals) < MOST_REFUSALS:
                 self.refusals[path] = Refusal.read(answer.status, answer.body)
         return answer
-
-
-def object_path(request: Request) -> str:
-    if request.method == "POST" and request.content_type.startswith(JSON):
-        metadata = json.loads(request.body).get("metadata")
-        return f"{request.path}/{metadata.get('name') if isinstance(metadata, dict) else ''}"
-    return request.path

@@ -6,6 +6,7 @@ import re
 from provisioner.api import kubeyaml, manifests
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
+from provisioner.helm.content import SECRET_TYPE
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 
 SECRETS = re.compile(r"/api/v1(?:/namespaces/[^/]+)?/secrets(?P<name>/[^/]+)?")
@@ -15,7 +16,7 @@ def secrets_in(body: Object) -> set[str]:
     """`body` is a Secret, or a list of them."""
     found: set[str] = set()
     for secret in body.get("items") or [body]:
-        if secret.get("type") != "helm.sh/release.v1":
+        if secret.get("type") != SECRET_TYPE:
             found.update(form for text in kubeyaml.texts(secret.get("data")) for form in manifests.with_decoded(text))
             found.update(kubeyaml.texts(secret.get("stringData")))
     return found

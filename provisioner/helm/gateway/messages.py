@@ -26,6 +26,14 @@ class Request:
     def content_type(self) -> str:
         return self.headers.get("Content-Type", "")
 
+    @cached_property
+    def object_path(self) -> str:
+        """The path of the object that is written. A creation goes to the collection, and has the name in its body."""
+        if self.method == "POST" and self.content_type.startswith(JSON):
+            metadata = json.loads(self.body).get("metadata")
+            return f"{self.path}/{metadata.get('name') if isinstance(metadata, dict) else ''}"
+        return self.path
+
 
 @dataclass(frozen=True)
 class Answer:

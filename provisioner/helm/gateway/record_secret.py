@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from provisioner.helm.content import SECRET_TYPE
 from provisioner.helm.gateway.overlay import overlaid
 from provisioner.helm.protos.secret_pb2 import Envelope, Secret
 
@@ -23,7 +24,7 @@ class RecordSecret:
             secret = Secret.FromString(Envelope.FromString(body.removeprefix(_PROTOBUF)).raw)
             return cls(secret.metadata.name, secret.metadata.resource_version, secret.data.get("release", b""))
         fields = json.loads(body)
-        metadata, is_record = fields["metadata"], fields.get("type") == "helm.sh/release.v1"
+        metadata, is_record = fields["metadata"], fields.get("type") == SECRET_TYPE
         packed = base64.b64decode(fields["data"]["release"]) if is_record else b""
         return cls(metadata.get("name", ""), metadata.get("resourceVersion", ""), packed)
 

@@ -82,8 +82,7 @@ class RuleState:
         deployed = release.deployed if release and release.is_ours else None
         if (uid := deployed.uid if deployed else "") == self._read_from:
             return
-        # With our own rights, since a deletion must work when the account has gone.
-        record = deployed and (target.cached_record(deployed) or await target.own_records.read(deployed.number))
+        record = deployed and await target.record_with_own_rights(deployed)
         manifest, declared = record.manifest if record else "", {}
         for annotation in (name for name in (NEEDED_WHILE, WARN_WHILE) if name in manifest):
             declared[annotation] = await threads.run(partial(chart_rules.read, manifest, annotation))

@@ -229,9 +229,8 @@ class _Repairer:
         if owner := self._target.survey.other_owner(live):
             return f"now belongs to {owner}"
         metadata = live["metadata"]
-        if OWNER_NAME in (metadata.get("labels") or {}) or ownership.RELEASE_NAME in (
-            metadata.get("annotations") or {}
-        ):
+        labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+        if OWNER_NAME in labels or ownership.RELEASE_NAME in annotations:
             return ""
         if suspect.ref.holds_data:  # With our marks back on it, it would be deleted with the bundle.
             return "no longer has the release's labels and annotations"

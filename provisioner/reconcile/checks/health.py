@@ -30,7 +30,7 @@ RETRY_SECONDS = 15.0
 
 
 async def observe(spec: Spec, target: Target) -> Observed:
-    record = await _own_record(target)
+    record = await target.our_deployed_record()
     return Observed(record.versions if record else None, None if spec.hide_notes else record.notes if record else "")
 
 
@@ -61,7 +61,7 @@ class HealthState:
         is_held = any((row.type, row.reason) == (INSTALLED, ROLLED_BACK) for row in status.conditions)
         if installed == "False" and not is_held:
             return await self._serving(spec, target, live, round, memory)
-        if installed != "Unknown" and (record := await _own_record(target)):
+        if installed != "Unknown" and (record := await target.our_deployed_record()):
             return await self._judged(spec, status, record, target, live, round, memory)
         self.stop()
         return None
@@ -120,7 +120,7 @@ class HealthState:
         examiner = _examiner(target, memory)
         try:
             attempted = await self._attempted(target)
-            if not (record := await _own_record(target)):
+            if not (record := await target.our_deployed_record()):
                 self.stop()
                 return None
             verdicts, self._outcome = self._verdicts(spec, record, attempted, round, target, memory), ""
@@ -134,10 +134,8 @@ class HealthState:
         # An upgrade that failed half-way may not have made its new objects yet, or may have deleted the old ones.
         optional = _names(set(attempted) ^ set(record.objects) if attempted else (), target.namespace)
         findings = [found for found in verdicts.findings if not (_is_absent(found) and str(found.ref) in optional)]
-        count, again_in = (
-            len(verdicts) - len(verdicts.findings) + len(findings),
-            report.next_look(findings, examiner.now),
-        )
+        count = len(verdicts) - len(verdicts.findings) + len(findings)
+        again_in = report.next_look(findings, examiner.now)
         if not (lines := report.lines(findings, examiner.now)):
             summary = f"What is running still serves: {plural(count, 'workload')} healthy" if count else ""
             return Serving(True, summary, again_in=again_in)
@@ -196,8 +194,3 @@ def _outcome(verdicts: Verdicts, is_overdue: bool) -> str:
     if any(finding.state for finding in verdicts.findings):
         return "overdue" if is_overdue else ""
     return "healthy"
-
-
-async def _own_record(target: Target) -> Record | None:
-    release = await target.release()
-    return await target.deployed_record() if release and release.is_ours else None

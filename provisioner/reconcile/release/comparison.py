@@ -1,4 +1,4 @@
-"""The objects of a new revision beside those of the deployed one. It is made only when a write has failed."""
+"""The objects of a new revision beside those of the deployed one. It serves forecasts and refused writes."""
 
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
@@ -38,7 +38,7 @@ class Subject:
 async def subjects(content: Content, target: Target) -> dict[str, Subject]:
     """By their paths, as the gateway sees them."""
     record = await target.deployed_record() or await _before_a_failed_rollback(target)
-    deployed = await placed(await documents(record), target) if record else []
+    deployed = await placed_objects(record, target) if record else []
     found = {old.ref.identity: Subject(old.ref, old.path or "", deployed=old) for old in deployed}
     for new in await placed(content.hook_documents + content.documents, target):
         known = found.get(new.ref.identity) or Subject(new.ref, "")
@@ -55,12 +55,13 @@ async def _before_a_failed_rollback(target: Target) -> Record | None:
     return await target.record(others[-1]) if others else None
 
 
-async def documents(record: Record) -> list[Document]:
+async def placed_objects(record: Record, target: Target) -> list[Found]:
     manifest = record.manifest
-    return await threads.compute(yaml_nodes.weight(manifest), lambda: manifests.split(manifest))
+    return await placed(await threads.compute(yaml_nodes.weight(manifest), lambda: manifests.split(manifest)), target)
 
 
 async def placed(documents: list[Document], target: Target) -> list[Found]:
+    """Each object of a kind that is served, with its real namespace and its path. None is read from the cluster."""
     listed = [(ref, document) for document in documents for ref in document.refs() if ref.name]
     kinds = {(ref.api_version, ref.kind) for ref, _ in listed}
     served = {kind for kind in kinds if await target.discovery.find(*kind)}

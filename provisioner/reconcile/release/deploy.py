@@ -103,7 +103,9 @@ class Deployer:
         desired = self._desired
         self._gate.forget_plan()
         if release and release.deployed:
-            await self._forget_removed_apis(release)
+            # The last action may have failed because what we know of the served versions is stale.
+            has_failed = any(last.result == "Failed" for last in self._journal.status.history[:1])
+            await self._target.forget_unserved(release.deployed, await self._target.deployed_record(), fresh=has_failed)
             await recreate.finish_interrupted(release, self._spec, self._target)
         chart = await desired.chart(helm.scratch)
         await self._definitions.prepare(chart, first=not self._is_upgrade)
@@ -154,12 +156,3 @@ class Deployer:
     def _admission(self, reads: Reads) -> Admission:
         survey = replace(self._target.survey, known=reads, server_side=self._server_side)
         return Admission(self._spec, self._target, survey, self._journal, self._is_upgrade)
-
-    async def _forget_removed_apis(self, release: Release) -> None:
-        """Helm refuses to upgrade from a record that names an API version which the cluster has since dropped."""
-        record, last = await self._target.deployed_record(), self._journal.status.history[:1]
-        kinds = {(ref.api_version, ref.kind) for ref in record.objects} if record else set()
-        doubt_cache = any(entry.result == "Failed" for entry in last)
-        gone = {kind for kind in kinds if not await self._target.discovery.find(*kind, fresh=doubt_cache)}
-        if gone and release.deployed:
-            await self._target.records.forget(release.deployed, lambda ref: (ref.api_version, ref.kind) in gone)

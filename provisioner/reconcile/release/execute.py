@@ -8,7 +8,6 @@ from typing import NoReturn
 
 import structlog
 
-from provisioner.api.order import Graph
 from provisioner.api.release import Release
 from provisioner.api.spec import Bundle
 from provisioner.cluster.diagnosis.clues import Clues
@@ -44,7 +43,7 @@ class Executor:
         wake: Callable[[], None],
         is_superseded: Callable[[Bundle], bool],
         is_stopping: Callable[[], bool],
-        providers: Providers | None = None,
+        providers: Providers,
     ) -> None:
         self.helm = pool.helm
         self.is_superseded = is_superseded  # By a newer spec, a deletion or a move to another shard.
@@ -55,7 +54,7 @@ class Executor:
         self._is_stopping = is_stopping
         self._ticket = Ticket(pool, wake, is_superseded)
         self._waiting_attempt: object = None  # Helm has shown that it would wait in this one.
-        self.outages = Outages(providers or Providers(Graph(), lambda _: None))
+        self.outages = Outages(providers)
         self._setbacks = Setbacks(installed, self.outages)
 
     def forget_failure(self) -> None:

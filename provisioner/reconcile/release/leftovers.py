@@ -5,8 +5,6 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-import structlog
-
 from provisioner.api import approval, deletion
 from provisioner.api.bundle_status import BundleStatus, Leftovers
 from provisioner.api.deletion import Decision, Occasion, Verdict
@@ -28,8 +26,6 @@ from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.release.terminating import Terminating
 from provisioner.reconcile.results import Held, LeftoversNoted, Result
 from provisioner.reconcile.target import Target
-
-log = structlog.get_logger()
 
 RETRY_SECONDS = 10.0
 
@@ -128,10 +124,8 @@ class LeftoverState:
             raise ApiError(409, "A record of the release has just been deleted")
         objects = Listing.of((ref for record in records for ref in record.objects), target.namespace)
         hooks = Listing.of((hook.ref for record in records for hook in record.hooks), target.namespace)
-        wanted, deleter = (
-            objects | hooks | Listing.of(map(crds.named, inventory.definitions or ()), target.namespace),
-            Deleter(target),
-        )
+        wanted = objects | hooks | Listing.of(map(crds.named, inventory.definitions or ()), target.namespace)
+        deleter = Deleter(target)
         placed = {(await deleter.locate(listed))[0]: listed for listed in inventory.objects - wanted}
         self._strays = {ref: listed for ref, listed in placed.items() if ref not in wanted}
         if release.is_settled and self._found_for[0] != key:

@@ -19,7 +19,6 @@ from provisioner.api.spec import Spec
 from provisioner.api.text import some_of
 from provisioner.cluster.client import APPLY_PATCH, JSON, JSON_PATCH, METADATA, ApiError
 from provisioner.helm.content import Content
-from provisioner.helm.gateway.ledger import object_path
 from provisioner.helm.gateway.messages import Answer, Forward, Request
 from provisioner.reconcile.checks.restore import Restorer
 from provisioner.reconcile.journal import Announce
@@ -70,7 +69,7 @@ class Recreator:
 
     async def _instead(self, request: Request, refusal: Refusal, forward: Forward) -> Answer | None:
         """None if the refusal stands."""
-        target, path = self._target, object_path(request)
+        target, path = self._target, request.object_path
         if self._subjects is None and (content := await self._content()):
             self._subjects = await comparison.subjects(content, target)
         subject = (self._subjects or {}).get(path)
@@ -143,7 +142,7 @@ async def finish_interrupted(release: Release, spec: Spec, target: Target) -> No
     missing = Listing.of((found.ref for found in await target.survey.find_all(candidates) if not found.live), "")
     if not (missing and release.latest.made_by_us and (record := await target.record(release.latest))):
         return
-    for found in await comparison.placed(await comparison.documents(record), target):
+    for found in await comparison.placed_objects(record, target):
         if found.ref in missing and found.path:
             restorer = Restorer(target.cluster, found.path, server_side=record.server_side)
             try:

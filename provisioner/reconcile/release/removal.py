@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 
+import structlog
+
 from provisioner.api import manifests
 from provisioner.api.bundle_status import BundleStatus, Leftovers
 from provisioner.api.deletion import Decision, Occasion, Verdict
@@ -28,6 +30,8 @@ from provisioner.reconcile.release.deleter import Deleter
 from provisioner.reconcile.results import Failed, LeftoversNoted, RemovalNoted, Removing, Result
 from provisioner.reconcile.target import Target
 
+log = structlog.get_logger()
+
 
 async def remove(converger: Converger, installed: Installed) -> bool:
     """Return whether the bundle may go now. If not, the journal has why."""
@@ -44,9 +48,8 @@ async def remove(converger: Converger, installed: Installed) -> bool:
     elif step is Next.UNINSTALL:
         if not await _uninstall(converger, deleter := Deleter(target)):
             return False
-        if remaining := await _held(spec, target, deleter, installed) or await _remaining(
-            spec, journal, target, installed
-        ):
+        held = await _held(spec, target, deleter, installed)
+        if remaining := held or await _remaining(spec, journal, target, installed):
             journal.add(remaining)
             return False
         await _announce_success(journal)
@@ -81,7 +84,7 @@ async def _uninstall(converger: Converger, deleter: Deleter) -> bool:
     if release:
         await target.inventory.remove(await _kept_by_the_chart(release, target))
     elif not target.inventory.is_stored:
-        await _admit_ignorance(journal, target)
+        await _warn_of_lost_records(journal, target)
     if spec.depends_on and (objects := target.inventory.current.objects) and not journal.status.removing:
         await journal.checkpoint(RemovalNoted(leftovers.kinds_of(objects)))
     # Helm cannot work in a namespace that is being deleted, and its records are about to go.
@@ -94,18 +97,16 @@ async def _uninstall(converger: Converger, deleter: Deleter) -> bool:
 
 async def _kept_by_the_chart(release: Release, target: Target) -> Listing:
     """Helm goes by the manifest, even if the annotation has been taken off the object."""
-    record = target.cached_record(release.latest) or await target.own_records.read(release.latest.number)
+    record = await target.record_with_own_rights(release.latest)
     manifest = record.manifest if record else ""
     documents = await asyncio.to_thread(manifests.split, manifest) if "resource-policy" in manifest else []
     return Listing.of((ref for document in documents for ref in document.kept_refs()), target.namespace)
 
 
-async def _admit_ignorance(journal: Journal, target: Target) -> None:
+async def _warn_of_lost_records(journal: Journal, target: Target) -> None:
     history = journal.status.history
-    if any(entry.revision for entry in history) and (history[0].action, history[0].result) != (
-        "Uninstall",
-        "Succeeded",
-    ):
+    was_uninstalled = any((last.action, last.result) == ("Uninstall", "Succeeded") for last in history[:1])
+    if any(entry.revision for entry in history) and not was_uninstalled:
         message = (
             "Helm's records and the inventory are both gone, so nothing was deleted; "
             f"what is left has the label {OWNER_NAME}={target.name}"
@@ -123,7 +124,7 @@ async def _delete_the_rest(spec: Spec, target: Target, journal: Journal, deleter
                 deleter.verdicts.pop(ref, None)
                 verdict = await deleter.delete(ref, Occasion.UNINSTALLED, foreground=bool(spec.depends_on))
                 if verdict.decision is Decision.DELETE:
-                    leftovers.log.info("Deleted an object that Helm's record did not cover", object=str(ref))
+                    log.info("Deleted an object that Helm's record did not cover", object=str(ref))
         except ApiError as error:
             advice = "; mend that, or set spec.deletionPolicy: Orphan to leave the rest"
             raise ApiError(error.code, f"{error}{advice}") from error

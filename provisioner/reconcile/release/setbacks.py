@@ -96,10 +96,8 @@ class Setbacks:
             self._backoff.reset()
             self._setback = Setback()
             return None
-        self._setback, self._versions = (
-            replace(self._setback, cause=self._setback.cause or performed.cause),
-            performed.versions,
-        )
+        self._setback = replace(self._setback, cause=self._setback.cause or performed.cause)
+        self._versions = performed.versions
         delay = self._backoff.failed(time.monotonic(), attempt_of(job, bundle))
         _, newline, others = self._setback.cause.partition("\n")
         return self._failure(performed.cause + newline + others, job, delay)

@@ -18,10 +18,7 @@ async def job(release: Release, spec: Spec, target: Target, deleter: Deleter, he
     record = await target.record(release.latest)
 
     async def run(command: HelmCommand) -> None:
-        kinds = {(ref.api_version, ref.kind) for ref in record.objects} if record else set()
-        # Helm would refuse a version that the cluster no longer serves. The inventory still has those objects.
-        if gone := {kind for kind in kinds if not await target.discovery.find(*kind, fresh=True)}:
-            await target.records.forget(release.latest, lambda ref: (ref.api_version, ref.kind) in gone)
+        await target.forget_unserved(release.latest, record, fresh=True)  # The inventory still has those objects.
         await command.remove(target.release_name, spec)
 
     versions = replace(record.versions if record else Versions(), helm_version=helm.version)

@@ -16,8 +16,7 @@ async def refuse(
     documents: list[Document], hooks: list[Document], spec: Spec, target: Target, survey: Survey, *, is_upgrade: bool
 ) -> list[Found]:
     """Return what was found of the data, and of the objects that no deployed revision of ours has."""
-    release = await target.release()
-    deployed = await target.deployed_record() if release and release.is_ours else None
+    deployed = await target.our_deployed_record()
     # Helm would put its marks on data that a person has made anew, and a deletion would then take it.
     known = {ref for ref in deployed.objects if not ref.holds_data} if deployed else set()
     survey = replace(survey, unlabelled_hooks=await unlabelled_hooks(target))

@@ -132,9 +132,8 @@ class Nodes:
     async def _mark_current(self, new: Object) -> bool:
         """Its pods are what either template makes, since a DaemonSet replaces the affinity. True until it agrees."""
         path = f"/apis/apps/v1/namespaces/{new['metadata']['namespace']}/controllerrevisions"
-        newest = max(await self._owned(new, path), key=lambda revision: revision["revision"])["metadata"]["labels"][
-            _HASH
-        ]
+        revisions = await self._owned(new, path)
+        newest = max(revisions, key=lambda revision: revision["revision"])["metadata"]["labels"][_HASH]
         for pod in (body["metadata"] for body in (await self._pods(new)).values()):
             if pod["labels"].get(_HASH) != newest:
                 path = f"/api/v1/namespaces/{pod['namespace']}/pods/{pod['name']}"

@@ -48,7 +48,7 @@ class Forecaster:
         """For a release that stays as it is."""
         await self._read_release()
         if record := self._deployed:
-            for old in await comparison.placed(await comparison.documents(record), self._target):
+            for old in await comparison.placed_objects(record, self._target):
                 with self._refusals.bearing(old.ref):
                     await self._note_standing_edits(old)
             if self._spec.approval == "Automatic":  # Otherwise only an approved plan deletes what was kept.
@@ -116,11 +116,8 @@ class Forecaster:
 
     async def _subjects(self, documents: list[Document]) -> _Subjects:
         """By identity. One of a kind that is not served has no path."""
-        deployed = await comparison.documents(self._deployed) if self._deployed else []
-        subjects: _Subjects = {
-            old.ref.identity: Subject(old.ref, old.path or "", deployed=old)
-            for old in await comparison.placed(deployed, self._target)
-        }
+        deployed = await comparison.placed_objects(self._deployed, self._target) if self._deployed else []
+        subjects: _Subjects = {old.ref.identity: Subject(old.ref, old.path or "", deployed=old) for old in deployed}
         for document in documents:
             for listed in filter(lambda ref: ref.name, document.refs()):
                 ref, path = await self._target.discovery.locate(listed, self._target.namespace)
@@ -166,16 +163,10 @@ class Forecaster:
         elif not (live or (old and not seen)):
             self._add(ref, Fate.CREATE, None, new, "it has gone from the cluster" if old else "")
         elif old and subject.differs and live and result and not _is_changed(live, result):
-            places = some_of(
-                [
-                    drift.format_pointer(change.path)
-                    for change in drift.changes(drift.as_stored(old), drift.as_stored(new))
-                ],
-                3,
-            )
-            note = f"{ref} stays as it is in the cluster, although its manifest changes" + (
-                f" at {places}." if places else "."
-            )
+            changes = drift.changes(drift.as_stored(old), drift.as_stored(new))
+            places = some_of([drift.format_pointer(change.path) for change in changes], 3)
+            where = f" at {places}" if places else ""
+            note = f"{ref} stays as it is in the cluster, although its manifest changes{where}."
             self._forecast.notes.append(self._target.redactor(note))
         elif old and subject.differs:
             self._add(ref, Fate.CHANGE, old, new)

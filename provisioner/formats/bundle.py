@@ -12,9 +12,10 @@ from provisioner.api.names import HELM_CLASS, KUSTOMIZE_CLASS, PLAIN_CLASS, Obje
 from provisioner.api.release import Versions
 from provisioner.api.spec import Spec
 from provisioner.api.values import Layer
-from provisioner.formats import chart, chart_files, packing, plain, registry, subcharts
+from provisioner.formats import chart, chart_files, packing, plain, registry
 from provisioner.formats.keys import unknown
 from provisioner.formats.kustomize import build
+from provisioner.formats.mappings import merged
 from provisioner.formats.stamp import Stamp
 
 _READERS = {PLAIN_CLASS: plain.read, KUSTOMIZE_CLASS: build.objects}
@@ -66,7 +67,7 @@ def unknown_values(root: Path, spec: Spec, values: Sequence[Layer]) -> list[str]
     if spec.provisioner_class_name == HELM_CLASS:
         return unknown.warnings(chart.find(root), packing.is_packaged(spec.source), values)
     fields = ["spec.config.valuesFiles"] * bool(spec.config.values_files)
-    fields += [layer.name for layer in values if subcharts.merged([layer.text.encode()])]
+    fields += [layer.name for layer in values if merged([layer])]
     return [
         f"{field}: values have no effect in the class {spec.provisioner_class_name}; remove them." for field in fields
     ]
@@ -91,5 +92,5 @@ def prepare(root: Path, name: str, spec: Spec, values: Sequence[Layer], scratch:
 
 def _names_a_repository(values: Sequence[Layer]) -> bool:
     """Then the tag is the chart's version, since that repository may not have the controller's digest."""
-    image = subcharts.merged([layer.text.encode() for layer in values]).get("image")
+    image = merged(values).get("image")
     return isinstance(image, dict) and "repository" in image

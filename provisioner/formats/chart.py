@@ -36,10 +36,10 @@ def find(root: Path) -> Path:
     if folder := folder_in(root):
         return folder
     entries = sorted(root.iterdir())
-    if elsewhere := sorted(str(each.relative_to(root)) for each in root.rglob("Chart.yaml")):
+    if elsewhere := sorted(str(file.relative_to(root)) for file in root.rglob("Chart.yaml")):
         found = f"found {', '.join(elsewhere[:3])}"
     elif entries:
-        found = "the root holds " + ", ".join(each.name for each in entries[:8]) + (", ..." if entries[8:] else "")
+        found = "the root holds " + ", ".join(entry.name for entry in entries[:8]) + (", ..." if entries[8:] else "")
         found += "" if any(root.glob("**/templates")) else plain.kustomize_advice(root)
     else:
         found = "the source is empty"

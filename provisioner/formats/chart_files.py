@@ -17,6 +17,7 @@ from provisioner.api.names import Object
 from provisioner.api.values import Layer
 from provisioner.api.yaml_limits import Budget
 from provisioner.formats import helmignore, packing, subcharts, tar
+from provisioner.formats.mappings import merged
 from provisioner.formats.plain import objects_in
 from provisioner.formats.subcharts import Chart
 
@@ -46,7 +47,7 @@ def definitions(folder: Path, values: Sequence[Layer], packaged: bool = False) -
     """The objects in crds/, of the chart and of the subcharts that these values enable. Of namesakes, the first."""
     if not _has_definitions(folder, packaged):
         return []
-    given = subcharts.merged([layer.text.encode() for layer in values])
+    given = merged(values)
     found: dict[tuple[str, ...], Object] = {}
     charts = list(islice(subcharts.enabled(_read(folder, packaged), given), _MOST_ENABLED + 1))
     if len(charts) > _MOST_ENABLED:

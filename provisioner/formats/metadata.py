@@ -10,6 +10,7 @@ from typing import Any
 
 from provisioner.api import kubeyaml
 from provisioner.api.names import Object
+from provisioner.formats.mappings import as_mapping
 
 FILES = ("Chart.yaml", "requirements.yaml")
 
@@ -34,7 +35,7 @@ class Metadata:
     @classmethod
     def of(cls, chart: Any, requirements: Any = None) -> "Metadata":
         """From the two parsed files. Helm reads requirements.yaml over Chart.yaml, so its list wins if it has one."""
-        chart, requirements = _table(chart), _table(requirements)
+        chart, requirements = as_mapping(chart), as_mapping(requirements)
         listing, file = (requirements, FILES[1]) if "dependencies" in requirements else (chart, FILES[0])
         return cls(_text(chart.get("name")), _text(chart.get("version")), _dependencies(listing), file)
 
@@ -59,7 +60,7 @@ def _read(path: Path) -> Object:
 
 def _parse(content: bytes) -> Object:
     with suppress(ValueError):
-        return _table(kubeyaml.load_as_written(content))
+        return as_mapping(kubeyaml.load_as_written(content))
     return {}
 
 
@@ -72,10 +73,6 @@ def _dependencies(document: Object) -> list[Dependency]:
         for entry in _list(document.get("dependencies"))
         if isinstance(entry, dict)
     ]
-
-
-def _table(value: Any) -> Object:
-    return value if isinstance(value, dict) else {}
 
 
 def _list(value: Any) -> list[Any]:

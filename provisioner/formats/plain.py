@@ -21,7 +21,7 @@ def find(root: Path) -> Path:
     for folder in [root, *(entries if len(entries) == 1 else [])]:
         if (folder / "manifests").is_dir():
             return folder
-    found = f"the root holds {', '.join(each.name for each in entries[:8])}" if entries else "the source is empty"
+    found = f"the root holds {', '.join(entry.name for entry in entries[:8])}" if entries else "the source is empty"
     is_chart = any(root.glob("Chart.yaml")) or any(root.glob("*/Chart.yaml"))
     advice = "; for a Helm chart, use the class core-rukpak-io-helm" if is_chart else kustomize_advice(root)
     raise ContentError(f"The folder manifests/ is missing or empty; {found}{advice}.")
@@ -84,8 +84,8 @@ def objects_in(name: str, content: bytes, budget: Budget | None = None) -> list[
 
 def prerequisites(objects: list[Object]) -> list[Object]:
     used = {(ref.group, ref.kind) for ref in map(Ref.of, objects)}
-    specs = [(each, each.get("spec") or {}) for each in objects if each["kind"] == "CustomResourceDefinition"]
-    return [each for each, spec in specs if (spec.get("group"), (spec.get("names") or {}).get("kind")) in used]
+    specs = [(body, body.get("spec") or {}) for body in objects if body["kind"] == "CustomResourceDefinition"]
+    return [body for body, spec in specs if (spec.get("group"), (spec.get("names") or {}).get("kind")) in used]
 
 
 def write_chart(objects: list[Object], versions: Versions, folder: Path) -> None:
@@ -94,5 +94,5 @@ def write_chart(objects: list[Object], versions: Versions, folder: Path) -> None
     metadata = {"apiVersion": "v2", "name": versions.chart, "version": versions.chart_version}
     (folder / "Chart.yaml").write_text(kubeyaml.dump(metadata | {"appVersion": versions.app_version}))
     (folder / "templates/objects.yaml").write_text(_TEMPLATE)
-    for number, each in enumerate(objects):
-        (folder / f"objects/{number:05}.yaml").write_bytes(kubeyaml.dump(each).encode())
+    for number, body in enumerate(objects):
+        (folder / f"objects/{number:05}.yaml").write_bytes(kubeyaml.dump(body).encode())

@@ -19,14 +19,14 @@ _SEE_NAMESPACES = {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["ge
 
 def convert(root: Path, namespace: str) -> tuple[Versions, list[Object]]:
     package, objects = _package(plain.find(root)), plain.read(root)
-    services = [each for each in objects if each["kind"] == "ClusterServiceVersion"]
-    if len(services) != 1:
-        raise ContentError(f"manifests/ holds {len(services)} ClusterServiceVersions, and needs exactly one.")
-    [csv] = services
-    others = [each for each in objects if each is not csv]
-    for each in others:
-        each["metadata"].pop("namespace", None)
-        each.pop("status", None)
+    csvs = [body for body in objects if body["kind"] == "ClusterServiceVersion"]
+    if len(csvs) != 1:
+        raise ContentError(f"manifests/ holds {len(csvs)} ClusterServiceVersions, and needs exactly one.")
+    [csv] = csvs
+    others = [body for body in objects if body is not csv]
+    for body in others:
+        body["metadata"].pop("namespace", None)
+        body.pop("status", None)
     try:
         _require_support(csv)
         made = list(_generated(csv, namespace))
@@ -34,8 +34,8 @@ def convert(root: Path, namespace: str) -> tuple[Versions, list[Object]]:
     except (KeyError, TypeError, AttributeError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else "a field has the wrong type"
         raise ContentError(f"The ClusterServiceVersion {csv['metadata']['name']} is not valid: {cause}.") from error
-    shipped = {(each["kind"], each["metadata"]["name"]) for each in others}
-    made = [each for each in made if (each["kind"], each["metadata"]["name"]) not in shipped]
+    shipped = {(body["kind"], body["metadata"]["name"]) for body in others}
+    made = [body for body in made if (body["kind"], body["metadata"]["name"]) not in shipped]
     is_semver = re.fullmatch(r"\d+\.\d+\.\d+([-+][\w.+-]+)?", version)
     return Versions(package, version if is_semver else "0.0.0", version), others + made
 
@@ -59,7 +59,7 @@ def _package(folder: Path) -> str:
 
 def _require_support(csv: Object) -> None:
     spec, name = csv["spec"], csv["metadata"]["name"]
-    modes = [each["type"] for each in spec.get("installModes") or [] if each.get("supported")]
+    modes = [mode["type"] for mode in spec.get("installModes") or [] if mode.get("supported")]
     if "AllNamespaces" not in modes:
         raise ContentError(
             f"{name} supports the install modes [{', '.join(modes)}], and only AllNamespaces can be installed."
@@ -78,14 +78,14 @@ def _generated(csv: Object, namespace: str) -> Iterator[Object]:
     install = csv["spec"]["install"]["spec"]
     rules: dict[str, list[Object]] = {}
     for key in ("clusterPermissions", "permissions"):  # With every namespace as the target, both are cluster-wide.
-        for each in install.get(key) or []:
+        for permission in install.get(key) or []:
             extra = [_SEE_NAMESPACES] if key == "permissions" else []
-            rules.setdefault(each.get("serviceAccountName") or "default", []).extend(
-                [*(each.get("rules") or []), *extra]
+            rules.setdefault(permission.get("serviceAccountName") or "default", []).extend(
+                [*(permission.get("rules") or []), *extra]
             )
     accounts = set(rules)
-    for each in install.get("deployments") or []:
-        template = each["spec"]["template"]
+    for deployment in install.get("deployments") or []:
+        template = deployment["spec"]["template"]
         accounts.add(template["spec"].get("serviceAccountName") or "default")
         metadata = template["metadata"] = template.get("metadata") or {}
         # Operators read the last two through the downward API.
@@ -93,8 +93,8 @@ def _generated(csv: Object, namespace: str) -> Iterator[Object]:
         metadata["annotations"] = (
             (csv["metadata"].get("annotations") or {}) | (metadata.get("annotations") or {}) | targets
         )
-        own = {"name": each["name"], "labels": each.get("label") or {}}
-        yield {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": own, "spec": each["spec"]}
+        own = {"name": deployment["name"], "labels": deployment.get("label") or {}}
+        yield {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": own, "spec": deployment["spec"]}
     for account in sorted(accounts - {"default"}):
         yield {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}}
     for account, granted in rules.items():

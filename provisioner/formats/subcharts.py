@@ -1,6 +1,6 @@
 """Which subcharts the values enable. This follows Helm's own steps, so that aliases, tags and globals agree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -12,6 +12,7 @@ from provisioner.api.names import Object
 from provisioner.api.semver import Range
 from provisioner.api.yaml_limits import Budget
 from provisioner.formats import metadata
+from provisioner.formats.mappings import as_mapping, overlay
 from provisioner.formats.metadata import Dependency, Metadata
 
 
@@ -34,7 +35,7 @@ class Chart:
             with suppress(ValueError), yaml_limits.naming(path + name):
                 documents[name] = load(files[name], budget) if name in files else None
         own = Metadata.of(*map(documents.get, metadata.FILES))
-        defaults = reduce(overlay, map(_table, documents.get("values.yaml") or ()), _table(None))
+        defaults = reduce(overlay, map(as_mapping, documents.get("values.yaml") or ()), as_mapping(None))
         return cls(path, files, own.name, own.version, defaults, own.dependencies, subcharts)
 
     def meets(self, wanted: Dependency) -> bool:
@@ -46,16 +47,6 @@ class Chart:
         yield self
         for subchart in self.subcharts:
             yield from subchart.walk()
-
-
-def merged(files: Sequence[bytes]) -> Object:
-    """Values files as one. A later file or document wins."""
-    values: Object = {}
-    for content in files:
-        with suppress(ValueError):  # For Helm to report.
-            for document in kubeyaml.load_all(content):
-                values = overlay(values, _table(document))
-    return values
 
 
 def enabled(chart: Chart, values: Object, path: str = "") -> Iterator[Chart]:
@@ -80,10 +71,10 @@ def _is_on(dependency: Dependency, values: Object, path: str) -> bool:
     for condition in dependency.condition.strip().split(","):
         found: Any = values
         for key in (path + condition).split("."):
-            found = _table(found).get(key)
+            found = as_mapping(found).get(key)
         if isinstance(found, bool):
             return found
-    tags = [_table(values.get("tags")).get(tag) for tag in dependency.tags]
+    tags = [as_mapping(values.get("tags")).get(tag) for tag in dependency.tags]
     return any(tag is True for tag in tags) or not any(tag is False for tag in tags)
 
 
@@ -91,18 +82,6 @@ def _with_defaults(chart: Chart, given: Object) -> Object:
     removed = {key for key in chart.defaults if key in given and given[key] is None}
     values = {key: value for key, value in overlay(chart.defaults, given).items() if key not in removed}
     for subchart in chart.subcharts:
-        own = overlay(_table(values.get(subchart.name)), {"global": _table(values.get("global"))})
+        own = overlay(as_mapping(values.get(subchart.name)), {"global": as_mapping(values.get("global"))})
         values[subchart.name] = _with_defaults(subchart, own)
     return values
-
-
-def overlay(below: Object, above: Object) -> Object:
-    """As a later values file lies over an earlier one."""
-    return below | {
-        key: overlay(_table(below.get(key)), value) if isinstance(value, dict) else value
-        for key, value in above.items()
-    }
-
-
-def _table(value: Any) -> Object:
-    return value if isinstance(value, dict) else {}

@@ -3,15 +3,25 @@
 import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from provisioner.api.errors import SourceError
 from provisioner.formats import tar as tar_format
 from provisioner.sources import workers
+from provisioner.sources.cache import Cache
 from provisioner.sources.limits import Limits
 from provisioner.sources.tree import Tree, normalise
 
 _OTHER_COMPRESSIONS = {b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+
+
+async def store(archive: Path, origin: str, cache: Cache) -> str:
+    """Unpack it into the cache, and return the digest. An error begins with `origin`."""
+    try:
+        return await cache.store(partial(unpack, archive))
+    except SourceError as error:
+        raise SourceError(f"{origin}: {error}") from error
 
 
 def unpack(archive: Path, tree: Tree) -> None:

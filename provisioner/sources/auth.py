@@ -14,6 +14,7 @@ from provisioner.access import tls
 from provisioner.api.errors import SourceError
 
 KEYS = ("username", "password", "bearerToken", "ca.crt", "tls.crt", "tls.key")
+IF_REFUSED = "check the username and password in auth.secret, or its bearerToken"
 IF_UNTRUSTED = "put its authority in ca.crt of auth.secret, or set auth.insecureSkipVerify"
 IF_HUNG_UP = "if it wants a client certificate, check tls.crt and tls.key in the source's Secret"
 _MOST_CONTEXTS = 64  # Each holds the system's roots, about 1 MiB.

@@ -17,7 +17,7 @@ _NEUTRAL = Stamp("0.1.0")
 async def fetch(source: Named, context: Context, previous: Snapshot | None) -> Snapshot:
     if previous:
         return previous
-    names = sorted(each.name for each in assets.BUNDLES.iterdir() if each.is_dir())
+    names = sorted(folder.name for folder in assets.BUNDLES.iterdir() if folder.is_dir())
     if source.name not in names:
         raise SourceError(f'there is no built-in bundle "{source.name}"; choose from {", ".join(names)}.')
     root = assets.BUNDLES / source.name

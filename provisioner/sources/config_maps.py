@@ -24,9 +24,9 @@ async def fetch(sources: Sequence[ConfigMapSource], context: Context) -> Snapsho
         for path, (_, content) in files.items():
             tree.add(path, io.BytesIO(content))
 
-    names = [each.config_map.name for each in sources]
+    names = [source.config_map.name for source in sources]
     return Snapshot(
         await context.cache.store(fill),
         f"the ConfigMap{'s' if names[1:] else ''} {', '.join(names)}",
-        [each.model_dump(by_alias=True, exclude_defaults=True) for each in sources],
+        [source.model_dump(by_alias=True, exclude_defaults=True) for source in sources],
     )

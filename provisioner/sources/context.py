@@ -28,7 +28,7 @@ class Snapshot:
     pinned: Object | list[Object]  # The source's member in status.resolvedSource.
     marker: str = ""  # Lets the next look see cheaply that nothing changed: an ETag, for example.
     fetched: "Snapshot | None" = None  # What the source itself held, if these files were made from it.
-    floating: bool = False  # Whether those dependencies follow a range, and so can move while the source does not.
+    floating: bool = False  # Whether its dependencies follow a range, and so can move while the source does not.
     directory: str = ""  # The bundle's folder among the files, while they also hold libraries from outside it.
     values: tuple[Layer, ...] = ()  # From config.valuesFiles.
     content: str = ""  # With values files, the digest of them and of the chart's files that count.
@@ -91,5 +91,5 @@ class Context:
         return await auth_secret.read(name, await self.read("Secret", name)) if name else auth_secret.Identity()
 
     async def authorization(self, auth: Auth) -> str | None:
-        """The value of an Authorization header, if the source's Secret has a password or a token."""
+        """The Authorization header of `identity`, if there is one. Only here because release 0.1.0 offered it."""
         return (await self.identity(auth)).authorization or None

@@ -64,7 +64,7 @@ async def build(source: Source, fetched: Snapshot, context: Context, previous: S
                 )
 
         digest = await context.files(("built", fetched.digest, fetched.directory, *archives.items()), assemble)
-    floating = any(not semver.is_exact(each.version) for _, each in plan.downloads)
+    floating = any(not semver.is_exact(dependency.version) for _, dependency in plan.downloads)
     return replace(fetched, digest=digest, fetched=fetched, floating=floating, directory="")
 
 
@@ -99,7 +99,7 @@ def _fill(copies: list[tuple[str, Path]], archives: dict[str, Path], tree: Tree)
     def counted(folder: Path) -> Iterator[Path]:
         """The limits are on what Helm unpacks in the end, and not on the archives' size."""
         nonlocal size, count
-        for path in sorted(each for each in folder.rglob("*") if each.is_file()):
+        for path in sorted(entry for entry in folder.rglob("*") if entry.is_file()):
             workers.checkpoint()
             size, count = size + path.stat().st_size, count + 1
             tree.limits.check_unpacked(size)

@@ -16,7 +16,7 @@ from yarl import URL
 from provisioner.access import proxies
 from provisioner.api.errors import SourceError
 from provisioner.sources import complaints, retries, urls
-from provisioner.sources.auth import IF_HUNG_UP, NO_TLS_FILES, TlsFiles
+from provisioner.sources.auth import IF_HUNG_UP, IF_REFUSED, NO_TLS_FILES, TlsFiles
 from provisioner.sources.limits import MIB, Tally
 
 CONNECT_TIMEOUT = 10
@@ -28,7 +28,7 @@ _LONGEST_COMPLAINT = 16384
 _COMPLAINT_TIMEOUT = 3
 
 _ADVICE = {
-    401: "check the username and password in auth.secret, or its bearerToken",
+    401: IF_REFUSED,
     403: "check that the account in auth.secret may read it",
     404: "check the address and the version",
     429: "it limits requests, so log in or raise the interval",
@@ -106,7 +106,7 @@ async def check(response: aiohttp.ClientResponse, url: str) -> None:
 
 
 def require_success(response: aiohttp.ClientResponse, url: str) -> None:
-    """As `check`, without reading the answer."""
+    """As `check`, without reading the answer. Only here because release 0.1.0 offered it."""
     if response.status != 200:
         raise failure(response, f"GET {public(url)}", "", _advice(response))
 

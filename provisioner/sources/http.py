@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from provisioner.api.errors import SourceError
 from provisioner.api.spec import HttpSource
 from provisioner.sources import archive, download, urls
 from provisioner.sources.auth import IF_UNTRUSTED
@@ -41,8 +40,5 @@ async def fetch(source: HttpSource, context: Context, previous: Snapshot | None,
             signed = await context.shared.retries.run((source.url, identity), read_provenance)
             name = urls.parse(source.url).name
             signer = await provenance.verify(scratch / "archive", name, signed, trust.provenance, context)
-        try:
-            digest = await context.cache.store(partial(archive.unpack, scratch / "archive"))
-        except SourceError as error:
-            raise SourceError(f"{origin}: {error}") from error
+        digest = await archive.store(scratch / "archive", origin, context.cache)
     return Snapshot(digest, origin, {"url": origin}, outcome, signer=signer)

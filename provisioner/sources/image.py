@@ -47,15 +47,15 @@ async def _access(source: ImageSource, image: reference.Reference, context: Cont
 
 
 async def _pull(client: Client, digest: str, context: Context) -> str:
-    wanted = [each for each in await client.layers(digest) if each.media_type != manifest.PROVENANCE_LAYER]
-    distinct = {each.digest: each for each in wanted}
-    context.tally.expect(sum(each.size for each in distinct.values()))
+    wanted = [layer for layer in await client.layers(digest) if layer.media_type != manifest.PROVENANCE_LAYER]
+    distinct = {layer.digest: layer for layer in wanted}
+    context.tally.expect(sum(layer.size for layer in distinct.values()))
     with context.cache.scratch() as scratch:
         for layer in distinct.values():
             await client.save(layer, scratch / layer.digest)
         try:
             return await context.cache.store(
-                partial(layers.unpack, [scratch / each.digest for each in wanted], scratch)
+                partial(layers.unpack, [scratch / layer.digest for layer in wanted], scratch)
             )
         except SourceError as error:
             raise SourceError(f"{client.name}: {error}") from error

@@ -157,7 +157,7 @@ class _Stack:
                 self._leave_out(path)
             self._visits += 1  # Links can multiply folders without adding one file.
             self._tree.limits.check_files(self._visits)
-            if isinstance(node, dict) and not any(node is each for each in above):
+            if isinstance(node, dict) and not any(node is ancestor for ancestor in above):
                 self._write(node, f"{path}/", above)
 
     def _leave_out(self, path: str) -> None:

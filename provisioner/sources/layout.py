@@ -25,7 +25,7 @@ _MOST_LIBRARIES = 256
 
 @dataclass(frozen=True)
 class Layout:
-    """What decides that, besides the source."""
+    """The parts of a spec, besides its source, that decide which files the bundle takes."""
 
     is_overlay: bool = False
     values_files: tuple[str, ...] = ()

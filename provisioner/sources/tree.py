@@ -92,11 +92,11 @@ class Tree:
             with (self.root / source).open("rb") as content:
                 self.add(destination, content)
             return
-        inside = [each for each in (*self._hashes, *self._links) if each.startswith(f"{source}/")]
+        inside = [path for path in (*self._hashes, *self._links) if path.startswith(f"{source}/")]
         if not inside:
             raise SourceError(f"the link {destination!r} points to {source!r}, which is not in the bundle.")
-        for each in inside:
-            self._copy(self._resolve(each), destination + each.removeprefix(source), depth + 1)
+        for path in inside:
+            self._copy(self._resolve(path), destination + path.removeprefix(source), depth + 1)
 
 
 def normalise(name: str) -> str:

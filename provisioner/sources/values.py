@@ -27,7 +27,7 @@ class OutOfReach(ProvisionerError):
 
 
 class Refused(OutOfReach):
-    """No watch tells when the right has been granted."""
+    """The bundle's account may not read it. No watch tells when that right has been granted."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Values:
 
 
 async def read(config: Config, context: Context) -> list[Layer]:
-    """For a config whose entries name no namespace."""
+    """As `collect`, for entries that name no namespace. Only here because release 0.1.0 offered it."""
     return (await collect(config, context, Home("", context.cluster))).layers
 
 

@@ -29,7 +29,7 @@ from tests.support import charts
 from tests.support.waiting import eventually
 from tests.support.web import Web
 
-USER, PASSWORD, REFRESH_TOKEN = "reader", "s3cret-pass", "r3fresh-token"
+USER, PASSWORD = "reader", "s3cret-pass"
 BASIC = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 _BCRYPT = "$2b$04$fmdjUtFXWGQG5wKOVau9PuPsWQ/Ad.IEWUjDIqjDui2rF.JcrDIAy"  # Of PASSWORD.
 

@@ -7,9 +7,9 @@ import click
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import APPROVE, Object
 from provisioner.api.status import AWAITING_APPROVAL, awaiting_source
-from provisioner.cli.bundle.control import patch_bundle
 from provisioner.cli.bundle.options import command, name_argument
 from provisioner.cli.bundle.verdict import judge
+from provisioner.cli.bundle.writing import annotate
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.session import Session
@@ -36,7 +36,7 @@ async def approve(session: "Session", name: str, reviewed: str | None) -> None:
         raise ProvisionerError(f"{name} has no plan that waits for approval: {why}.")
     if reviewed is not None and reviewed.strip() != plan["id"]:
         raise ProvisionerError(_outdated(name, reviewed, plan))
-    body = await patch_bundle(session, name, {"metadata": {"annotations": {APPROVE: plan["id"]}}})
+    body = await annotate(session, name, APPROVE, plan["id"])
     body = await until(
         session, body, lambda now: _plan(now).get("id") != plan["id"] or _awaits_its_source(now), _PATIENCE
     )

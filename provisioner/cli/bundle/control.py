@@ -1,11 +1,11 @@
-"""`retry`, `suspend` and `resume`: the commands that write."""
+"""`retry`, `suspend` and `resume`, which change a bundle and do not wait for the result."""
 
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from provisioner.api.errors import ProvisionerError
-from provisioner.api.names import COLLECTION, RETRY, ROLLBACK, Object
+from provisioner.api.names import RETRY, ROLLBACK, Object
 from provisioner.cli.bundle.options import command, name_argument
+from provisioner.cli.bundle.writing import annotate, patch_bundle, request_stamp
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.session import Session
@@ -20,7 +20,7 @@ async def retry(session: "Session", name: str) -> None:
     if body["spec"].get("suspend") and "deletionTimestamp" not in body["metadata"]:
         raise ProvisionerError(f"{name} is suspended, so nothing would be tried; run `kubectl bundle resume {name}`.")
     stamp = request_stamp()
-    await patch_bundle(session, name, {"metadata": {"annotations": {RETRY: stamp}}})
+    await annotate(session, name, RETRY, stamp)
     if session.as_json:
         session.out.json({"name": name, "retry": stamp})
     else:
@@ -62,15 +62,3 @@ async def _set_suspend(session: "Session", name: str, wanted: bool) -> None:
         session.out.line(f"{'Suspended' if wanted else 'Resumed'} {name}.")
     else:
         session.out.line(f"{name} is {'already' if wanted else 'not'} suspended.")
-
-
-def request_stamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-
-
-async def patch_bundle(session: "Session", name: str, patch: Object) -> Object:
-    from provisioner.cluster.client import MERGE_PATCH
-
-    cluster = await session.cluster()
-    query = {"fieldManager": "kubectl-bundle"}
-    return await cluster.request("PATCH", f"{COLLECTION}/{name}", patch, query=query, content_type=MERGE_PATCH)

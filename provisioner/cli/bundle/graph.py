@@ -18,8 +18,8 @@ async def graph(session: "Session") -> None:
     """Draw the order of installation, with each bundle's state. Removal goes the other way."""
     bodies = await session.bundles()
     order = Graph(map(Node.of, bodies))
-    verdicts = {each["metadata"]["name"]: judge(each) for each in bodies}
-    names = sorted({*verdicts, *(each for name in verdicts for each in order.dependencies(name))})
+    verdicts = {body["metadata"]["name"]: judge(body) for body in bodies}
+    names = sorted({*verdicts, *(dependency for name in verdicts for dependency in order.dependencies(name))})
     states = {name: verdicts.get(name) for name in names}
     if session.as_json:
         session.out.json(
@@ -27,10 +27,10 @@ async def graph(session: "Session") -> None:
                 {
                     "name": name,
                     "dependsOn": order.dependencies(name),
-                    "state": _word(each),
-                    "message": each.summary if each else "",
+                    "state": _word(verdict),
+                    "message": verdict.summary if verdict else "",
                 }
-                for name, each in states.items()
+                for name, verdict in states.items()
             ]
         )
     elif session.output == "mermaid":
@@ -52,7 +52,7 @@ def _style(verdict: Verdict | None) -> str:
 def _tree(out: "Screen", order: Graph, states: dict[str, Verdict | None]) -> None:
     drawn: set[str] = set()
     # A cycle has no root, so its members come after the roots.
-    for root in sorted(states, key=lambda each: (bool(order.dependencies(each)), not order.cycle(each))):
+    for root in sorted(states, key=lambda name: (bool(order.dependencies(name)), not order.cycle(name))):
         pending = [] if root in drawn else [(root, "", "")]
         while pending:
             name, branch, indent = pending.pop()
@@ -60,8 +60,10 @@ def _tree(out: "Screen", order: Graph, states: dict[str, Verdict | None]) -> Non
             said = f": {verdict.summary}" if verdict and verdict.phase is not Phase.READY else ""
             out.line(branch, (name, "bold"), "  ", (_word(verdict), _style(verdict)), " (see above)" if again else said)
             drawn.add(name)
-            for number, each in enumerate([] if again else reversed(order.dependents(name))):
-                pending.append((each, indent + ("├─ " if number else "└─ "), indent + ("│  " if number else "   ")))
+            for number, dependent in enumerate([] if again else reversed(order.dependents(name))):
+                pending.append(
+                    (dependent, indent + ("├─ " if number else "└─ "), indent + ("│  " if number else "   "))
+                )
 
 
 def _mermaid(out: "Screen", order: Graph, states: dict[str, Verdict | None]) -> None:
@@ -70,7 +72,7 @@ def _mermaid(out: "Screen", order: Graph, states: dict[str, Verdict | None]) -> 
     for name, verdict in states.items():
         out.line(f'  {ids[name]}["{name}<br/>{_word(verdict)}"]:::{_style(verdict)}')
     for name in states:
-        for each in order.dependents(name):
-            out.line(f"  {ids[name]} --> {ids[each]}")
+        for dependent in order.dependents(name):
+            out.line(f"  {ids[name]} --> {ids[dependent]}")
     for style, fill in _FILLS.items():
         out.line(f"  classDef {style} fill:{fill},color:#000")

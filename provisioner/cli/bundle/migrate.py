@@ -62,7 +62,7 @@ async def migrate(
     for line in plan.skipped:
         session.note(line)
     if plan.holds_values and (session.as_json or not plan.problems):
-        advice = _about_passwords(name, namespace, None if plan.is_a_teams else system_namespace)
+        advice = _about_passwords(name, namespace, None if plan.is_a_tenants else system_namespace)
         session.note("\n".join(advice))
         warnings += advice
     sections = {

@@ -6,11 +6,12 @@ import shlex
 from provisioner.api.names import Object
 from provisioner.api.next_step import Step, next_step
 from provisioner.api.status import AWAITING_APPROVAL, READY
+from provisioner.cli.bundle import revision
 from provisioner.cli.bundle.tree import Tree
 from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, warnings_of
 from provisioner.cluster.diagnosis.finding import Finding
 
-_AWAITED = re.compile(r"Waiting for ([-a-z0-9.]+)(?::| \(through [^)]*\):)")
+_DEPENDENCY = re.compile(r"Waiting for ([-a-z0-9.]+)(?::| \(through [^)]*\):)")
 
 
 def for_status(body: Object, verdict: Verdict, tree: Tree) -> Step | None:
@@ -19,11 +20,11 @@ def for_status(body: Object, verdict: Verdict, tree: Tree) -> Step | None:
         return Step("Correct what the warnings name. They clear by themselves.") if warnings_of(body) else None
     if verdict.reason == "Pending":
         return Step("If this lasts, check that a controller runs and serves this class.")
-    if verdict.reason == "RevisionAwaited":
+    if verdict.reason == revision.AWAITED:
         return Step("Check that it is pushed, and that spec.source follows it.")
-    if verdict.reason == "RevisionPassed":
+    if verdict.reason == revision.PASSED:
         return Step("See what became of the newer content:", f"kubectl bundle history {name}")
-    if verdict.reason == "DependencyNotReady" and (awaited := _AWAITED.match(verdict.summary)):
+    if verdict.reason == "DependencyNotReady" and (awaited := _DEPENDENCY.match(verdict.summary)):
         return Step("See the bundle that it waits for:", f"kubectl bundle status {awaited[1]}")
     if verdict.reason == AWAITING_APPROVAL and (plan := body["status"].get("plan")):
         return Step("Read the plan below. To carry it out:", f"kubectl bundle approve {name} --plan {plan['id']}")

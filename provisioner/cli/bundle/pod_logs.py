@@ -88,7 +88,7 @@ class PodLogs:
 
     async def _pods(self) -> list[Object]:
         pods = await self._cluster.items(self._path, labelSelector=SELECTOR)
-        return [each for each in pods if each["status"].get("phase") != "Pending"]
+        return [pod for pod in pods if pod["status"].get("phase") != "Pending"]
 
     async def _new_lines(self, pod: Object, **query: str) -> AsyncIterator[bytes]:
         uid = pod["metadata"]["uid"]

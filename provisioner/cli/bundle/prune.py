@@ -9,9 +9,9 @@ import click
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import PRUNE, Object
-from provisioner.cli.bundle.control import patch_bundle
 from provisioner.cli.bundle.options import command, name_argument
 from provisioner.cli.bundle.verdict import kept_by
+from provisioner.cli.bundle.writing import annotate
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.session import Session
@@ -72,7 +72,7 @@ async def _ask(session: "Session", name: str, names: list[str]) -> Object:
     """The request names the objects, so it cannot reach one that is kept later."""
     import asyncio
 
-    await patch_bundle(session, name, {"metadata": {"annotations": {PRUNE: json.dumps(names)}}})
+    await annotate(session, name, PRUNE, json.dumps(names))
     deadline = time.monotonic() + _PATIENCE
     try:
         while PRUNE in (body := await session.bundle(name))["metadata"].get("annotations", {}):
@@ -83,6 +83,6 @@ async def _ask(session: "Session", name: str, names: list[str]) -> Object:
                 )
             await asyncio.sleep(0.1)
     except (ProvisionerError, asyncio.CancelledError):  # Nobody would expect a deletion at some later time.
-        await patch_bundle(session, name, {"metadata": {"annotations": {PRUNE: None}}})
+        await annotate(session, name, PRUNE, None)
         raise
     return body

@@ -120,7 +120,7 @@ def as_json(body: Object, tree: Tree, verdict: Verdict | None = None) -> Object:
         "message": verdict.message,
         "release": status.get("release"),
         "conditions": status.get("conditions", []),
-        "objects": [_finding_json(each) for each in tree.findings],
+        "objects": [_finding_json(finding) for finding in tree.findings],
         "leftOut": tree.left_out,
         "kept": kept_by(body),
         "plan": status.get("plan"),
@@ -152,5 +152,5 @@ def _finding_json(finding: Finding) -> Object:
         "name": ref.name,
         "state": finding.state.name.capitalize(),
         "detail": finding.detail,
-        "children": [_finding_json(each) for each in finding.children],
+        "children": [_finding_json(child) for child in finding.children],
     }

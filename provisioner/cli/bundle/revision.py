@@ -9,6 +9,7 @@ from provisioner.api.status import UNPACKED
 from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, judge
 
 AWAITED = "RevisionAwaited"  # The reason while the source has something else.
+PASSED = "RevisionPassed"  # The reason once it has moved on from that content.
 
 _HASH = re.compile(r"(?:.*@)?(?:sha256:)?([0-9a-f]{7,64})", re.IGNORECASE)
 _VERSION = re.compile(r"v?\d+(?:\.\d+){0,2}(?:[-+][-+.\w]+)?")
@@ -81,7 +82,7 @@ def _of_other_content(body: Object, verdict: Verdict, wanted: str) -> Verdict:
         if passed.get("digest") == status["resolvedSource"].get("digest"):  # Nothing since has changed its files.
             return _of_content(body, verdict)
         message = f"{source} has already moved past {wanted}, to {current}"
-        return Verdict(Phase.FAILED, "RevisionPassed", message)
+        return Verdict(Phase.FAILED, PASSED, message)
     if verdict.reason == "DependencyCycle":
         return verdict
     if not branch:

@@ -9,10 +9,10 @@ import click
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import CLASSES, COLLECTION, ROLLBACK, Object
 from provisioner.api.status import HEALTHY, HELM_LOG, IN_PROGRESS, INSTALLED, ROLLED_BACK
-from provisioner.cli.bundle.control import patch_bundle, request_stamp
 from provisioner.cli.bundle.options import command, name_argument
 from provisioner.cli.bundle.status import DEFAULT_TIMEOUT, POLL_SECONDS, duration
 from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of, judge
+from provisioner.cli.bundle.writing import annotate, request_stamp
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.session import Session
@@ -81,7 +81,7 @@ async def _ask(session: "Session", body: Object, revision: int, timeout: float) 
         return time.monotonic() > last_sign + _PATIENCE
 
     try:
-        body = await patch_bundle(session, name, {"metadata": {"annotations": {ROLLBACK: request}}})
+        body = await annotate(session, name, ROLLBACK, request)
         body = await waiting.until(session, body, is_over, timeout, every=0.1)
     except (ProvisionerError, asyncio.CancelledError):  # Nobody would expect a rollback at some later time.
         await _withdraw(session, name, request)

@@ -1,4 +1,4 @@
-"""The bundles that `status` speaks of, what it makes of each, and the wait for them."""
+"""The bundles that `status` speaks of, its verdict on each, and its requests for a look at their sources."""
 
 import time
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import COLLECTION, REFRESH, Object
 from provisioner.cli.bundle import revision, waiting
 from provisioner.cli.bundle.bundle_name import bare
-from provisioner.cli.bundle.control import patch_bundle, request_stamp
 from provisioner.cli.bundle.session import Session
 from provisioner.cli.bundle.verdict import Verdict, judge
+from provisioner.cli.bundle.writing import annotate, request_stamp
 from provisioner.cluster.client import ApiError
 
 Bundles = dict[str, Object]  # By name.
@@ -72,7 +72,7 @@ class Selection:
         self._next_looks[name] = now + backoff.failed(now), backoff
         request = f"{request_stamp()} {revision.digits_of(self.wanted or '')}".strip()
         try:
-            return await patch_bundle(self.session, name, {"metadata": {"annotations": {REFRESH: request}}})
+            return await annotate(self.session, name, REFRESH, request)
         except ApiError as error:
             if not error.transient:
                 self._may_ask = False

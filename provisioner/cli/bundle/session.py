@@ -70,9 +70,11 @@ class Session(AsyncExitStack):
         if body := await self.find(name):
             return body
         try:
-            names = [each["metadata"]["name"] for each in await self.bundles()]
+            names = [body["metadata"]["name"] for body in await self.bundles()]
         except ApiError:  # The right to get one does not include the right to list them.
             names = []
-        near = difflib.get_close_matches(name.lower(), names) or [each for each in names if name and name in each][:3]
+        near = (
+            difflib.get_close_matches(name.lower(), names) or [other for other in names if name and name in other][:3]
+        )
         hint = f"did you mean {' or '.join(near)}?" if near else "`kubectl bundle list` shows the names."
         raise ProvisionerError(f'There is no BundleDeployment "{name}"; {hint}')

@@ -52,20 +52,22 @@ async def examine(cluster: Cluster, body: Object) -> Tree:
     found = [_as_checked(finding, body) for finding in found]
     findings = sorted((_redacted(finding, redactor) for finding in found), key=lambda finding: -finding.state)
     left_out = [*_left_out(unread), *dict.fromkeys(examiner.refusals)]
-    return Tree(record.versions.revision, findings, [redactor(each) for each in left_out])
+    return Tree(record.versions.revision, findings, [redactor(line) for line in left_out])
 
 
 def fold(findings: Sequence[Finding]) -> list[list[Finding]]:
     """Group pods that say the same, apart from their own names. Every other object is a group of one."""
     groups: dict[object, list[Finding]] = {}
-    for number, each in enumerate(findings):
-        groups.setdefault(_likeness(each, each.ref.name) if each.ref.kind == "Pod" else number, []).append(each)
+    for number, finding in enumerate(findings):
+        groups.setdefault(_likeness(finding, finding.ref.name) if finding.ref.kind == "Pod" else number, []).append(
+            finding
+        )
     return list(groups.values())
 
 
 def _likeness(finding: Finding, pod: str) -> object:
     own_name = re.compile(re.escape(pod) + r"(?![-\w])")
-    children = tuple(_likeness(each, pod) for each in finding.children)
+    children = tuple(_likeness(child, pod) for child in finding.children)
     return finding.ref.kind, finding.state, own_name.sub("", finding.detail), children
 
 
@@ -100,7 +102,7 @@ async def _record(records: Records, redactor: Redactor) -> Record | None:
 
 
 def _redacted(finding: Finding, redactor: Redactor) -> Finding:
-    children = tuple(_redacted(each, redactor) for each in finding.children)
+    children = tuple(_redacted(child, redactor) for child in finding.children)
     cause = finding.cause and replace(finding.cause, text=redactor(finding.cause.text))
     return replace(finding, summary=redactor(finding.summary), cause=cause, children=children)
 

@@ -55,7 +55,7 @@ def conditions_of(body: Object) -> dict[str, Condition]:
 def judge(body: Object) -> Verdict:
     """Only conditions of the current generation count, so an old success or failure never answers for a new spec."""
     metadata, generation = body["metadata"], body["metadata"]["generation"]
-    current = {kind: each for kind, each in conditions_of(body).items() if each.generation == generation}
+    current = {kind: condition for kind, condition in conditions_of(body).items() if condition.generation == generation}
     ready, stalled = current.get(READY), current.get(STALLED)
     request = metadata.get("annotations", {}).get(ROLLBACK)
     if request and request != body.get("status", {}).get("lastRollback", {}).get("request"):
@@ -78,9 +78,9 @@ def judge(body: Object) -> Verdict:
 
 
 def _in_full(summary: Condition, current: dict[str, Condition]) -> str:
-    for each in filter(None, map(current.get, (UNPACKED, HAS_VALID_BUNDLE, INSTALLED, HEALTHY))):
-        if not each.status and each.reason == summary.reason:
-            return each.message
+    for condition in filter(None, map(current.get, (UNPACKED, HAS_VALID_BUNDLE, INSTALLED, HEALTHY))):
+        if not condition.status and condition.reason == summary.reason:
+            return condition.message
     return summary.message
 
 

@@ -11,7 +11,7 @@ from provisioner.api.names import Object
 from provisioner.api.set_spec import BundleSet, SetBundle, SetSpec
 from provisioner.api.set_status import Pin
 from provisioner.fleet.rollout.view import spec_digest
-from provisioner.formats.subcharts import overlay
+from provisioner.formats.mappings import overlay
 
 
 class InvalidSpec(ProvisionerError):

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from provisioner.formats.keys.tree import EVERY, Known
+from provisioner.formats.mappings import as_mapping
 
 
 def declare(known: Known, schema: Any) -> None:
@@ -17,14 +18,14 @@ def declare(known: Known, schema: Any) -> None:
                 visit(node, alternative)
         if not isinstance(part, dict):
             return
-        for name, inner in _table(part.get("properties")).items():
+        for name, inner in as_mapping(part.get("properties")).items():
             node.at(name).is_declared = True
             visit(node.at(name), inner)
         for word in ("allOf", "anyOf", "oneOf", "if", "then", "else"):
             visit(node, part.get(word))
         for word in ("dependencies", "dependentSchemas"):
-            visit(node, list(_table(part.get(word)).values()))
-        patterns = list(_table(part.get("patternProperties")).values())
+            visit(node, list(as_mapping(part.get(word)).values()))
+        patterns = list(as_mapping(part.get("patternProperties")).values())
         for inner in (part.get("items"), part.get("prefixItems"), part.get("additionalProperties"), patterns):
             if inner and inner is not True:  # Generators write `true` everywhere.
                 visit(node.at(EVERY), inner)
@@ -48,7 +49,3 @@ def _resolve(schema: Any, reference: str) -> Any:
             schema = schema[int(step) if isinstance(schema, list) else step.replace("~1", "/").replace("~0", "~")]
         return schema if start == "#" else None
     return None
-
-
-def _table(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

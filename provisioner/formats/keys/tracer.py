@@ -154,10 +154,11 @@ class Tracer:
             case "tpl", [text, context]:
                 self._usage.effort.spend(len(self._tpl_contexts) // 8)
                 self._tpl_contexts |= context or OTHER
-                return text | self._inline(text, context)
+                self._inline(text, context)
+                return text
         return functions.call(self._usage, function, arguments)
 
-    def _inline(self, text: Value, context: Value) -> Value:
+    def _inline(self, text: Value, context: Value) -> None:
         """A template in a string of a template."""
         for source in words(text):
             if "{{" in source:
@@ -166,7 +167,6 @@ class Tracer:
                     self._usage.pass_on(self._run(body, context))
                     continue
                 self._usage.lose(context | self._usage.field(context, "Values"))
-        return NIL
 
     def _helpers_named(self, name: Value, context: Value) -> list[str]:
         found = []

@@ -13,11 +13,12 @@ from provisioner.api.errors import ContentError
 from provisioner.api.names import Object
 from provisioner.api.text import keep_head, one_line, printable
 from provisioner.api.values import Layer
-from provisioner.formats import chart_files, subcharts
+from provisioner.formats import chart_files
 from provisioner.formats.keys import anchors, nearest, survey
 from provisioner.formats.keys.place import Place
 from provisioner.formats.keys.syntax import Unreadable
 from provisioner.formats.keys.tree import Effort, KeyPath, Known, TooMuchWork
+from provisioner.formats.mappings import merged
 
 MOST_LINES = 10
 _LONGEST_PATH = 160
@@ -35,7 +36,7 @@ class _Stray:
 
 def warnings(folder: Path, packaged: bool, layers: Sequence[Layer]) -> list[str]:
     """They name keys, and never a value. `folder` must be named after its content."""
-    given = [(layer, values) for layer in layers if (values := subcharts.merged([layer.text.encode()]))]
+    given = [(layer, values) for layer in layers if (values := merged([layer]))]
     if not given:
         return []
     with _turn(folder):

@@ -179,7 +179,7 @@ def _search(listing: Path, chart: str, wanted: Range, origin: str) -> Entry:
             start += json.dumps(wanted.choose(versions, f"{chart} in {origin}"))
             return Entry(*json.loads(next(line for line in lines if line.startswith(start))))
         names = sorted({json.loads(line)[0][:253] for line in islice(lines, _MOST_VERSIONS)})
-    near = difflib.get_close_matches(chart, names, 5) or [each for each in names if chart.lower() in each.lower()][:5]
+    near = difflib.get_close_matches(chart, names, 5) or [name for name in names if chart.lower() in name.lower()][:5]
     if near:
         raise SourceError(f'{origin} has no chart "{chart}"; the nearest names are {", ".join(near)}.')
     held = ", ".join(names[:8]) + (", ..." if names[8:] else "")

@@ -7,8 +7,9 @@ from pathlib import Path
 from provisioner.api import semver
 from provisioner.api.errors import SourceError
 from provisioner.sources import archive, workers
+from provisioner.sources.auth import IF_REFUSED, IF_UNTRUSTED
 from provisioner.sources.charts.index import DigestMismatch
-from provisioner.sources.charts.repository import IF_UNTRUSTED, Repository
+from provisioner.sources.charts.repository import Repository
 from provisioner.sources.context import Context
 from provisioner.sources.registry import manifest, reference
 from provisioner.sources.registry.client import Client, NotFound
@@ -22,9 +23,7 @@ class Chart:
         # A host without a dot is still a host here, and its credentials must not go to Docker Hub.
         self.reference = reference.parse(address.removeprefix("oci://"), has_host=True)
         if_refused = (
-            "check the username and password in auth.secret, or its bearerToken"
-            if repository.authorization
-            else "name a Secret with username and password in auth.secret"
+            IF_REFUSED if repository.authorization else "name a Secret with username and password in auth.secret"
         )
         credentials = Credentials(repository.authorization)
         self._access = Access(credentials, repository.insecure, "", if_refused, IF_UNTRUSTED, repository.tls_files)
@@ -63,7 +62,7 @@ class Chart:
         """Save the archive, and return its provenance file."""
         layers = await self.client.layers(digest)
         layer = self._chart_layer(layers, digest, listed)
-        signed = next((each for each in layers if each.media_type == manifest.PROVENANCE_LAYER), None)
+        signed = next((layer for layer in layers if layer.media_type == manifest.PROVENANCE_LAYER), None)
         if signed is None:
             raise provenance.unsigned(f"{self.reference.name}@{digest} was pushed without a .prov file")
         await self.client.save(layer, path)
@@ -71,7 +70,7 @@ class Chart:
 
     def _chart_layer(self, layers: list[manifest.Descriptor], digest: str, listed: str) -> manifest.Descriptor:
         name = self.reference.name
-        layer = next((each for each in layers if each.media_type in manifest.CHART_LAYERS), None)
+        layer = next((layer for layer in layers if layer.media_type in manifest.CHART_LAYERS), None)
         if layer is None:
             raise SourceError(f"{name} is not a Helm chart; for a container image, use the source type image.")
         if listed not in ("", digest, layer.digest):
@@ -82,7 +81,4 @@ class Chart:
         name, layer = self.reference.name, self._chart_layer(await self.client.layers(digest), digest, listed)
         with self._context.cache.scratch() as scratch:
             await self.client.save(layer, scratch / "archive")
-            try:
-                return await self._context.cache.store(partial(archive.unpack, scratch / "archive"))
-            except SourceError as error:
-                raise SourceError(f"{name}: {error}") from error
+            return await archive.store(scratch / "archive", name, self._context.cache)

@@ -64,10 +64,7 @@ async def _pull(repository: Repository, entry: index.Entry, context: Context) ->
         return await remote.files(digest, _listed(entry))
     with context.cache.scratch() as scratch:
         await _save(repository, entry, context, scratch / "archive")
-        try:
-            return await context.cache.store(partial(archive.unpack, scratch / "archive"))
-        except SourceError as error:
-            raise SourceError(f"{place.public}: {error}") from error
+        return await archive.store(scratch / "archive", place.public, context.cache)
 
 
 async def _save_with_provenance(repository: Repository, entry: index.Entry, context: Context, path: Path) -> bytes:

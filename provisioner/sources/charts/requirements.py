@@ -1,6 +1,5 @@
 """Reads which dependencies a chart declares but does not hold, and where each comes from."""
 
-import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +10,7 @@ from provisioner.api import semver
 from provisioner.api.errors import SourceError
 from provisioner.formats import chart, metadata
 from provisioner.formats.metadata import Dependency as Dependency
+from provisioner.formats.source_files import joined
 from provisioner.sources import archive
 from provisioner.sources.limits import MIB, Limits
 
@@ -111,10 +111,8 @@ def _locked(folder: Path, file: str, dependency: Dependency, position: int) -> s
 def _local(root: Path, folder: Path, repository: str) -> Path | None:
     """The folder that a file:// address names, if it is inside the source. The tree has no links to lead out."""
     path = repository.removeprefix("file://")
-    inside = posixpath.normpath(folder.relative_to(root) / path)
-    if path == repository or inside.startswith("/") or inside.partition("/")[0] == "..":
-        return None
-    return root / inside
+    inside = joined(str(folder.relative_to(root)), path)
+    return None if path == repository or inside is None else root / inside
 
 
 def _require_local(local: Path | None, dependency: Dependency, version: str, chain: tuple[Path, ...]) -> Path:

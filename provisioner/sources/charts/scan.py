@@ -62,7 +62,7 @@ class _Reader:
         self._last_end: Any = None
 
     def entries(self) -> Iterator[tuple[Any, Any]]:
-        root = next((each for each in self._events if isinstance(each, yaml.NodeEvent)), None)
+        root = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
         is_index = is_open_ended = False
         for key, value in self._pairs(root):
             is_index |= key == "entries"
@@ -72,9 +72,9 @@ class _Reader:
                 continue
             for name, versions in self._pairs(value):
                 if isinstance(versions, yaml.SequenceStartEvent) and not versions.anchor:
-                    yield from ((name, self._node(each, keep=True)) for each in self._items())
+                    yield from ((name, self._node(start, keep=True)) for start in self._items())
                 elif isinstance(whole := self._node(versions, keep=True), list):
-                    yield from ((name, each) for each in whole)
+                    yield from ((name, entry) for entry in whole)
         if not is_index:
             raise ValueError("it has no entries")
         while self._stream.read():  # gzip checks its checksum at the end.
@@ -109,10 +109,10 @@ class _Reader:
         if isinstance(event, yaml.ScalarEvent):
             value = event.value
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [each for each in (self._node(item, keep) for item in self._items()) if keep]
+            value = [inner for inner in (self._node(item, keep) for item in self._items()) if keep]
         else:
             pairs = ((key, self._node(start, keep and key in _KEPT)) for key, start in self._pairs(event))
-            value = {key: each for key, each in pairs if key in _KEPT}
+            value = {key: inner for key, inner in pairs if key in _KEPT}
             if isinstance(merged := value.pop("<<", None), dict):
                 value = merged | value
         if event.anchor:

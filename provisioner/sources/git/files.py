@@ -40,15 +40,15 @@ class _Missing(_Unusable):
 
 
 def copy(git: Git, commit: str, directory: Parts, tree: Tree) -> None:
-    """This blocks, and ends soon after git is killed."""
+    """One folder and nothing else. Only here because release 0.1.0 offered it."""
     with _opened(git, commit, tree) as files:
         files.copy("/".join(directory), "")
 
 
 def select(git: Git, commit: str, directory: str, selection: Selection, tree: Tree) -> None:
-    """As `copy`, with what the bundle reaches outside its folder."""
+    """The folder, and what the bundle reaches outside it. This blocks, and ends soon after git is killed."""
     with _opened(git, commit, tree) as files:
-        files.folder(directory)
+        files.folder(directory)  # It raises if there is none.
         selection.from_repository(files, directory, tree)
 
 
@@ -116,7 +116,7 @@ class _Commit:
             if entry.kind == stat.S_IFDIR:
                 folders += 1  # A few objects can describe billions of folders.
                 self._tree.limits.check_files(folders)
-                todo += [((*path, each), (*real, each), inner, links) for each, inner in self._list(entry).items()]
+                todo += [((*path, child), (*real, child), inner, links) for child, inner in self._list(entry).items()]
                 self._tree.limits.check_files(len(todo) // 2)  # Each is a file or a folder.
             elif entry.kind == stat.S_IFLNK:
                 if real in links:
@@ -164,7 +164,7 @@ class _Commit:
                 if not (entry := inside.get(part)):
                     if not with_choices:
                         raise _Missing
-                    there = [name + "/" * (each.kind == stat.S_IFDIR) for name, each in inside.items()]
+                    there = [name + "/" * (sibling.kind == stat.S_IFDIR) for name, sibling in inside.items()]
                     holder = repr("/".join(names)) if names else "the root"
                     raise _Missing(f"{subject} does not exist; {choices(part, there, holder)}.")
                 if entry.kind == _SUBMODULE:

@@ -77,7 +77,7 @@ async def read(address: Address, auth: Auth, context: Context) -> Login:
     if not name:
         raise SourceError("SSH needs a key; name a Secret with ssh-privatekey and ssh-knownhosts in auth.secret.")
     data = await context.read("Secret", name)
-    key, hosts = (data.get(each, b"").replace(b"\r", b"").strip() for each in ("ssh-privatekey", "ssh-knownhosts"))
+    key, hosts = (data.get(field, b"").replace(b"\r", b"").strip() for field in ("ssh-privatekey", "ssh-knownhosts"))
     if not key:
         raise SourceError(f'the Secret "{name}" needs the key ssh-privatekey; it has {", ".join(data) or "none"}.')
     if b"PRIVATE KEY-----" not in key:
@@ -108,7 +108,9 @@ def known_hosts(text: bytes, address: Address) -> bytes:
 def _names(patterns: bytes, name: bytes) -> bool:
     if hashed := re.fullmatch(rb"\|1\|([A-Za-z0-9+/]{27}=)\|(.+)", patterns):
         return base64.b64encode(hmac.digest(base64.b64decode(hashed[1]), name, "sha1")) == hashed[2]
-    return any(fnmatchcase(name, each.lstrip(b"!").replace(b"[", b"[[]")) for each in patterns.lower().split(b","))
+    return any(
+        fnmatchcase(name, pattern.lstrip(b"!").replace(b"[", b"[[]")) for pattern in patterns.lower().split(b",")
+    )
 
 
 def _has_passphrase(key: bytes) -> bool:

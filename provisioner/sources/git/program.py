@@ -159,8 +159,8 @@ class Git:
                 raise SourceError(f"the server was silent for {SILENCE_TIMEOUT}s; check that it can be reached.")
 
     def _sizes(self) -> tuple[int, int]:
-        objects = [each for each in self.folder.glob("objects/*/*") if "idx" not in each.name]
-        return sum(map(_size, objects)), sum(_size(self.folder / each) for each in _LOGS)
+        objects = [path for path in self.folder.glob("objects/*/*") if "idx" not in path.name]
+        return sum(map(_size, objects)), sum(_size(self.folder / log) for log in _LOGS)
 
     def _environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}

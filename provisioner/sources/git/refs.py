@@ -56,4 +56,4 @@ def choices(name: str, names: Collection[str], holder: str) -> str:
         return f"{holder} has none"
     near = difflib.get_close_matches(name, list(islice(names, 20_000)), _MOST_SHOWN, cutoff=0)
     more = f" and {len(names) - len(near):,} more" if len(names) > len(near) else ""
-    return f"{holder} has {', '.join(each[:255].encode(errors='replace').decode() for each in near)}{more}"
+    return f"{holder} has {', '.join(choice[:255].encode(errors='replace').decode() for choice in near)}{more}"

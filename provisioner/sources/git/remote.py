@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from provisioner.api.errors import SourceError
 from provisioner.sources import complaints
-from provisioner.sources.auth import IF_HUNG_UP, IF_UNTRUSTED
+from provisioner.sources.auth import IF_HUNG_UP, IF_REFUSED, IF_UNTRUSTED
 from provisioner.sources.git import proxy
 from provisioner.sources.git.address import Address, parse
 from provisioner.sources.git.login import Login
@@ -18,6 +18,8 @@ from provisioner.sources.retries import PASSING_STATUSES, Passing, Postponed, Re
 
 _MOST_REDIRECTS = 10
 _DISCOVERY = "/info/refs"
+# Progress is how a busy server is told from a silent one.
+_FETCH = ("fetch", "--progress", "--no-tags", "--no-recurse-submodules")
 _HASH_LENGTHS = {"sha1": 40, "sha256": 64}
 
 _KEY_REFUSED = r"Permission denied \("
@@ -25,8 +27,7 @@ _HASH_REFUSED = "unadvertised object|not our ref|couldn't find remote ref|remote
 _BROKEN = "Connection reset|Empty reply from server|transfer closed with|kex_exchange_identification"
 _CAUSES = {
     "could not read (Username|Password)|Authentication failed|returned error: 401": (
-        "the server asks for credentials, or refused these; check the username and password in auth.secret, "
-        "or its bearerToken"
+        f"the server asks for credentials, or refused these; {IF_REFUSED}"
     ),
     "(returned error:|HTTP) 429": "the server answered 429; it limits requests, so log in or raise the interval",
     "(returned error:|HTTP) 403": (
@@ -133,9 +134,9 @@ class Remote:
 
     async def last_commits(self, ref: str, depth: int) -> Path:
         """Their hashes, newest first. A server that can filter sends none of their files."""
-        options = ["--progress", "--no-tags", "--no-recurse-submodules", f"--depth={depth}", "--filter=tree:0"]
+        options = [f"--depth={depth}", "--filter=tree:0"]
         try:
-            await self._ask("fetch", *options, "--", self._address.url, f"+{ref}:refs/wanted")
+            await self._ask(*_FETCH, *options, "--", self._address.url, f"+{ref}:refs/wanted")
             return await self._git.run("rev-list", "--topo-order", "refs/wanted")
         except Failed as error:
             raise self._explain(error) from None
@@ -150,9 +151,8 @@ class Remote:
         return True
 
     async def _fetch(self, *refspecs: str, shallow: bool) -> None:
-        # Progress is how a busy server is told from a silent one.
-        options = ["--progress", "--no-tags", "--no-recurse-submodules", *(["--depth=1"] if shallow else [])]
-        await self._ask("fetch", *options, "--", self._address.url, *refspecs)
+        options = ["--depth=1"] if shallow else []
+        await self._ask(*_FETCH, *options, "--", self._address.url, *refspecs)
 
     async def _configure(self) -> None:
         settings = proxy.settings(proxy.choose(self._address))

@@ -25,7 +25,7 @@ class Credentials:
 
 def find(secret: str, data: Mapping[str, bytes], reference: Reference) -> Credentials:
     """The most specific entry. Without one the pull is anonymous, as the kubelet's is."""
-    key = next((each for each in KEYS if each in data), None)
+    key = next((name for name in KEYS if name in data), None)
     if key is None:
         raise SourceError(
             f'the Secret "{secret}" needs the key .dockerconfigjson, but has {", ".join(sorted(data)) or "none"}; '

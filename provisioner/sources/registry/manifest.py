@@ -58,12 +58,12 @@ def parse(content: bytes, name: str) -> Manifest:
 def choose(entries: list[Descriptor], name: str) -> Descriptor:
     """This machine's platform, or else the first: a bundle's files seldom depend on it."""
     images = [
-        each
-        for each in entries
-        if (each.annotations or {}).get("vnd.docker.reference.type") != "attestation-manifest"
-        and not (each.platform and each.platform.os == "unknown")
+        entry
+        for entry in entries
+        if (entry.annotations or {}).get("vnd.docker.reference.type") != "attestation-manifest"
+        and not (entry.platform and entry.platform.os == "unknown")
     ]
     if not images:
         raise SourceError(f"the index of {name} lists no image; push the image again.")
     ours = Platform(os="linux", architecture=_ARCHITECTURES.get(platform.machine(), platform.machine()))
-    return next((each for each in images if each.platform == ours), images[0])
+    return next((image for image in images if image.platform == ours), images[0])

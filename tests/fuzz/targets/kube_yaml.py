@@ -7,6 +7,7 @@ from provisioner.api import kubeyaml, manifests
 from provisioner.api.errors import ContentError
 from provisioner.api.values import Layer, check_limits
 from provisioner.formats import plain, subcharts
+from provisioner.formats.mappings import merged
 
 SEEDS = [
     b"# Source: a\napiVersion: v1\nkind: Secret\nmetadata: &m\n  name: a\ndata: {a: YQ==, <<: *m}\n---\nkind: B\n",
@@ -58,7 +59,7 @@ def check(data):
     with suppress(ContentError):
         files = {"Chart.yaml": data, "values.yaml": data}
         chart = subcharts.Chart.of("", files, [subcharts.Chart.of("charts/a/", files, [])])
-        assert next(subcharts.enabled(chart, subcharts.merged([data]))) is chart
+        assert next(subcharts.enabled(chart, merged([Layer("values", data.decode(errors="replace"))]))) is chart
     try:
         objects = plain.objects_in("a.yaml", data)
     except ContentError:

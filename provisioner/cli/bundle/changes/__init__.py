@@ -1,1 +1,1 @@
-"""What applying a BundleDeployment would change. `diff` starts in preview.py, and `migrate` in migration.py."""
+"""The work of `diff`, `migrate` and `convert`, which start in preview.py, migration.py and conversion.py."""

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,9 @@ _Dumper.add_representer(
 def load(text: str | bytes) -> list[Any]:
     try:
         return [
-            each for each in kubeyaml.load_all(text.encode() if isinstance(text, str) else text) if each is not None
+            document
+            for document in kubeyaml.load_all(text.encode() if isinstance(text, str) else text)
+            if document is not None
         ]
     except OverLimit as error:
         raise ProvisionerError(f"refused: {error}") from None
@@ -57,13 +60,13 @@ def read_objects(files: Sequence[str]) -> Iterator[Object]:
             raise ProvisionerError(f"Cannot read {where}: {error.strerror}.") from error
         except ProvisionerError as error:
             raise ProvisionerError(f"{where} is {error}.") from None
-        for each in (body for document in found for body in manifests.unlisted(document)):
-            if not isinstance(each, dict) or not each.get("kind"):
+        for body in chain.from_iterable(map(manifests.unlisted, found)):
+            if not isinstance(body, dict) or not body.get("kind"):
                 raise NoObject(f"{where} holds a document that is not a Kubernetes object; it needs a kind.")
-            name = each["metadata"].get("name") if isinstance(each.get("metadata"), dict) else None
-            if is_bundle(each) and not (name and isinstance(name, str)):
+            name = body["metadata"].get("name") if isinstance(body.get("metadata"), dict) else None
+            if is_bundle(body) and not (name and isinstance(name, str)):
                 raise ProvisionerError(f"{where} holds a {KIND} without a metadata.name that is a string; add one.")
-            yield each
+            yield body
 
 
 def is_bundle(body: Object) -> bool:
@@ -76,18 +79,18 @@ def read_bundles(files: Sequence[str], note: Callable[[str], None]) -> list[Obje
 
 def bundles_among(objects: Iterable[Object], files: Sequence[str], note: Callable[[str], None]) -> list[Object]:
     found: dict[str, Object] = {}
-    for each in objects:
-        name = manifests.Ref.of(each).name
-        if not is_bundle(each):
-            note(f"Skipped {each['kind']} {name or 'without a name'}: only BundleDeployments count here.")
-        elif each.get("apiVersion") != API_VERSION:
+    for body in objects:
+        name = manifests.Ref.of(body).name
+        if not is_bundle(body):
+            note(f"Skipped {body['kind']} {name or 'without a name'}: only BundleDeployments count here.")
+        elif body.get("apiVersion") != API_VERSION:
             raise ProvisionerError(
                 f"{', '.join(files)}: {name} needs `apiVersion: {API_VERSION}`; see `kubectl bundle convert`."
             )
         else:
             if name in found:
                 note(f"{name} appears more than once; the last one counts, as it does for `kubectl apply`.")
-            found[name] = each
+            found[name] = body
     if not found:
         raise ProvisionerError(
             f"There is no {KIND} in {', '.join(files) if list(files) != ['-'] else 'standard input'}."

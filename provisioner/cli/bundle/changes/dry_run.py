@@ -55,7 +55,9 @@ def _applied_server_side(live: Object) -> Object:
     def fields(owned: Object) -> Object:
         return {key.removeprefix("f:"): fields(below) for key, below in owned.items() if key.startswith("f:")}
 
-    for each in live["metadata"].get("managedFields", []):
-        if each["operation"] == "Apply" and {"f:source", "f:bundles"} & set(each.get("fieldsV1", {}).get("f:spec", {})):
-            return fields(each["fieldsV1"])
+    for entry in live["metadata"].get("managedFields", []):
+        if entry["operation"] == "Apply" and {"f:source", "f:bundles"} & set(
+            entry.get("fieldsV1", {}).get("f:spec", {})
+        ):
+            return fields(entry["fieldsV1"])
     return {}

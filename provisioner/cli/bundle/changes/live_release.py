@@ -11,7 +11,7 @@ from provisioner.api.names import Object
 from provisioner.api.release import Record, Release, Revision
 from provisioner.api.values import Layer
 from provisioner.cluster.client import METADATA_LIST, ApiError, Cluster
-from provisioner.formats import subcharts
+from provisioner.formats.mappings import merged
 from provisioner.helm import content
 from provisioner.helm.records import Records
 
@@ -25,10 +25,6 @@ class ByHand:
         """Why the controller would not adopt it with these values. Empty if it would."""
         keys = lost_values.lost_keys(self.values, merged(layers))
         return lost_values.refusal(keys) if keys else ""
-
-
-def merged(layers: Sequence[Layer]) -> Object:
-    return subcharts.merged([layer.text.encode() for layer in layers])
 
 
 async def read(cluster: Cluster, namespace: str, release: Release | None) -> ByHand | None:

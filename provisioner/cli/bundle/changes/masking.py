@@ -38,7 +38,7 @@ def secret_values(sides: Collection[Any], secrets: Secrets) -> set[str]:
     def is_secret(place: Place, text: str) -> bool:
         if text in secrets.values or (place and _SECRET_NAME.search(str(place[-1]))):
             return True
-        return len(text) >= SHORTEST_INSIDE_A_WORD and any(text in each for each in secrets.values)
+        return len(text) >= SHORTEST_INSIDE_A_WORD and any(text in secret for secret in secrets.values)
 
     places = {place for place, text in found if is_secret(place, text)}
     return {text for place, text in found if place in places}
@@ -96,8 +96,8 @@ def _can_be_secret(value: object) -> bool:
 
 def _keyed(items: list[Any]) -> list[tuple[object, Any]]:
     """By name where the items have their own, so that a new variable does not shift the others."""
-    names = [each.get("name") if isinstance(each, dict) else None for each in items]
-    named = all(isinstance(each, str) for each in names) and len(set(names)) == len(items)
+    names = [item.get("name") if isinstance(item, dict) else None for item in items]
+    named = all(isinstance(name, str) for name in names) and len(set(names)) == len(items)
     return list(zip(names if named else range(len(items)), items, strict=True))
 
 

@@ -1,11 +1,9 @@
 """The plan for moving a `kubectl apply` install or a Helm release to a BundleDeployment. It changes nothing."""
 
-import difflib
-import json
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import islice
 
 from provisioner.api import kubeyaml, manifests, ownership
@@ -15,14 +13,15 @@ from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
 from provisioner.api.release import Record
-from provisioner.api.spec import Bundle, Replaced, Spec
+from provisioner.api.spec import Bundle, Spec
 from provisioner.api.text import plural
 from provisioner.api.values import inline_layers
-from provisioner.cli.bundle.changes import dry_run, kept_values, live_release, upstream_driver
+from provisioner.cli.bundle.changes import dry_run, kept_values, live_release, pairing, upstream_driver
 from provisioner.cli.bundle.changes.live_release import ByHand
 from provisioner.cli.bundle.renderer import Renderer
 from provisioner.cluster.discovery import Discovery
 from provisioner.cluster.survey import Found, Survey
+from provisioner.formats.mappings import merged
 from provisioner.helm.output import explain
 from provisioner.helm.records import Records
 from provisioner.sources import values
@@ -44,13 +43,13 @@ class Plan:
     untranslated: list[str] = field(default_factory=list)  # Settings of another driver that ours does not have.
     holds_values: bool = False  # Whether some of the release's were written into the manifest.
     skipped: list[str] = field(default_factory=list)  # Optional entries of valuesFrom.
-    is_a_teams: bool = False  # It has an account or values of its own, so its author may have no other namespace.
+    is_a_tenants: bool = False  # It has an account or values of its own, so its author may have no other namespace.
 
 
 async def make(renderer: Renderer, manifest: Object, live: Object | None, old_objects: list[Object] | None) -> Plan:
     """Without `old_objects` it starts from the live release. Only the plan's manifest may quote a known secret."""
     redact = Redactor()
-    redact.learn(text for each in old_objects or () for text in Document(kubeyaml.dump(each)).secrets())
+    redact.learn(text for body in old_objects or () for text in Document(kubeyaml.dump(body)).secrets())
     try:
         return await _make(renderer, manifest, live, old_objects, redact)
     except ProvisionerError as error:
@@ -69,7 +68,7 @@ async def _make(
         plan.kept_values, plan.overridden_values = upstream.translated, upstream.overridden
         plan.disruption += upstream.disruption
         bundle = Bundle(await dry_run.apply(cluster, plan.manifest, live))
-    plan.is_a_teams = bool(bundle.user) or any(entry.namespace for entry in bundle.spec.config.values_from)
+    plan.is_a_tenants = bool(bundle.user) or any(entry.namespace for entry in bundle.spec.config.values_from)
     survey = Survey(
         cluster, Discovery(cluster), bundle.name, bundle.spec.install_namespace, release=bundle.release_name
     )
@@ -84,19 +83,22 @@ async def _make(
     rendered = await renderer.render(bundle.name, bundle.spec, redact, upgrade=bool(release and release.ever_deployed))
     plan.skipped = [redact(line) for line in rendered.skipped]
     chart = await survey.rendered(rendered.output.documents)
-    for each in chart:
-        if each.live:
-            redact.learn(Document(kubeyaml.dump(each.live)).secrets())
-        await _judge(survey, each, plan)
+    for found in chart:
+        if found.live:
+            redact.learn(Document(kubeyaml.dump(found.live)).secrets())
+        await _judge(survey, found, plan)
 
-    covered = {each.ref.identity for each in chart} | {Ref.of(each).identity for each in rendered.definitions}
-    old = [await _find_old(survey, Ref.of(each)) for each in old_objects or ()]
-    old = [each for each in old if each.ref.identity not in covered]
-    given = [(await survey.replaced(each), each) for each in bundle.spec.adopt.replaces]
-    rest = [each for each in old if each.ref.identity not in {found.ref.identity for found, _ in given}]
-    pairs = given + _pair(rest, [each for each in chart if not each.live], survey, plan)
+    covered = {found.ref.identity for found in chart} | {Ref.of(body).identity for body in rendered.definitions}
+    old = [await _find_old(survey, Ref.of(body)) for body in old_objects or ()]
+    old = [found for found in old if found.ref.identity not in covered]
+    given = [(await survey.replaced(entry), entry) for entry in bundle.spec.adopt.replaces]
+    named = {found.ref.identity for found, _ in given}
+    rest = [found for found in old if found.ref.identity not in named]
+    guessed, staying = pairing.pair(rest, [found for found in chart if not found.live], survey)
+    plan.left_alone += [f"{ref}: {reason}" for ref, reason in staying.items()]
+    pairs = given + guessed
     for found, entry in pairs:
-        plan.problems += filter(None, [survey.replacement_problem(entry, found, [each.ref for each in chart])])
+        plan.problems += filter(None, [survey.replacement_problem(entry, found, [new.ref for new in chart])])
         plan.replaced.append(f"{found.ref}" + (f", by {entry.by}" if entry.by else ""))
         if found.live and entry.kind == "DaemonSet":
             nodes = plural(found.live["status"]["currentNumberScheduled"], "node")
@@ -107,7 +109,7 @@ async def _make(
             plan.disruption.append(f"{found.ref} runs beside its successor until that is healthy")
     if pairs:
         plan.manifest["spec"]["adopt"]["replaces"] = [
-            each.model_dump(by_alias=True, exclude_defaults=True) for _, each in pairs
+            entry.model_dump(by_alias=True, exclude_defaults=True) for _, entry in pairs
         ]
     if by_hand and is_release:
         await _compare_with_release(
@@ -125,14 +127,14 @@ async def _keep_values(renderer: Renderer, bundle: Bundle, by_hand: ByHand, plan
     config = bundle.spec.config.model_copy(update={"values": given})
     home = values.Home(bundle.spec.install_namespace, renderer.cluster)
     layers = (await values.collect(config, renderer.fetcher.context, home)).layers
-    wanted, own = live_release.merged(layers), live_release.merged(inline_layers(given))
+    wanted, own = merged(layers), merged(inline_layers(given))
     kept = kept_values.unset(by_hand.values, wanted)
     plan.kept_values = lost_keys(kept, {})
     plan.overridden_values = lost_keys(kept_values.overridden(by_hand.values, wanted), {})
     plan.holds_values = bool(kept)
 
     def manifest_with(added: Object) -> Object:
-        return kept_values.with_values(plan.manifest, live_release.merged(inline_layers(added) + inline_layers(own)))
+        return kept_values.with_values(plan.manifest, merged(inline_layers(added) + inline_layers(own)))
 
     async def words_lost(added: Object) -> Counter[str]:
         config = {**bundle.body["spec"].get("config", {}), "values": manifest_with(added)["spec"]["config"]["values"]}
@@ -193,52 +195,3 @@ async def _judge(survey: Survey, found: Found, plan: Plan) -> None:
         and before != result["spec"].get("template")
     ):
         plan.disruption.append(f"{found.ref} gets another pod template, so its pods restart by its update strategy")
-
-
-def _pair(old: list[Found], new: list[Found], survey: Survey, plan: Plan) -> list[tuple[Found, Replaced]]:
-    """Each old object with the new one of its kind that is most like it. In doubt an object is left alone."""
-    reasons = {each.ref: reason for each in old if (reason := _why_not(each, survey))}
-    candidates = [
-        (a, b)
-        for a in old
-        for b in new
-        if a.ref not in reasons and (a.ref.group, a.ref.kind) == (b.ref.group, b.ref.kind)
-    ]
-    successors: dict[Ref, Ref] = {}
-    for before, after in sorted(candidates, key=_likeness, reverse=True):
-        if before.ref not in successors and after.ref not in successors.values():
-            successors[before.ref] = after.ref
-    for each in old:
-        if each.ref not in successors:
-            reasons.setdefault(each.ref, f"the chart has no new {each.ref.kind} for it")
-    staying = [each for each in old if each.live and each.ref in reasons]
-    for user in staying:
-        text = json.dumps({key: value for key, value in (user.live or {}).items() if key not in ("metadata", "status")})
-        for each in old:
-            if each.ref not in reasons and (f'"{each.ref.name}"' in text or _grants(each, user)):
-                reasons[each.ref] = f"{user.ref} stays, and seems to need it"
-                staying.append(each)
-    plan.left_alone += [f"{ref}: {reason}" for ref, reason in reasons.items()]
-    return [
-        (each, Replaced.model_validate({**asdict(ref), "apiVersion": ref.api_version, "by": successors[ref].name}))
-        for each in old
-        if (ref := each.ref) not in reasons
-    ]
-
-
-def _grants(binding: Found, account: Found) -> bool:
-    subjects = (binding.live or {}).get("subjects") or []
-    return any((each["kind"], each["name"]) == (account.ref.kind, account.ref.name) for each in subjects)
-
-
-def _why_not(old: Found, survey: Survey) -> str:
-    if not old.live:
-        return "it is not in the cluster"
-    if old.ref.holds_data or old.ref.kind in ("StatefulSet", "Secret"):
-        return "it may hold data"
-    owner = survey.other_owner(old.live)
-    return owner and f"it belongs to {owner}"
-
-
-def _likeness(pair: tuple[Found, Found]) -> float:
-    return difflib.SequenceMatcher(None, pair[0].ref.name, pair[1].ref.name).ratio()

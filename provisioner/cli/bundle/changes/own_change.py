@@ -55,7 +55,7 @@ def _values(body: Object) -> Any:
 
 
 def learn_secrets(secrets: Secrets, bodies: list[Object | None]) -> None:
-    secrets.learn(secret_values([_values(each) for each in bodies if each], secrets))
+    secrets.learn(secret_values([_values(body) for body in bodies if body], secrets))
     for body in bodies:
         for entry in patches if isinstance(patches := kubeyaml.at(body, "spec", "patches"), list) else ():
             with suppress(ProvisionerError, ValueError):

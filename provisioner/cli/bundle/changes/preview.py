@@ -27,6 +27,7 @@ from provisioner.cli.bundle.changes.users_target import open_target
 from provisioner.cli.bundle.renderer import Rendered, Renderer
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.objects import read_data
+from provisioner.formats.mappings import merged
 from provisioner.helm.output import explain
 from provisioner.reconcile.release.forecast.forecaster import Forecaster
 from provisioner.reconcile.target import Target
@@ -140,7 +141,7 @@ class _Previewer:
         if release and release.deployed and release.deployed.labels.get(SECRET_VALUES) == "true":
             old = (await target.records.fields(release.deployed.number)).get("config") or {}
             plain, secret = ([layer for layer in rendered.values if layer.is_secret is it] for it in (False, True))
-            public = public_values(old, live_release.merged(plain), live_release.merged(secret))
+            public = public_values(old, merged(plain), merged(secret))
             target.secrets.regard_as_public(public | {text for layer in plain for text in layer.texts()})
         await target.deployed_record()
 

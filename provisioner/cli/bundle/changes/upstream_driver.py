@@ -16,6 +16,7 @@ from provisioner.cli.bundle.changes import kept_values, live_release, upstream_f
 from provisioner.cli.bundle.renderer import Renderer
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.discovery import Discovery
+from provisioner.formats.mappings import merged
 from provisioner.helm.records import Records
 from provisioner.sources import values
 
@@ -53,18 +54,16 @@ async def prepare(renderer: Renderer, manifest: Object, bundle: Bundle, old: lis
     if daemon_set["metadata"]["name"] == name:
         running.values["fullnameOverride"] = f"{name}-plugin"
     given = kept_values.inline(manifest, bundle)
-    own = upstream_values.from_values(live_release.merged(inline_layers(given)), daemon_set)
+    own = upstream_values.from_values(merged(inline_layers(given)), daemon_set)
     config = bundle.spec.config.model_copy(update={"values": kubeyaml.dump(own.values)})
     layers = (await values.collect(config, renderer.fetcher.context, values.Home(namespace, cluster))).layers
-    wanted = live_release.merged(layers)
+    wanted = merged(layers)
     _require_known(running, wanted, daemon_set)
     kept, changed = kept_values.unset(running.values, wanted), kept_values.overridden(running.values, wanted)
     not_in_the_pod = {key: value for key, value in release_values.items() if key not in upstream_values.SECTIONS}
     theirs = upstream_values.from_values(not_in_the_pod, daemon_set)
     return Prepared(
-        kept_values.with_values(
-            {**manifest, "spec": spec}, live_release.merged(inline_layers(kept) + inline_layers(own.values))
-        ),
+        kept_values.with_values({**manifest, "spec": spec}, merged(inline_layers(kept) + inline_layers(own.values))),
         old or [],
         lost_keys(kept, {}),
         list(dict.fromkeys(running.untranslated + theirs.untranslated + own.untranslated)),

@@ -7,7 +7,6 @@ import click
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import APPROVE, REFRESH
 from provisioner.api.set_names import FORGET, UNINSTALL
-from provisioner.cli.bundle.control import request_stamp
 from provisioner.cli.bundle.options import (
     ERROR,
     PATH,
@@ -19,6 +18,7 @@ from provisioner.cli.bundle.options import (
     system_namespace_option,
 )
 from provisioner.cli.bundle.status import DEFAULT_TIMEOUT, duration
+from provisioner.cli.bundle.writing import request_stamp
 
 if TYPE_CHECKING:
     from provisioner.cli.bundle.session import Session

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 0.5  # Unlike a watch, a poll needs only the right to get, and nothing to resume after an outage.
 DEFAULT_TIMEOUT = 600.0
-REFUSAL_SECONDS = 30.0  # An API server that is starting refuses logins, rights and kinds for a moment.
 _MOST_REPORTS = 3
 
 
@@ -104,9 +103,7 @@ async def _wait(selection: "Selection", bundles: "Bundles", through_failures: bo
         return False
 
     every = POLL_SECONDS * min(10, 1 + len(bundles) // 10)
-    bundles, is_late = await waiting.poll(
-        session, bundles, selection.read_again, is_over, timeout, every=every, bear_refusals=REFUSAL_SECONDS
-    )
+    bundles, is_late = await waiting.poll(session, bundles, selection.read_again, is_over, timeout, every=every)
     if is_late:
         late = [name for name, body in bundles.items() if selection.judge(body).phase is not Phase.READY]
         verb, content = "is" if len(late) == 1 else "are", f" at {selection.wanted}" if selection.wanted else ""

@@ -59,9 +59,8 @@ def fold(findings: Sequence[Finding]) -> list[list[Finding]]:
     """Group pods that say the same, apart from their own names. Every other object is a group of one."""
     groups: dict[object, list[Finding]] = {}
     for number, finding in enumerate(findings):
-        groups.setdefault(_likeness(finding, finding.ref.name) if finding.ref.kind == "Pod" else number, []).append(
-            finding
-        )
+        key = _likeness(finding, finding.ref.name) if finding.ref.kind == "Pod" else number
+        groups.setdefault(key, []).append(finding)
     return list(groups.values())
 
 

@@ -8,12 +8,12 @@ from typing import TypeVar
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import COLLECTION, KIND, Object
 from provisioner.cli.bundle.session import Session
-from provisioner.cli.bundle.status import REFUSAL_SECONDS
 from provisioner.cli.bundle.verdict import Phase, Verdict
 from provisioner.cluster.client import ApiError, garbled_answer
 from provisioner.cluster.watch_health import LONGEST_RETRY_AFTER
 
 Seen = TypeVar("Seen")
+_REFUSAL_SECONDS = 30.0  # An API server that is starting refuses logins, rights and kinds for a moment.
 
 
 async def poll(
@@ -24,7 +24,6 @@ async def poll(
     timeout: float,
     *,
     every: float,
-    bear_refusals: float,
 ) -> tuple[Seen, bool]:
     """Return what was last seen, and whether the time ran out. `read` is given what was seen before."""
     outage: ApiError | None = None
@@ -37,7 +36,7 @@ async def poll(
                     seen = await read(seen)
                 except ApiError as error:
                     refused_since = None if error.transient else refused_since or time.monotonic()
-                    if refused_since and time.monotonic() > refused_since + bear_refusals:
+                    if refused_since and time.monotonic() > refused_since + _REFUSAL_SECONDS:
                         raise
                     pause = max(every, min(error.retry_after, LONGEST_RETRY_AFTER))
                     if outage is None:
@@ -57,9 +56,7 @@ async def until(
 ) -> Object:
     """One bundle as it is when the wait is over, or the time has run out."""
     name = body["metadata"]["name"]
-    body, _ = await poll(
-        session, body, lambda _: read_again(session, name), is_over, timeout, every=every, bear_refusals=REFUSAL_SECONDS
-    )
+    body, _ = await poll(session, body, lambda _: read_again(session, name), is_over, timeout, every=every)
     return body
 
 

@@ -36,11 +36,8 @@ _Dumper.add_representer(
 
 def load(text: str | bytes) -> list[Any]:
     try:
-        return [
-            document
-            for document in kubeyaml.load_all(text.encode() if isinstance(text, str) else text)
-            if document is not None
-        ]
+        documents = kubeyaml.load_all(text.encode() if isinstance(text, str) else text)
+        return [document for document in documents if document is not None]
     except OverLimit as error:
         raise ProvisionerError(f"refused: {error}") from None
     except ValueError as error:

@@ -56,8 +56,7 @@ def _applied_server_side(live: Object) -> Object:
         return {key.removeprefix("f:"): fields(below) for key, below in owned.items() if key.startswith("f:")}
 
     for entry in live["metadata"].get("managedFields", []):
-        if entry["operation"] == "Apply" and {"f:source", "f:bundles"} & set(
-            entry.get("fieldsV1", {}).get("f:spec", {})
-        ):
+        in_the_spec = entry.get("fieldsV1", {}).get("f:spec", {})
+        if entry["operation"] == "Apply" and {"f:source", "f:bundles"} & set(in_the_spec):
             return fields(entry["fieldsV1"])
     return {}

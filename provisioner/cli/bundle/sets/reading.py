@@ -11,7 +11,7 @@ from provisioner.api.spec import format_duration
 from provisioner.api.status import READY, STALLED
 from provisioner.cli.bundle import waiting
 from provisioner.cli.bundle.session import Session
-from provisioner.cli.bundle.status import POLL_SECONDS, REFUSAL_SECONDS
+from provisioner.cli.bundle.status import POLL_SECONDS
 from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of
 from provisioner.cluster.client import MERGE_PATCH, ApiError, garbled_answer
 from provisioner.cluster.discovery import Discovery
@@ -142,4 +142,4 @@ async def _until(
             raise garbled_answer(SETS)
         return now
 
-    return await waiting.poll(session, body, read_again, is_over, timeout, every=every, bear_refusals=REFUSAL_SECONDS)
+    return await waiting.poll(session, body, read_again, is_over, timeout, every=every)

@@ -19,7 +19,8 @@ from provisioner.fleet.set_pass import SetPass, Shared
 
 log = structlog.get_logger()
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.3  # Between two passes. Within these it is twice as long as the last one.
+# A pass goes through all members, so the pause after it grows with them, as far as a fault still shows within a second.
+_SHORTEST_PAUSE, _PAUSE_FOR_A_MEMBER, _LONGEST_PAUSE = 0.02, 0.0005, 0.5
 _PATIENCE = 3.0  # An error that may pass is reported once it has lasted this long.
 _LONGEST_SLEEP = 600.0
 
@@ -45,9 +46,8 @@ class SetLoop:
         structlog.contextvars.bind_contextvars(bundleset=self.name)
         while self.current or self.name in self._shared.sets.claims:
             self._due.clear()
-            began = time.monotonic()
             delay = await self._attempt()
-            pause = min(max(2 * (time.monotonic() - began), _SHORTEST_PAUSE), _LONGEST_PAUSE)
+            pause = min(max(_PAUSE_FOR_A_MEMBER * len(self._shared.members), _SHORTEST_PAUSE), _LONGEST_PAUSE)
             await asyncio.sleep(pause)
             if self.current or self.name in self._shared.sets.claims:
                 await tasks.wait_for_event(self._due, min(delay - pause, _LONGEST_SLEEP))

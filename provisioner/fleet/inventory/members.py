@@ -76,6 +76,9 @@ class Members:
     def problems(self) -> list[str]:
         return [health.failure for health in self._health if health.failure]
 
+    def __len__(self) -> int:
+        return len(self._members)
+
     def __iter__(self) -> Iterator[tuple[Member, View]]:
         """With a problem for each that shares its name or its cluster with another."""
         if self._clashes is None:
@@ -153,7 +156,7 @@ class Members:
                 log.warning("Cannot store the clusters' states; retrying", error=str(error))
                 self._roster_is_due.set()
                 await asyncio.sleep(2)
-            await asyncio.sleep(max(0.2, len(self._members) / 1000))  # Each round goes through all of them.
+            await asyncio.sleep(max(0.2, len(self) / 1000))  # Each round goes through all of them.
 
     def _lines(self) -> dict[str, Line]:
         lines, room = {}, _MOST_MESSAGES

@@ -92,7 +92,7 @@ class Hub:
                 self._problem = problem
             finally:
                 self._term = None
-                await term.close()
+                await asyncio.shield(term.close())  # If it were cut short, its members would be followed for ever.
             await asyncio.sleep(2)
 
     def _statuses(self) -> Iterator[tuple[str, SetStatus, int]]:

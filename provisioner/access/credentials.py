@@ -1,6 +1,7 @@
 """What we show to an API server, and when it is renewed."""
 
 import asyncio
+import base64
 import math
 import time
 from collections.abc import Awaitable, Callable
@@ -91,6 +92,11 @@ class Credentials:
         """The first refusal is answered at once. Further failures must not flood an identity provider."""
         self._paused_until = time.monotonic() + self._pause
         self._pause = min(self._pause * 2 or 1.0, LONGEST_PAUSE)
+
+
+def basic(login: bytes) -> str:
+    """The value of an Authorization header for `user:password`."""
+    return f"Basic {base64.b64encode(login).decode()}"
 
 
 def fixed(authorization: str) -> Source:

@@ -5,11 +5,9 @@ that contradict each other.
 """
 
 import base64
-import json
 import logging
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -17,14 +15,13 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import pydantic
 import yaml
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
-from yaml.composer import Composer
 
+from provisioner.access import kubeconfig_yaml
 from provisioner.access.errors import AccessError
 
 log = logging.getLogger(__name__)
 
 LARGEST_MIB = 16
-_MOST_NODES = 1_000_000  # With aliases expanded.
 _EXEC_V1, _EXEC_V1BETA1 = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"
 _SUCCESSORS = {"gcp": "gke-gcloud-auth-plugin", "azure": "kubelogin"}
 
@@ -267,15 +264,10 @@ def _document(content: bytes, file: Path, kind: str) -> dict[str, Any]:
     if len(content) > LARGEST_MIB << 20:
         raise _unusable(file, f"it is larger than {LARGEST_MIB} MiB")
     try:
-        document = _parse(content)
+        document = kubeconfig_yaml.parse(content)
     except OverflowError:
-        raise _unusable(file, f"its aliases expand to more than {_MOST_NODES:,} values") from None
-    except (
-        yaml.YAMLError,
-        ValueError,
-        LookupError,
-        RecursionError,
-    ) as error:  # Their messages would quote credentials.
+        raise _unusable(file, f"its aliases expand to more than {kubeconfig_yaml.MOST_NODES:,} values") from None
+    except (yaml.YAMLError, ValueError, LookupError, RecursionError) as error:  # Their words may be secret.
         mark = getattr(error, "problem_mark", None)
         raise _unusable(file, f"it is damaged{f' at line {mark.line + 1}' if mark else ''}") from None
     if document is None:
@@ -283,53 +275,6 @@ def _document(content: bytes, file: Path, kind: str) -> dict[str, Any]:
     if not isinstance(document, dict) or (document.get("kind") or kind) != kind:
         raise _unusable(file, f"it is damaged, or not of the kind {kind}")
     return document
-
-
-class _Loader(Composer, yaml.CSafeLoader):
-    """libyaml reads tabs as Go does. Its composer would crash on deep nesting, so Python's is used."""
-
-    def __init__(self, content: bytes) -> None:
-        yaml.CSafeLoader.__init__(self, content)
-        Composer.__init__(self)
-
-    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
-        if not isinstance(event := self.peek_event(), yaml.AliasEvent):
-            self.anchors.pop(getattr(event, "anchor", None), None)  # Go lets a name be given again.
-        return super().compose_node(parent, index)
-
-
-def _text(_: _Loader, node: yaml.ScalarNode) -> object:
-    return node.value  # In Go, a date and a time of day are strings.
-
-
-def _number(loader: _Loader, node: yaml.ScalarNode) -> object:
-    return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _text)
-_Loader.add_constructor("tag:yaml.org,2002:value", _text)
-_Loader.add_constructor("tag:yaml.org,2002:int", _number)
-_Loader.add_constructor("tag:yaml.org,2002:float", _number)
-
-
-def _parse(content: bytes) -> object:
-    with suppress(ValueError):
-        return json.loads(content)  # JSON has escapes that YAML lacks.
-    loader = _Loader(content)
-    if not loader.check_node() or (root := loader.get_node()) is None:  # kubectl reads only the first document.
-        return None
-    if _expanded_size(root, {}) > _MOST_NODES:
-        raise OverflowError
-    return loader.construct_document(root)
-
-
-def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
-    if isinstance(node, yaml.ScalarNode):
-        return 1
-    if id(node) not in sizes:
-        children = [part for pair in node.value for part in pair] if isinstance(node, yaml.MappingNode) else node.value
-        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
-    return sizes[id(node)]
 
 
 def _named(file: Path, document: dict[str, Any], kind: str) -> dict[str, object]:

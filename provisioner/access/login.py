@@ -4,7 +4,6 @@ kubeconfig.py picks the entries, and the kubernetes library loads their certific
 be renewed comes from credentials.py, exec_plugin.py and oidc.py.
 """
 
-import base64
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -152,7 +151,7 @@ def _source(selection: "Selection", url: URL, configuration: Any) -> Source:
     user, fixed = selection.user, configuration.api_key.get("BearerToken", "").strip()
     if url.raw_user:
         login = unquote_to_bytes(f"{url.raw_user}:{url.raw_password or ''}")
-        return credentials.fixed(f"Basic {base64.b64encode(login).decode()}")
+        return credentials.fixed(credentials.basic(login))
     if not selection.cluster.has_tls:
         return credentials.fixed("")
     if user.token_file:

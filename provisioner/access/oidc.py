@@ -16,7 +16,7 @@ from urllib.parse import quote_plus
 import aiohttp
 import yaml
 
-from provisioner.access import kubeconfig, proxies, tls
+from provisioner.access import credentials, kubeconfig, proxies, tls
 from provisioner.access.credentials import Credential
 from provisioner.access.errors import AccessError
 
@@ -64,9 +64,7 @@ async def _refresh(settings: dict[str, str]) -> dict[str, str]:
     issuer = settings["idp-issuer-url"].rstrip("/")
     form = {"grant_type": "refresh_token", "refresh_token": settings["refresh-token"]}
     client, secret = settings["client-id"], settings.get("client-secret") or ""
-    basic = {
-        "Authorization": f"Basic {base64.b64encode(f'{quote_plus(client)}:{quote_plus(secret)}'.encode()).decode()}"
-    }
+    basic = {"Authorization": credentials.basic(f"{quote_plus(client)}:{quote_plus(secret)}".encode())}
     in_form = {"client_id": client, **({"client_secret": secret} if secret else {})}
     try:
         context = tls.context(_ca(settings))

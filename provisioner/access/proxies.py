@@ -1,7 +1,6 @@
 """Which proxy a URL goes through, by Go's rules, and an aiohttp session that goes through it."""
 
 import asyncio
-import base64
 import ipaddress
 import os
 import re
@@ -20,6 +19,7 @@ from multidict import CIMultiDict
 from python_socks.async_.asyncio import Proxy as SocksClient
 from yarl import URL
 
+from provisioner.access import credentials
 from provisioner.access.errors import AccessError
 
 KEEP_IDLE = 15.0  # For how long an unused connection stays open.
@@ -128,7 +128,7 @@ class _Connector(aiohttp.TCPConnector):
             if proxy.has_login:
                 login = unquote_to_bytes(f"{proxy.url.raw_user or ''}:{proxy.url.raw_password or ''}")
                 headers = req.proxy_headers if req.is_ssl() else req.headers
-                headers["Proxy-Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+                headers["Proxy-Authorization"] = credentials.basic(login)
         return await super().connect(req, traces, timeout)
 
     async def _create_connection(

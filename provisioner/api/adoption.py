@@ -49,9 +49,8 @@ class Entry(_Model):
 
 class Progress(_Model):
     phase: Annotated[Literal["Adopting", "Replacing", "Complete"], _OPTIONAL_IN_CRD]
-    release: Annotated[
-        Literal["New", "MadeByHand", "Ours"], _OPTIONAL_IN_CRD
-    ]  # What there was when the adoption began.
+    # What there was when the adoption began.
+    release: Annotated[Literal["New", "MadeByHand", "Ours"], _OPTIONAL_IN_CRD]
     adopted: list[Entry] = []
     replaced: list[Entry] = []
 

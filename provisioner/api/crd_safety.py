@@ -23,11 +23,11 @@ def problems(live: Object, new: Object) -> Iterator[str]:
     before, after = live["spec"], new.get("spec") or {}
     if after.get("scope") != before["scope"]:
         yield f"the scope changes from {before['scope']} to {after.get('scope')}"
-    versions = {each.get("name"): each for each in after.get("versions") or []}
+    versions = {version.get("name"): version for version in after.get("versions") or []}
     stored = live.get("status", {}).get("storedVersions") or []
     for old in before["versions"]:
         if (name := old["name"]) in versions:
-            yield from (f"in {name}, {each}" for each in _changes(_schema(old), _schema(versions[name]), ""))
+            yield from (f"in {name}, {change}" for change in _changes(_schema(old), _schema(versions[name]), ""))
         elif name in stored:
             yield f"the stored version {name} is removed"
 

@@ -55,7 +55,10 @@ def as_stored(manifest: Object, *, with_nulls: bool = True) -> Object:
 
 
 def expectation(manifest: Object, live: Object, ignored: Iterable[Path]) -> Object:
-    """The manifest with the live values where it has no say. This takes no notice of field managers."""
+    """The manifest with the live values where it has no say.
+
+    It is kept for programs. The controller uses repair.py, which also heeds the field managers.
+    """
     result: Object = _yielding(as_stored(manifest), live, (), set(ignored), fills=True)
     return result
 

@@ -78,6 +78,6 @@ def _confine(body: Object, requirement: Object) -> Object:
         selector = selector[key]
     terms = selector.get("nodeSelectorTerms") or [{}]
     selector["nodeSelectorTerms"] = [
-        each | {"matchExpressions": [*(each.get("matchExpressions") or []), requirement]} for each in terms
+        term | {"matchExpressions": [*(term.get("matchExpressions") or []), requirement]} for term in terms
     ]
     return body

@@ -13,7 +13,8 @@ from typing import Any
 from provisioner.api import drift
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
-from provisioner.api.refusal import Complaint, brief
+from provisioner.api.refusal import Complaint
+from provisioner.api.text import brief
 
 _MOST_NAMED = 3
 _LONGEST_VALUE = 80

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from provisioner.api.names import Object
-from provisioner.api.text import keep_head, plural, printable
+from provisioner.api.text import keep_head, plural, printable, some_of
 
 _MOST_NAMED = 10
 _LONGEST_KEY = 120
@@ -21,12 +21,11 @@ def lost_keys(previous: Object, wanted: Object) -> list[str]:
 
 def refusal(keys: Sequence[str]) -> str:
     """Names only keys, because the values may be passwords."""
-    named = ", ".join(keep_head(printable(key), _LONGEST_KEY) for key in keys[:_MOST_NAMED])
-    rest = f" and {len(keys) - _MOST_NAMED:,} more" if keys[_MOST_NAMED:] else ""
+    named = some_of([keep_head(printable(key), _LONGEST_KEY) for key in keys], _MOST_NAMED)
     them = "them" if keys[1:] else "it"
     return (
         f"The Helm release has {plural(len(keys), 'value')} that the spec does not set, and the adoption would lose "
-        f"{them}: {named}{rest}. Set {them} in spec.config, or run `kubectl bundle migrate -f FILE`, which writes a "
+        f"{them}: {named}. Set {them} in spec.config, or run `kubectl bundle migrate -f FILE`, which writes a "
         "spec that keeps the release's values. To go on without a value, set it to null in a YAML string "
         "(`values: |`), since `kubectl apply` drops a null from an object."
     )

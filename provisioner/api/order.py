@@ -23,7 +23,7 @@ class Node:
     def of(cls, body: Object) -> "Node":
         metadata, spec = body["metadata"], body["spec"]
         ours = spec["provisionerClassName"] in CLASSES
-        needs = tuple(dict.fromkeys(each["name"] for each in spec.get("dependsOn") or [])) if ours else ()
+        needs = tuple(dict.fromkeys(entry["name"] for entry in spec.get("dependsOn") or [])) if ours else ()
         ready = read_conditions(body.get("status", {})).get(READY)
         if "deletionTimestamp" in metadata:
             return cls(metadata["name"], needs, message="it is being deleted", deleting=True)
@@ -36,20 +36,20 @@ class Graph:
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self.nodes: dict[str, Node] = {}
         self._dependents: defaultdict[str, set[str]] = defaultdict(set)
-        for each in nodes:
-            self.put(each)
+        for node in nodes:
+            self.put(node)
 
     def put(self, node: Node) -> None:
         self.remove(node.name)
         self.nodes[node.name] = node
-        for each in node.depends_on:
-            self._dependents[each].add(node.name)
+        for dependency in node.depends_on:
+            self._dependents[dependency].add(node.name)
 
     def remove(self, name: str) -> None:
-        for each in self.dependencies(name):
-            self._dependents[each].discard(name)
-            if not self._dependents[each]:
-                del self._dependents[each]
+        for dependency in self.dependencies(name):
+            self._dependents[dependency].discard(name)
+            if not self._dependents[dependency]:
+                del self._dependents[dependency]
         self.nodes.pop(name, None)
 
     def dependencies(self, name: str) -> tuple[str, ...]:
@@ -83,7 +83,7 @@ class Graph:
         """Why the dependency `name` is not ready, down to the bundle at the bottom."""
         path, node = [name], dependency
         while node and node.reason == WAITING:
-            unready = [each for each in node.depends_on if not (each in self.nodes and self.nodes[each].ready)]
+            unready = [need for need in node.depends_on if not (need in self.nodes and self.nodes[need].ready)]
             if not unready or unready[0] in path:
                 break
             path.append(unready[0])
@@ -100,8 +100,8 @@ def _reach(start: list[str], step: Callable[[str], Iterable[str]]) -> dict[str, 
     came_from: dict[str, str] = {}
     queue = deque(start)
     while queue:
-        for each in step(current := queue.popleft()):
-            if each not in came_from:
-                came_from[each] = current
-                queue.append(each)
+        for name in step(current := queue.popleft()):
+            if name not in came_from:
+                came_from[name] = current
+                queue.append(name)
     return came_from

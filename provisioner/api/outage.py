@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 
 from provisioner.api.manifests import Ref
-from provisioner.api.refusal import brief
-from provisioner.api.text import first_line
+from provisioner.api.text import brief, first_line
 
 _VERSION = r"[a-z0-9-]+(?:\.[a-z0-9-]+)+/[a-z0-9]+"
 _WEBHOOK = re.compile(r'failed calling webhook \\?"(?P<name>[\w.-]+)\\?": (?P<rest>.*)')

@@ -106,7 +106,7 @@ def other_owner(live: Object, name: str, namespace: str, release: str = "") -> s
 def handed_to_helm(live: Object) -> Object:
     """A merge patch that changes no field, but makes Helm's next apply drop those that only an old manifest set."""
     metadata = live["metadata"]
-    kept = [each for each in metadata.get("managedFields") or [] if not _is_applier(each)]
+    kept = [entry for entry in metadata.get("managedFields") or [] if not _is_applier(entry)]
     helm = {"manager": HELM_MANAGER, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}
     patch = {
         "resourceVersion": metadata["resourceVersion"],
@@ -119,7 +119,7 @@ def handed_to_helm(live: Object) -> Object:
 
 def taken_over(live: Object, wanted: Object) -> Object:
     """What the object will be once Helm has applied `wanted` after that patch. For a dry run."""
-    rest = _without(live, _owned(live, _is_applier), _owned(live, lambda each: not _is_applier(each)))
+    rest = _without(live, _owned(live, _is_applier), _owned(live, lambda entry: not _is_applier(entry)))
     result: Object = _merge({key: value for key, value in rest.items() if key != "status"}, wanted)
     result["metadata"].pop("managedFields", None)
     return result
@@ -151,16 +151,16 @@ def _without(value: Any, fields: Object, shared: Object) -> Any:
     def survives(key: str, child: Any) -> list[Any]:
         if key not in fields:
             return [child]
-        below = {name: each for name, each in fields[key].items() if name != "."}
+        below = {name: inner for name, inner in fields[key].items() if name != "."}
         if key not in shared and (not below or key.startswith("k:")):
             return []
         rest = _without(child, below, shared.get(key, {}))
         return [rest] if rest or key in shared else []
 
     if isinstance(value, dict):
-        return {name: each for name, child in value.items() for each in survives(f"f:{name}", child)}
+        return {name: kept for name, child in value.items() for kept in survives(f"f:{name}", child)}
     if isinstance(value, list):
-        return [each for child in value for each in survives(item_key(child, fields), child)]
+        return [kept for child in value for kept in survives(item_key(child, fields), child)]
     return value
 
 
@@ -176,10 +176,10 @@ def item_key(item: Any, fields: Object) -> str:
 
 def _merge(base: Any, top: Any) -> Any:
     if isinstance(base, dict) and isinstance(top, dict):
-        return base | {key: _merge(base.get(key), each) for key, each in top.items() if each is not None}
-    if isinstance(base, list) and isinstance(top, list) and all(isinstance(each, dict) for each in base + top):
-        key = next((name for name in _LIST_KEYS if all(name in each for each in base + top)), None)
+        return base | {key: _merge(base.get(key), value) for key, value in top.items() if value is not None}
+    if isinstance(base, list) and isinstance(top, list) and all(isinstance(item, dict) for item in base + top):
+        key = next((name for name in _LIST_KEYS if all(name in item for item in base + top)), None)
         if key:
-            rest = {each[key]: each for each in base}
-            return [_merge(rest.pop(each[key], None), each) for each in top] + list(rest.values())
+            rest = {item[key]: item for item in base}
+            return [_merge(rest.pop(item[key], None), item) for item in top] + list(rest.values())
     return top

@@ -47,7 +47,7 @@ def plan(digest: str, release: Release | None, patience: Patience, *, adopt: boo
     if is_refused(release, adopt=adopt):
         return Action.REFUSE
     if release.latest.locked:
-        return Action.WAIT if lock_remaining(release.latest, patience) else Action.UNLOCK
+        return plan_for_lock(release.latest, patience)
     if not release.ever_deployed:  # An upgrade would skip the install hooks.
         return Action.REINSTALL
     return Action.NONE if release.matches(digest) else Action.UPGRADE
@@ -61,6 +61,10 @@ def plan_removal(release: Release | None, patience: Patience) -> Action:
     if release.latest.status.startswith("pending") and lock_remaining(release.latest, patience):
         return Action.WAIT
     return Action.UNINSTALL
+
+
+def plan_for_lock(revision: Revision, patience: Patience) -> Action:
+    return Action.WAIT if lock_remaining(revision, patience) else Action.UNLOCK
 
 
 def lock_remaining(revision: Revision, patience: Patience) -> float:

@@ -163,13 +163,13 @@ def _toward_hold(hold: Hold, situation: Situation) -> Action:
     if situation.spec.suspend and (is_past or hold.generation != situation.generation):
         return Action.NONE
     if release.latest.locked:
-        return Action.WAIT if tables.lock_remaining(release.latest, situation.patience) else Action.UNLOCK
+        return tables.plan_for_lock(release.latest, situation.patience)
     return Action.ROLLBACK
 
 
 def _toward_rollback(rollback: Rollback, release: Release, patience: Patience) -> Action:
     latest = release.latest
     if latest.locked:
-        return Action.WAIT if tables.lock_remaining(latest, patience) else Action.UNLOCK
+        return tables.plan_for_lock(latest, patience)
     is_done = latest.status == "deployed" and latest.made_by_us and latest.number > rollback.failed_revision
     return Action.NONE if is_done else Action.ROLLBACK

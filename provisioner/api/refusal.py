@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from provisioner.api.text import first_line, one_line
+from provisioner.api.text import first_line
 
 # Kubernetes has no reason code for this, and its validation words it in many ways.
 _IMMUTABLE = re.compile(
@@ -79,9 +79,3 @@ class Refusal:
         """Whether validation finds fault with what was sent, and names the fields."""
         has_fault = any(complaint.field and not _TAKEN.search(complaint.message) for complaint in self.complaints)
         return self.code == 422 and has_fault and not self.is_by_admission
-
-
-def brief(text: str, limit: int) -> str:
-    """The text must already be redacted, since a cut could hide a secret from the redactor."""
-    line = one_line(text)
-    return line if len(line) <= limit else f"{line[:limit]}..."

@@ -71,7 +71,7 @@ class Release:
 
     @property
     def deployed(self) -> Revision | None:
-        return next((each for each in reversed(self.revisions) if each.status == "deployed"), None)
+        return next((revision for revision in reversed(self.revisions) if revision.status == "deployed"), None)
 
     @property
     def current(self) -> list[Revision]:
@@ -96,7 +96,7 @@ class Release:
     @property
     def ever_deployed(self) -> bool:
         for revision in reversed(self.revisions):
-            if revision.status in ("deployed", "superseded", "uninstalled"):
+            if revision.status in (*ONCE_DEPLOYED, "uninstalled"):
                 return revision.status != "uninstalled"
         return False
 

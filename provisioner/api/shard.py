@@ -35,7 +35,7 @@ class Shard:
                 raise ValueError(f"{part.strip()!r} is not a label selector; write shard=a, shard in (a,b) or !shard")
             values = [match["one"]] if match["sign"] else match["many"].split(",") if match["word"] else []
             negated = bool(match["absent"]) or match["sign"] == "!=" or match["word"] == "notin"
-            terms.add(_Term(match["key"], tuple(sorted({each.strip() for each in values})), negated))
+            terms.add(_Term(match["key"], tuple(sorted({value.strip() for value in values})), negated))
         return cls(tuple(sorted(terms)))
 
     @property
@@ -50,8 +50,8 @@ class Shard:
 
     def serves(self, labels: Mapping[str, str]) -> bool:
         return all(
-            (each.key in labels and (not each.values or labels[each.key] in each.values)) != each.negated
-            for each in self.terms
+            (term.key in labels and (not term.values or labels[term.key] in term.values)) != term.negated
+            for term in self.terms
         )
 
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 from provisioner.api.config_spec import OWN_NAMESPACE_ONLY
 from provisioner.api.config_spec import Config as Config
 from provisioner.api.config_spec import ValuesReference as ValuesReference
-from provisioner.api.manifests import Ref
+from provisioner.api.manifests import DATA_KINDS, Ref
 from provisioner.api.model import DNS_LABEL, with_name
 from provisioner.api.model import Model as Model
 from provisioner.api.model import Named as Named
@@ -71,7 +71,7 @@ class Preflight(Model):
     ] = Switch()
 
 
-_HOLDS_DATA = "['PersistentVolumeClaim', 'PersistentVolume', 'Namespace', 'CustomResourceDefinition']"
+_HOLDS_DATA = str([kind for _, kind in DATA_KINDS])  # A list in CEL.
 
 
 class Recreated(Model):

@@ -64,6 +64,7 @@ def read_conditions(status: Object) -> dict[str, Condition]:
 
 
 def false_since(status: Object, kind: str) -> float | None:
+    """When the condition turned false. It is kept for programs, and the controller does not use it."""
     for row in status.get("conditions", []):
         if (row["type"], row["status"]) == (kind, "False"):
             return epoch(row["lastTransitionTime"])

@@ -1,9 +1,8 @@
 """Fitting text into a limit, and times as Kubernetes writes them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
 
 _TERMINAL_CODES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
@@ -32,23 +31,18 @@ def keep_tail(text: str, limit: int) -> str:
     return mark + data[len(mark) - limit :].decode(errors="ignore")
 
 
-def interned(labels: Mapping[str, str]) -> dict[str, str]:
-    """For labels that are kept in memory. Thousands of objects have the same keys, and mostly the same values."""
-    return {shared(key): shared(value) for key, value in labels.items()}
-
-
-@lru_cache(maxsize=4096)
-def shared(text: str) -> str:
-    """An equal text that is already in memory. On Python 3.12, what `sys.intern` is given is never freed."""
-    return text
-
-
 def first_line(text: str) -> str:
     return text.partition("\n")[0]
 
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def brief(text: str, limit: int) -> str:
+    """The text must already be redacted, since a cut could hide a secret from the redactor."""
+    line = one_line(text)
+    return line if len(line) <= limit else f"{line[:limit]}..."
 
 
 def plural(count: int, noun: str) -> str:

@@ -47,7 +47,7 @@ def _convert(old: Object, namespace: str | None) -> tuple[Object, list[str]]:
         f"spec.template.spec.source.{key}" for key, value in source.items() if value and key not in ("type", kind)
     ]
     dropped += [f"metadata.{key}" for key in ("ownerReferences", "finalizers") if old["metadata"].get(key)]
-    notes += [f"{each} is not carried over." for each in sorted(dropped)]
+    notes += [f"{field} is not carried over." for field in sorted(dropped)]
     metadata = {"name": old["metadata"]["name"]}
     for key in ("labels", "annotations"):
         if kept := {name: text for name, text in (old["metadata"].get(key) or {}).items() if name != LAST_APPLIED}:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from provisioner.api.text import keep_head, one_line, plural, printable
+from provisioner.api.text import first_line, keep_head, one_line, plural, printable
 
 Topic = Literal["values", "patches", "chart", "objects"]
 
@@ -32,7 +32,7 @@ def count(message: str) -> int:
 
 def summary(message: str) -> str:
     """The count and the first, as `Ready` ends."""
-    number, first = count(message), message.partition("\n")[0]
+    number, first = count(message), first_line(message)
     return f"{plural(number, 'warning')}{', the first' if number > 1 else ''}: {first}"
 
 

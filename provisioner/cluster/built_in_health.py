@@ -5,7 +5,7 @@ from collections.abc import Callable
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.api.text import some_of
-from provisioner.cluster.verdict import HEALTHY, State, Verdict, condition, conditions, noted, words
+from provisioner.cluster.verdict import HEALTHY, State, Verdict, condition, conditions, first_true, noted, words
 
 _Judge = Callable[[Object, Object], Verdict]
 # Kubernetes removes these itself, and to remove them by hand would do harm.
@@ -45,10 +45,6 @@ def _progressing(detail: str) -> Verdict:
 
 def _failed(cause: Object) -> Verdict:
     return Verdict(State.UNHEALTHY, words(cause) or "it failed")
-
-
-def _first_true(status: Object, *kinds: str) -> Object:
-    return next((found for kind in kinds if (found := condition(status, kind)).get("status") == "True"), {})
 
 
 def _counted(status: Object, wanted: int, **fields: str) -> Verdict | None:
@@ -127,9 +123,9 @@ def _replica_set(spec: Object, status: Object) -> Verdict:
 
 
 def _job(spec: Object, status: Object) -> Verdict:
-    if failure := _first_true(status, "Failed", "FailureTarget"):  # The second comes first, while its pods end.
+    if failure := first_true(status, "Failed", "FailureTarget"):  # The second comes first, while its pods end.
         return _failed(failure)
-    if _first_true(status, "Complete"):
+    if first_true(status, "Complete"):
         return HEALTHY
     if spec.get("suspend"):
         return noted("it is suspended, and has not completed; set spec.suspend to false to run it")
@@ -139,7 +135,7 @@ def _job(spec: Object, status: Object) -> Verdict:
 def _pod(_spec: Object, status: Object) -> Verdict:
     if status.get("phase") == "Failed":
         return _failed(status)
-    if status.get("phase") == "Succeeded" or condition(status, "Ready").get("status") == "True":
+    if status.get("phase") == "Succeeded" or first_true(status, "Ready"):
         return HEALTHY
     return _progressing("it is not ready")
 
@@ -149,7 +145,7 @@ def _volume_claim(_spec: Object, status: Object) -> Verdict:
         return Verdict(State.UNHEALTHY, "its volume is lost")
     if status.get("phase") != "Bound":
         return _progressing("it is not bound")
-    error = _first_true(status, "ControllerResizeError", "NodeResizeError", "ModifyVolumeError")
+    error = first_true(status, "ControllerResizeError", "NodeResizeError", "ModifyVolumeError")
     changes = [
         *status.get("allocatedResourceStatuses", {}).values(),
         status.get("modifyVolumeStatus", {}).get("status", ""),
@@ -162,9 +158,7 @@ def _volume_claim(_spec: Object, status: Object) -> Verdict:
 def _definition(_spec: Object, status: Object) -> Verdict:
     if condition(status, "NamesAccepted").get("status") == "False":
         return _failed(condition(status, "NamesAccepted"))
-    return (
-        HEALTHY if condition(status, "Established").get("status") == "True" else _progressing("it is not established")
-    )
+    return HEALTHY if first_true(status, "Established") else _progressing("it is not established")
 
 
 def _api_service(_spec: Object, status: Object) -> Verdict:
@@ -185,13 +179,13 @@ def _attachment(_spec: Object, status: Object) -> Verdict:
 
 
 def _signing_request(_spec: Object, status: Object) -> Verdict:
-    refusal = _first_true(status, "Denied", "Failed")
+    refusal = first_true(status, "Denied", "Failed")
     return Verdict(State.UNHEALTHY, f"{refusal['type']} is True: {words(refusal)}") if refusal else HEALTHY
 
 
 def _flow_schema(_spec: Object, status: Object) -> Verdict:
     """Its priority level may be a moment behind it."""
-    dangling = _first_true(status, "Dangling")
+    dangling = first_true(status, "Dangling")
     return _progressing(f"it has no effect: {words(dangling)}") if dangling else HEALTHY
 
 

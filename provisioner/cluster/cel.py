@@ -40,7 +40,7 @@ class Cel:
         return str(result["text"]) if isinstance(result, dict) else ""
 
     async def value(self, expression: str, cluster: Object | None) -> Any:
-        """Over `cluster`, and with none it only compiles. A ValueError says what went wrong with this one."""
+        """The expression's variable is `cluster`. With None it only compiles. A ValueError says why it failed."""
         if isinstance(result := await self._result(expression, cluster, "VALUE"), str):
             raise ValueError(result)
         return result["value"]

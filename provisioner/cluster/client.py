@@ -124,8 +124,8 @@ class Cluster:
         token = ""
         while True:
             page = await self.request("GET", path, query={"limit": "100", "continue": token})
-            for each in items_of(page, path):
-                yield each
+            for item in items_of(page, path):
+                yield item
             if not (token := page["metadata"].get("continue")):
                 return
 

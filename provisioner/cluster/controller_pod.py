@@ -9,6 +9,7 @@ from urllib.parse import quote
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
 from provisioner.cluster.client import ApiError, Cluster
+from provisioner.cluster.verdict import first_true
 
 SELECTOR = "app.kubernetes.io/name=bundle-provisioner"
 
@@ -56,5 +57,4 @@ def _pods(namespace: str) -> str:
 
 
 def _is_ready(pod: Object) -> bool:
-    conditions = {condition["type"]: condition["status"] for condition in pod["status"].get("conditions", [])}
-    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
+    return bool(first_true(pod["status"], "Ready")) and "deletionTimestamp" not in pod["metadata"]

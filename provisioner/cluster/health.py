@@ -28,16 +28,8 @@ __all__ = [
 _BUILT_IN_GROUPS = frozenset(
     {
         *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination", "discovery"),
-        *(
-            "events",
-            "flowcontrol.apiserver",
-            "networking",
-            "node",
-            "rbac.authorization",
-            "resource",
-            "scheduling",
-            "storage",
-        ),
+        *("events", "flowcontrol.apiserver", "networking", "node", "rbac.authorization", "resource", "scheduling"),
+        "storage",
     }
 )
 

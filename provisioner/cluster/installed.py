@@ -5,10 +5,10 @@ from collections.abc import Callable, Container, Iterable
 from functools import partial
 from typing import NamedTuple
 
+from provisioner.api.interning import shared
 from provisioner.api.manifests import Ref
 from provisioner.api.names import KIND, OWNER_KIND, OWNER_NAME, Object
 from provisioner.api.ownership import HELM_MANAGER
-from provisioner.api.text import shared
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.health import is_custom_group
 from provisioner.cluster.watch import Watches

@@ -28,7 +28,7 @@ async def find(
         if not {"list", "delete"} <= resource.verbs:
             continue
         items = await _labelled(cluster, resource, name, namespace)
-        for metadata in (each["metadata"] for each in items):
+        for metadata in (item["metadata"] for item in items):
             if _is_removable(metadata, release or name, namespace):
                 ref = Ref(resource.api_version, resource.kind, metadata.get("namespace", ""), metadata["name"])
                 found.append(

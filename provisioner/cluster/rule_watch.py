@@ -43,8 +43,12 @@ class RuleWatch:
                 await self._cel.evaluate(rule.expression, None)
                 # A cluster upgrade may have taken away the version that the chart was rendered for.
                 resource = await self._discovery.in_any_version(Ref(rule.api_version, rule.kind, "", ""), fresh=True)
-                await self._follow(resource) if resource else self._report({})
-                pause = self._health.failed(watch_health.expired()) if resource else ABSENT_KIND_SECONDS
+                if resource:
+                    await self._follow(resource)
+                    pause = self._health.failed(watch_health.expired())
+                else:
+                    self._report({})
+                    pause = ABSENT_KIND_SECONDS
             except BadExpression as error:
                 self._report(self.matches, f"{rule.kind}: {error}")
                 return
@@ -75,8 +79,10 @@ class RuleWatch:
         may_quote = expressions.may_quote(ref)
         if isinstance(result, str):
             return ref, f"{ref} makes the rule's expression fail" + (f": {result}" if may_quote else "")
-        message = await self._cel.text(rule.message, body) if result and rule.message and may_quote else ""
-        return ref, keep_head(one_line(printable(message)), 300) or str(ref) if result else ""
+        if not result:
+            return ref, ""
+        message = await self._cel.text(rule.message, body) if rule.message and may_quote else ""
+        return ref, keep_head(one_line(printable(message)), 300) or str(ref)
 
     def _report(self, matches: dict[Ref, str], problem: str = "") -> None:
         has_changed = (matches, problem) != (self.matches, self.problem)

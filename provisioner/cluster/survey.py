@@ -64,7 +64,9 @@ class Survey:
     async def rendered(
         self, documents: Iterable[Document], wanted: Callable[[Ref], bool] = lambda _: True
     ) -> list[Found]:
-        return await asyncio.gather(*(self.find(ref, each) for each in documents for ref in each.refs() if wanted(ref)))
+        return await asyncio.gather(
+            *(self.find(ref, document) for document in documents for ref in document.refs() if wanted(ref))
+        )
 
     async def replaced(self, entry: Replaced) -> Found:
         return await self.find(entry.ref)
@@ -95,11 +97,11 @@ class Survey:
         return is_marked or (was_listed and bool(ownership.hook_events(live)))
 
     def replacement_problem(self, entry: Replaced, old: Found, chart: Sequence[Ref]) -> str:
-        if any(each.identity == old.ref.identity for each in chart):
+        if any(ref.identity == old.ref.identity for ref in chart):
             return f"{old.ref} is in the chart, so it is adopted; take it out of spec.adopt.replaces"
-        candidates = [each.name for each in chart if each.kind == entry.kind or entry.kind != "DaemonSet"]
+        candidates = [ref.name for ref in chart if ref.kind == entry.kind or entry.kind != "DaemonSet"]
         if entry.by and entry.by not in candidates:
-            same_kind = ", ".join(each.name for each in chart if each.kind == entry.kind) or "none"
+            same_kind = ", ".join(ref.name for ref in chart if ref.kind == entry.kind) or "none"
             return f'{old.ref} is to be replaced by "{entry.by}", but of that kind the chart has {same_kind}'
         return self.obstacle(old)
 

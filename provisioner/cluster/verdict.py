@@ -37,6 +37,11 @@ def condition(status: Object, kind: str) -> Object:
     return next((entry for entry in conditions(status) if entry.get("type") == kind), {})
 
 
+def first_true(status: Object, *kinds: str) -> Object:
+    """The first of these conditions that is true. Empty if none is."""
+    return next((found for kind in kinds if (found := condition(status, kind)).get("status") == "True"), {})
+
+
 def words(source: Object) -> str:
     """The reason and message of a condition, a container's state or a pod's status."""
     return ": ".join(str(source[key]) for key in ("reason", "message") if source.get(key))

@@ -7,15 +7,15 @@ a stale copy, and no Secret's content is held here.
 import asyncio
 import contextvars
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Container, Mapping
 from contextlib import aclosing, suppress
 
 import structlog
 
 from provisioner import tasks
 from provisioner.api import deep_json
+from provisioner.api.interning import interned
 from provisioner.api.names import Object
-from provisioner.api.text import interned
 from provisioner.cluster import watch_health
 from provisioner.cluster.client import METADATA, METADATA_LIST, REQUEST_TIMEOUT, ApiError, Cluster
 from provisioner.cluster.watch_health import GRACE_SECONDS, SHORTEST_SECONDS, WatchHealth
@@ -130,6 +130,12 @@ def version_of(listing: Object) -> str:
     raise watch_health.garbled()
 
 
+def scopes(needed: Collection[str], watched: Container[str], most: int) -> set[str]:
+    """The namespaces to watch, or past `most` of them only "", which is the whole cluster."""
+    most = most // 2 if "" in watched else most  # So that a number on the edge restarts nothing.
+    return {""} if len(needed) > most or "" in needed else set(needed)
+
+
 class Watches:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -194,11 +200,11 @@ class _Watch:
         return version
 
     def _replace(self, present: list[Object]) -> None:
-        for uid in self._seen.keys() - {each["uid"] for each in present}:  # Deleted while we were away.
+        for uid in self._seen.keys() - {metadata["uid"] for metadata in present}:  # Deleted while we were away.
             self._report(self._seen[uid], gone=True)
-        for each in present:
-            if self._seen.get(each["uid"], {}).get("resourceVersion") != each["resourceVersion"]:
-                self._report(each, gone=False)
+        for metadata in present:
+            if self._seen.get(metadata["uid"], {}).get("resourceVersion") != metadata["resourceVersion"]:
+                self._report(metadata, gone=False)
 
     def _report(self, metadata: Object, *, gone: bool) -> None:
         if gone:

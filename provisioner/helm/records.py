@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from provisioner import threads
 from provisioner.api import manifests
 from provisioner.api.errors import ContentError, ProvisionerError
+from provisioner.api.interning import interned
 from provisioner.api.manifests import Document, Ref
 from provisioner.api.names import Object
 from provisioner.api.release import Record, Release, Revision
-from provisioner.api.text import epoch, interned
+from provisioner.api.text import epoch
 from provisioner.cluster.client import METADATA, METADATA_LIST, Cluster
 from provisioner.helm import content
 

@@ -7,7 +7,7 @@ import pytest
 from provisioner.api.manifests import Ref
 from provisioner.cluster.references import fields, kinds, spelling
 from provisioner.cluster.references.concern import Concern
-from provisioner.cluster.references.pods import PodTemplate, Selector
+from provisioner.cluster.references.pods import PodSelector, PodTemplate
 from provisioner.cluster.references.table import REFERENCES
 
 
@@ -68,24 +68,24 @@ def template(kind="Deployment", name="web", **labels):
     ],
 )
 def test_a_selector_follows_the_rules_of_kubernetes(key, operator, values, matches):
-    selector = Selector.of({"matchExpressions": [{"key": key, "operator": operator, "values": values}]})
+    selector = PodSelector.of({"matchExpressions": [{"key": key, "operator": operator, "values": values}]})
     assert (not selector.unmet(template(app="web"))) is matches
 
 
 def test_a_selector_of_one_pod_needs_the_stateful_set_of_that_name():
-    selector = Selector.of({"statefulset.kubernetes.io/pod-name": "db-0"}, is_plain=True)
+    selector = PodSelector.of({"statefulset.kubernetes.io/pod-name": "db-0"}, is_plain=True)
     assert not selector.unmet(template("StatefulSet", "db"))
     assert selector.unmet(template("StatefulSet", "cache"))
 
 
 def test_the_closest_template_is_the_one_that_a_slip_would_explain():
-    selector = Selector.of({"app": "shop", "role": "frontnd"}, is_plain=True)
+    selector = PodSelector.of({"app": "shop", "role": "frontnd"}, is_plain=True)
     candidates = [template(app="other"), template(app="shop", role="worker"), template(app="shop", role="frontend")]
     assert selector.difference(min(candidates, key=selector.distance)) == "role=frontend"
 
 
 def test_a_value_under_another_key_is_pointed_out():
-    selector = Selector.of({"app": "web"}, is_plain=True)
+    selector = PodSelector.of({"app": "web"}, is_plain=True)
     assert selector.difference(template(**{"app.kubernetes.io/name": "web"})) == "app.kubernetes.io/name=web"
 
 

@@ -1,4 +1,4 @@
-"""Flux has settings for each of Helm's actions, and we have one set. The upgrade's count, as the release exists."""
+"""Flux has settings for each of Helm's actions, and we have one set. Those of the upgrade win, as it comes next."""
 
 import re
 

@@ -12,7 +12,7 @@ from provisioner.api.names import Object
 from provisioner.cluster.diagnosis.finding import Finding
 from provisioner.cluster.discovery import Resource
 from provisioner.cluster.health import is_custom
-from provisioner.cluster.watch import Watches
+from provisioner.cluster.watch import Watches, scopes
 
 GATHER = 0.2  # Fifty pods change at once, and one look serves for all.
 MOST_NAMESPACES = 16  # Each watch holds a connection, so past this one watch of the whole cluster serves for all.
@@ -97,8 +97,7 @@ class Clues:
 
     def _watch(self, collection: str) -> None:
         namespaces, watched = self._keys[collection], self._watched[collection]
-        most = MOST_NAMESPACES // 2 if "" in watched else MOST_NAMESPACES  # A number on the edge restarts nothing.
-        wanted = self._watched[collection] = {""} if len(namespaces) > most or "" in namespaces else set(namespaces)
+        wanted = self._watched[collection] = scopes(namespaces, watched, MOST_NAMESPACES)
         for namespace in watched - wanted:
             self._watches.unfollow(_path(collection, namespace))
         for namespace in wanted - watched:

@@ -11,6 +11,7 @@ from provisioner.api.text import epoch, one_line
 from provisioner.cluster.diagnosis import waits
 from provisioner.cluster.diagnosis.finding import Cause, Finding, LogSource, Progress
 from provisioner.cluster.health import State, condition, conditions, words
+from provisioner.cluster.verdict import first_true
 
 PATIENCE = 5.0  # Helm creates objects together, so one may complain of another that is about to exist.
 PROBE_PATIENCE = 15.0  # Or the probe's own allowance, if that is longer.
@@ -33,9 +34,9 @@ def event_time(event: Object) -> float:
 
 def of_object(live: Object, events: Sequence[Object]) -> Cause | None:
     """`events` are the object's, oldest first."""
-    for each in conditions(live.get("status") or {}):
-        if each.get("status") == "True" and re.search("Fail|Error|Degraded", str(each.get("type"))) and words(each):
-            return Cause(one_line(words(each)), _time(each.get("lastTransitionTime")) + PATIENCE)
+    for entry in conditions(live.get("status") or {}):
+        if entry.get("status") == "True" and re.search("Fail|Error|Degraded", str(entry.get("type"))) and words(entry):
+            return Cause(one_line(words(entry)), _time(entry.get("lastTransitionTime")) + PATIENCE)
     if cause := standing_complaint(events):
         return cause
     if live.get("kind") == "PersistentVolumeClaim" and events:  # It tells what the claim waits for.
@@ -70,12 +71,12 @@ def of_pod(pod: Object, events: Sequence[Object], now: float) -> Cause | None:
     found = [
         cause
         for kind in ("initContainer", "container")
-        for each in status.get(f"{kind}Statuses") or []
-        if (cause := _of_container(pod, kind, each, events, now))
+        for container in status.get(f"{kind}Statuses") or []
+        if (cause := _of_container(pod, kind, container, events, now))
     ]
     if found:
-        return min(found, key=lambda each: each.certain_at)
-    if condition(status, "Ready").get("status") == "True":
+        return min(found, key=lambda cause: cause.certain_at)
+    if first_true(status, "Ready"):
         return None
     scheduled = condition(status, "PodScheduled")
     if scheduled.get("status") == "False" and scheduled.get("message"):
@@ -86,9 +87,9 @@ def of_pod(pod: Object, events: Sequence[Object], now: float) -> Cause | None:
         on_node = [event for event in events if _is_from_the_node(event)]
         return standing_complaint(on_node, Stage.PREPARING) or _slow_pull(on_node, now)
     ready = condition(status, "Ready")
-    if condition(status, "ContainersReady").get("status") == "True" and words(ready):  # A readiness gate.
+    if first_true(status, "ContainersReady") and words(ready):  # A readiness gate.
         return Cause(one_line(words(ready)), math.inf)
-    return standing_complaint([each for each in events if each["reason"] == "NodeNotReady"], Stage.SERVING)
+    return standing_complaint([event for event in events if event["reason"] == "NodeNotReady"], Stage.SERVING)
 
 
 def progress(pod: Object, events: Sequence[Object], cause: Cause | None) -> Progress | None:
@@ -169,15 +170,17 @@ def _complaint(text: str, certain_at: float, stage: Stage) -> Cause:
 
 
 def has_running_container(pod: Object) -> bool:
-    sidecars = {each["name"] for each in pod["spec"].get("initContainers") or [] if each.get("restartPolicy")}
+    sidecars = {
+        container["name"] for container in pod["spec"].get("initContainers") or [] if container.get("restartPolicy")
+    }
     statuses = [*(pod["status"].get("initContainerStatuses") or []), *(pod["status"].get("containerStatuses") or [])]
-    return any("running" in each["state"] for each in statuses if each["name"] not in sidecars)
+    return any("running" in container["state"] for container in statuses if container["name"] not in sidecars)
 
 
 def _of_container(pod: Object, kind: str, status: Object, events: Sequence[Object], now: float) -> Cause | None:
     name, state = status["name"], status["state"]
-    spec: Object = next((each for each in pod["spec"][f"{kind}s"] if each["name"] == name), {})
-    events = [each for each in events if each["involvedObject"].get("fieldPath") == f"spec.{kind}s{{{name}}}"]
+    spec: Object = next((container for container in pod["spec"][f"{kind}s"] if container["name"] == name), {})
+    events = [event for event in events if event["involvedObject"].get("fieldPath") == f"spec.{kind}s{{{name}}}"]
     subject = f"{'init ' if kind == 'initContainer' else ''}container {name}"
     place = (pod["metadata"]["namespace"], pod["metadata"]["name"], name)
 
@@ -200,8 +203,8 @@ def _of_container(pod: Object, kind: str, status: Object, events: Sequence[Objec
     if waiting.get("reason", "") not in _STARTING:
         return Cause(f"{subject}: {one_line(words(waiting))}", stage=Stage.STARTING)
 
-    complaints = [each for each in events if _complains(each) and event_time(each) >= started]
-    complaints = [each for each in complaints if each["reason"] != "BackOff"]
+    complaints = [event for event in events if _complains(event) and event_time(event) >= started]
+    complaints = [event for event in complaints if event["reason"] != "BackOff"]
     if status.get("started"):  # Its startup probe has passed since.
         complaints = [event for event in complaints if not _message(event).startswith("Startup probe")]
     if not started or status.get("ready") or not complaints:
@@ -234,7 +237,7 @@ def _why_it_waits(waiting: Object, events: Sequence[Object]) -> str:
         return one_line(words(waiting))
     if cause := _BACK_OFF.sub("", waiting.get("message", "")):
         return one_line(cause)
-    complaints = [_message(each) for each in events if _complains(each) and each["reason"] != "BackOff"]
+    complaints = [_message(event) for event in events if _complains(event) and event["reason"] != "BackOff"]
     if failure := re.fullmatch(r'Failed to pull image "[^"]*": (.*)', max(complaints, key=len, default="")):
         return f"ErrImagePull: {failure[1]}"  # Before 1.32 only the Event has it.
     return one_line(words(waiting))
@@ -245,10 +248,10 @@ def _how_it_ended(ended: Object, spec: Object, events: Sequence[Object]) -> str:
     text = f"exited with code {ended['exitCode']} ({reason})"
     if reason == "OOMKilled" and (limit := spec.get("resources", {}).get("limits", {}).get("memory")):
         return f"{text} at its memory limit of {limit}"
-    recent = [each for each in events if event_time(each) >= _time(ended.get("startedAt"))]
-    if any(each["reason"] == "Killing" and "probe" in _message(each) for each in recent):
-        failures = [_message(each) for each in recent if _complains(each) and "probe" in _message(each)]
-        if fatal := [each for each in failures if not each.startswith("Readiness")]:
+    recent = [event for event in events if event_time(event) >= _time(ended.get("startedAt"))]
+    if any(event["reason"] == "Killing" and "probe" in _message(event) for event in recent):
+        failures = [_message(event) for event in recent if _complains(event) and "probe" in _message(event)]
+        if fatal := [failure for failure in failures if not failure.startswith("Readiness")]:
             return f"{text} after: {fatal[-1].rstrip(':')}"
     return text
 
@@ -261,7 +264,7 @@ def standing_complaint(events: Sequence[Object], stage: Stage = Stage.REPORTED) 
             moved_on.add(_source(event))
         elif _source(event) not in moved_on:
             first = min(
-                _time(each["metadata"]["creationTimestamp"]) for each in events if each["reason"] == event["reason"]
+                _time(other["metadata"]["creationTimestamp"]) for other in events if other["reason"] == event["reason"]
             )
             return _complaint(_event_text(event), first + PATIENCE, stage)
     return None

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from provisioner.api.names import Object
 from provisioner.api.redaction import Redactor
-from provisioner.api.text import keep_head, printable
+from provisioner.api.text import keep_head, one_line, printable
 from provisioner.cluster import objects
 from provisioner.cluster.client import ApiError, Cluster
 from provisioner.cluster.diagnosis.finding import LogSource
@@ -71,24 +71,24 @@ class Excerpts:
             return None
         # Twice, because colour codes may stand inside a secret, and a secret may hold control characters.
         lines = self._redactor(printable(self._redactor(text or source.fallback))).splitlines()
-        return [keep_head(each.rstrip(), LONGEST_LINE) for each in lines if each.strip()][-count:]
+        return [keep_head(line.rstrip(), LONGEST_LINE) for line in lines if line.strip()][-count:]
 
 
 def gist(lines: list[str]) -> str:
     """The one line that most likely says why."""
-    line = next((each for each in reversed(lines) if _ALARMING.search(each)), lines[-1])
+    line = next((line for line in reversed(lines) if _ALARMING.search(line)), lines[-1])
     if line.startswith("{") and (match := re.search(r'"(?:event|message|msg)": ?("(?:[^"\\]|\\.)*")', line)):
         with suppress(ValueError):
             error = re.search(r'"(?:error|err)": ?("(?:[^"\\]|\\.)*")', line)
-            line = printable(": ".join(json.loads(each[1]) for each in (match, error) if each))
-    return " ".join(line.split())
+            line = printable(": ".join(json.loads(found[1]) for found in (match, error) if found))
+    return one_line(line)
 
 
 def secret_names(value: object) -> set[str]:
     if isinstance(value, list):
-        return {name for each in value for name in secret_names(each)}
+        return {name for item in value for name in secret_names(item)}
     if not isinstance(value, dict):
         return set()
     references = [value[key] for key in ("secret", "secretRef", "secretKeyRef") if isinstance(value.get(key), dict)]
-    own = {name for each in references if (name := each.get("name") or each.get("secretName"))}
+    own = {name for reference in references if (name := reference.get("name") or reference.get("secretName"))}
     return own | secret_names(list(value.values()))

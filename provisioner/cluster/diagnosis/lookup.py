@@ -1,9 +1,9 @@
 """Picks a few objects out of a collection that may be far larger, such as one pod's Events out of a namespace's."""
 
-import re
 from collections import defaultdict
 
 from provisioner.api.names import Object
+from provisioner.api.selector import field_query
 from provisioner.cluster.client import Cluster
 
 PAGE = 500
@@ -34,8 +34,7 @@ class Lookup:
             await self._read_page(self._next_page)
         if self._next_page is None:
             return self._paged[value]
-        selector = self._field + "=" + re.sub(r"[\\,=]", r"\\\g<0>", value)  # A pod may name a claim in any way.
-        self._answers[value] = await self._cluster.items(self._path, fieldSelector=selector)
+        self._answers[value] = await self._cluster.items(self._path, fieldSelector=field_query(self._field, value))
         return self._answers[value]
 
     async def _read_page(self, token: str) -> None:

@@ -19,7 +19,8 @@ from provisioner.cluster import health
 from provisioner.cluster.diagnosis import evidence, report, waits
 from provisioner.cluster.diagnosis.finding import Cause, Finding, Progress
 from provisioner.cluster.diagnosis.silence import LastWords
-from provisioner.cluster.health import State, condition
+from provisioner.cluster.health import State
+from provisioner.cluster.verdict import first_true
 
 MOST_STORED, CAUSE_BYTES = 20, 800
 LONGEST_FLAP = 600.0  # Two failures of a probe that are further apart have nothing to do with each other.
@@ -254,8 +255,7 @@ def _version(ref: Ref, live: Object) -> str:
 
 
 def _result(job: Object) -> Object:
-    found = (condition(job.get("status", {}), kind) for kind in ("Failed", "Complete"))
-    return next((result for result in found if result.get("status") == "True"), {})
+    return first_true(job.get("status", {}), "Failed", "Complete")
 
 
 def _uid(live: Object | None) -> str:

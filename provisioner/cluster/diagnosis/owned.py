@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
+from provisioner.api.selector import label_query, terms_of
 from provisioner.cluster import health
 from provisioner.cluster.client import METADATA_LIST, ApiError
 from provisioner.cluster.diagnosis import evidence
@@ -23,7 +24,6 @@ _OWNS = {"Deployment": [("apps/v1", "ReplicaSet")]} | {
 _WORKLOADS = [*(("apps/v1", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")), ("batch/v1", "Job")]
 _ACCESSORIES = [("v1", "PersistentVolumeClaim"), ("v1", "Service")]
 _REVISION = "deployment.kubernetes.io/revision"
-_TERMS = {"In": "{key} in ({values})", "NotIn": "{key} notin ({values})", "Exists": "{key}", "DoesNotExist": "!{key}"}
 _MADE_WAY = ("Terminated", "NodeShutdown", "Shutdown", "Preempting")  # Ended by its node, through no fault.
 
 
@@ -37,7 +37,9 @@ class Owned:
         selector = ""
         if not health.is_custom(ref):
             kinds = _OWNS.get(ref.kind, [])
-            selector = _selector(live["spec"].get("selector") or {}, ref.kind) if kinds else ""
+            if kinds:  # With the workload's selector, the server leaves out the rest of the namespace.
+                is_plain = ref.kind == "ReplicationController"
+                selector = label_query(terms_of(live["spec"].get("selector") or {}, is_plain=is_plain))
         elif ref.namespace:
             kinds = [*_WORKLOADS, _POD, *(_ACCESSORIES if is_troubled else ())]
         else:  # A cluster has too many pods to list.
@@ -128,12 +130,3 @@ def _is_owned(body: Object, uid: str) -> bool:
 def _may_be_owned(subject: Object) -> bool:
     """Workloads and their pods are found from above, and have most of a cluster's warnings."""
     return subject.get("kind", "Pod") not in (*_OWNS, "Pod", "Node", "BundleDeployment")
-
-
-def _selector(selector: Object, kind: str) -> str:
-    """A workload's selector as a query, so that the server leaves out the rest of the namespace."""
-    labels = selector if kind == "ReplicationController" else selector.get("matchLabels") or {}
-    terms = [f"{key}={value}" for key, value in labels.items()]
-    for term in [] if kind == "ReplicationController" else selector.get("matchExpressions") or []:
-        terms.append(_TERMS[term["operator"]].format(key=term["key"], values=",".join(term.get("values") or ())))
-    return ",".join(terms)

@@ -35,7 +35,7 @@ def lines(findings: Iterable[Finding], now: float) -> list[Line]:
         if finding.state
         for line in _own_lines(finding, now)
     ]
-    return sorted(found, key=lambda each: (-each.state, not each.names_cause))
+    return sorted(found, key=lambda line: (-line.state, not line.names_cause))
 
 
 def plain_cause(finding: Finding, now: float) -> str:
@@ -55,19 +55,19 @@ def _own_lines(finding: Finding, now: float) -> list[Line]:
 
 
 def _causes(finding: Finding, now: float) -> list[Line]:
-    totals = Counter(each.ref.kind for each in finding.children)
+    totals = Counter(child.ref.kind for child in finding.children)
     groups: defaultdict[tuple[str, str], list[tuple[Finding, Line]]] = defaultdict(list)
     for child in finding.children:
         for line in _causes(child, now) if child.state else []:
             groups[child.ref.kind, line.key].append((child, line))
     found = []
-    for (kind, _), members in sorted(groups.items(), key=lambda each: -len(each[1])):
+    for (kind, _), members in sorted(groups.items(), key=lambda group: -len(group[1])):
         (child, line), noun = members[0], "pod" if kind == "Pod" else kind
         subject = f"{len(members)} of {totals[kind]} {noun}s: " if members[1:] else f"{noun} {child.ref.name}: "
         if kind == "ReplicaSet" and line.subject:
             subject = ""
-        found.append(replace(line, state=max(each.state for _, each in members), subject=subject + line.subject))
-    worst = max((each.state for each in found), default=State.HEALTHY)
+        found.append(replace(line, state=max(member.state for _, member in members), subject=subject + line.subject))
+    worst = max((line.state for line in found), default=State.HEALTHY)
     if (cause := finding.cause) and not (
         found and worst >= cause.state(now) and finding.ref.kind in ("Pod", "Deployment")
     ):
@@ -104,14 +104,15 @@ class Wording:
                 self.faults.setdefault(top, way_down + cause + gist)
             rows += [
                 line.subject + cause + (f"; {line.old_pods}" if line.old_pods else "") + gist,
-                *(f"    {each}" for each in tail or []),
+                *(f"    {logged}" for logged in tail or []),
             ]
         return "\n".join([*rows, *([f"... and {len(found) - MOST_LINES} more"] if found[MOST_LINES:] else [])])
 
 
 def next_look(findings: Iterable[Finding], now: float) -> float | None:
     """The seconds until a cause becomes certain or lapses, with nothing changing in the cluster."""
-    causes = [each.cause for finding in findings for each in finding.walk() if each.cause]
+    causes = [part.cause for finding in findings for part in finding.walk() if part.cause]
     return min(
-        (at - now for each in causes for at in (each.certain_at, each.expires_at) if now < at < math.inf), default=None
+        (at - now for cause in causes for at in (cause.certain_at, cause.expires_at) if now < at < math.inf),
+        default=None,
     )

@@ -8,6 +8,7 @@ from provisioner.api.names import Object
 from provisioner.cluster.diagnosis.finding import Finding
 from provisioner.cluster.diagnosis.owned import Member, is_current_replica_set
 from provisioner.cluster.health import condition
+from provisioner.cluster.verdict import first_true
 
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 
@@ -76,4 +77,4 @@ def _stays(pod: Finding, ref: Ref, live: Object) -> bool:
 
 
 def _is_ready(pod: Object) -> bool:
-    return condition(pod.get("status", {}), "Ready").get("status") == "True"
+    return bool(first_true(pod.get("status", {}), "Ready"))

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from provisioner.api.names import Object
 from provisioner.cluster.diagnosis.finding import Finding
-from provisioner.cluster.health import State, condition
+from provisioner.cluster.health import State
+from provisioner.cluster.verdict import first_true
 
 # The reasons of the Cluster Autoscaler's and of Karpenter's Events on a pod.
 NODE_IS_COMING = ("TriggeredScaleUp", "Nominated")
@@ -40,7 +41,7 @@ def with_retries(job: Object, pods: Sequence[Finding]) -> list[Finding]:
 
 def _tries_again(job: Object, pods: Sequence[Finding]) -> bool:
     spec, status = job["spec"], job.get("status", {})
-    if any(condition(status, kind).get("status") == "True" for kind in ("Failed", "FailureTarget")):
+    if first_true(status, "Failed", "FailureTarget"):
         return False
     if spec.get("podFailurePolicy"):  # Only its controller knows which tries count.
         return True

@@ -15,6 +15,7 @@ from provisioner.cluster.references import fields, kinds
 from provisioner.cluster.references.concern import MOMENT, Concern
 from provisioner.cluster.references.kinds import Kind
 from provisioner.cluster.references.look import Look
+from provisioner.cluster.verdict import first_true
 
 SAID_ONCE_FOR = 3600.0  # As long as Kubernetes keeps an Event.
 _SAME_ATTEMPT = 2.0  # A controller that fails may write the status as well.
@@ -64,7 +65,7 @@ def is_done(ref: Ref, body: Object) -> bool:
     if "deletionTimestamp" in body["metadata"]:
         return True
     if kind == kinds.JOB:
-        return any(health.condition(status, end).get("status") == "True" for end in ("Complete", "Failed"))
+        return bool(first_true(status, "Complete", "Failed"))
     return kind == kinds.POD and status.get("phase") in ("Succeeded", "Failed")
 
 

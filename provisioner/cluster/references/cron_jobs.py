@@ -12,10 +12,11 @@ from provisioner.cluster.diagnosis import report
 from provisioner.cluster.diagnosis.evidence import event_time
 from provisioner.cluster.diagnosis.examiner import Examiner
 from provisioner.cluster.diagnosis.finding import Finding
-from provisioner.cluster.health import State, condition, words
+from provisioner.cluster.health import State, words
 from provisioner.cluster.references import fields, kinds
 from provisioner.cluster.references.concern import Concern
 from provisioner.cluster.references.look import Look, Unknown
+from provisioner.cluster.verdict import first_true
 
 _FAILED, _STUCK = "failed at", "has been stuck since"
 _LINE = re.compile(rf"its last Job (\S+) ({_FAILED}|{_STUCK}) (\d{{4}}-\d\d-\d\dT\d\d:\d\d:\d\dZ)(.*)")
@@ -71,12 +72,9 @@ def _stands(at: str, succeeded: list[str], job: str, ends: dict[str, Object]) ->
 
 
 def _end(job: Object) -> Object:
-    for kind in ("Complete", "Failed"):
-        if (found := condition(job.get("status") or {}, kind)).get("status") == "True":
-            return found | {
-                "lastTransitionTime": found.get("lastTransitionTime") or job["metadata"]["creationTimestamp"]
-            }
-    return {}
+    """The condition that ended it, always with a time. Empty while it runs."""
+    end = first_true(job.get("status") or {}, "Complete", "Failed")
+    return end and end | {"lastTransitionTime": end.get("lastTransitionTime") or job["metadata"]["creationTimestamp"]}
 
 
 async def _jobs(look: Look) -> dict[str, Object]:

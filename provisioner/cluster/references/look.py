@@ -1,7 +1,6 @@
 """How the checks read the cluster: with the bundle's rights, each thing once, and noting what an answer rests on."""
 
 import math
-import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +8,10 @@ from dataclasses import dataclass, field
 from provisioner.api.manifests import Ref
 from provisioner.api.names import OWNER_NAME, Object
 from provisioner.api.redaction import Redactor
+from provisioner.api.selector import field_query
 from provisioner.cluster.client import JSON, METADATA, METADATA_LIST, ApiError, Cluster, items_of
-from provisioner.cluster.diagnosis.evidence import event_time
 from provisioner.cluster.diagnosis.finding import Finding
+from provisioner.cluster.diagnosis.reader import in_order
 from provisioner.cluster.discovery import Discovery, Resource
 from provisioner.cluster.health import is_custom_group
 from provisioner.cluster.installed import Installed, fingerprint
@@ -178,12 +178,9 @@ class Look:
     async def events(self) -> list[Object]:
         """Those of the reviewed object, oldest first."""
         ref, uid = self.ref, self.body["metadata"]["uid"]
-        name = re.sub(r"[\\,=]", r"\\\g<0>", ref.name)
-        selector = f"involvedObject.kind={ref.kind},involvedObject.name={name}"
+        selector = f"involvedObject.kind={ref.kind},{field_query('involvedObject.name', ref.name)}"
         found, _ = await self.reader.items(await self.served(EVENT), ref.namespace or "default", fieldSelector=selector)
-        own = [event for event in found if event["involvedObject"].get("uid", uid) == uid]
-        # Times have whole seconds; within one, the store's order decides.
-        return sorted(own, key=lambda event: (int(event_time(event)), event["metadata"]["resourceVersion"].zfill(20)))
+        return in_order(event for event in found if event["involvedObject"].get("uid", uid) == uid)
 
     async def names(self, resource: Resource, namespace: str) -> list[str] | None:
         """For a hint, which is not followed. None if the bundle may not list them."""

@@ -41,7 +41,8 @@ class NameCheck:
         if resource.namespaced and not namespace:
             return
         ref = resource.place(Ref(resource.api_version, kind.name, "", name), namespace)
-        claim = f"{field.path} names {kind.name} {name if ref.namespace in ('', look.ref.namespace) else _path(ref)}"
+        shown = name if ref.namespace in ("", look.ref.namespace) else f"{ref.namespace}/{ref.name}"
+        claim = f"{field.path} names {kind.name} {shown}"
         if not await look.exists(resource, ref):
             if self._is_new(ref) and not await self._is_excused(row, ref):
                 yield await self._missing(row, resource, ref, f"{claim}, which does not exist")
@@ -127,10 +128,6 @@ class NameCheck:
 
 def _kind_in(holder: Object) -> Kind:
     return Kind(holder.get("apiGroup") or holder.get("apiVersion", "").rpartition("/")[0], holder.get("kind", ""))
-
-
-def _path(ref: Ref) -> str:
-    return f"{ref.namespace}/{ref.name}"
 
 
 def _managed_keys(secret: Object) -> set[str]:

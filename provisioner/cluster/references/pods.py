@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from provisioner.api.interning import interned
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
-from provisioner.api.text import interned
+from provisioner.api.selector import Term, label_query, terms_of
 from provisioner.cluster.references import fields, kinds, spelling
 from provisioner.cluster.references.kinds import Kind
 
@@ -19,7 +19,6 @@ _ADDED_LABELS = {
     "Job": ("batch.kubernetes.io/job-completion-index",),
     "CronJob": ("job-name", "batch.kubernetes.io/job-name", "batch.kubernetes.io/job-completion-index"),
 }
-_QUERIES = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,53 +37,16 @@ class PodTemplate:
         return cls(ref, interned(labels), ports, any("inject" in key for key in (*labels, *annotations)))
 
 
-class Term(NamedTuple):
-    key: str
-    operator: str
-    values: tuple[str, ...]
-
-    def __str__(self) -> str:
-        """As the API server takes it."""
-        if self.is_equality:
-            return f"{self.key}={self.values[0]}"
-        return _QUERIES[self.operator].format(self.key, ",".join(self.values))
-
-    @property
-    def is_equality(self) -> bool:
-        return self.operator == "In" and len(self.values) == 1
-
-    def admits(self, template: PodTemplate) -> bool:
-        if self.key in _ADDED_LABELS.get(template.ref.kind, ()):
-            names = [value.rpartition("-")[0] for value in self.values]
-            return not (self.key.endswith("/pod-name") and self.operator == "In") or template.ref.name in names
-        value = template.labels.get(self.key)
-        is_there = value in self.values if self.operator in ("In", "NotIn") else value is not None
-        return is_there == (self.operator in ("In", "Exists"))
-
-    def misspelt_label(self, template: PodTemplate) -> str | None:
-        """The key of the template's label that this would match but for a slip."""
-        for key, value in template.labels.items() if self.operator == "In" else ():
-            if key == self.key and any(spelling.is_misspelling(value, wanted) for wanted in self.values):
-                return key
-            if value in self.values and spelling.is_misspelling(key, self.key):
-                return key
-        return None
-
-
 @dataclass(frozen=True)
-class Selector:
+class PodSelector:
     terms: tuple[Term, ...]
 
     @classmethod
-    def of(cls, selector: Object, *, is_plain: bool = False) -> "Selector":
-        labels = selector if is_plain else selector.get("matchLabels") or {}
-        expressions = () if is_plain else selector.get("matchExpressions") or ()
-        terms = [Term(key, "In", (value,)) for key, value in sorted(labels.items())]
-        terms += [Term(term["key"], term["operator"], tuple(term.get("values") or ())) for term in expressions]
-        return cls(tuple(terms))
+    def of(cls, selector: Object, *, is_plain: bool = False) -> "PodSelector":
+        return cls(terms_of(selector, is_plain=is_plain))
 
     def __str__(self) -> str:
-        return ",".join(map(str, self.terms))
+        return label_query(self.terms)
 
     @property
     def is_catch_all(self) -> bool:
@@ -92,15 +54,15 @@ class Selector:
         return not any(term.operator in ("In", "Exists") for term in self.terms)
 
     def unmet(self, template: PodTemplate) -> list[Term]:
-        return [term for term in self.terms if not term.admits(template)]
+        return [term for term in self.terms if not _admits(term, template)]
 
     def is_misspelling_of(self, template: PodTemplate) -> bool:
         unmet = self.unmet(template)
-        return len(unmet) == 1 and bool(unmet[0].misspelt_label(template))
+        return len(unmet) == 1 and bool(_misspelt_label(unmet[0], template))
 
     def distance(self, template: PodTemplate) -> tuple[int, int, int, int]:
         unmet, labels = self.unmet(template), template.labels
-        slips = sum(bool(term.misspelt_label(template)) for term in unmet)
+        slips = sum(bool(_misspelt_label(term, template)) for term in unmet)
         near = sum(bool(spelling.nearest(labels.get(term.key, ""), term.values)) for term in unmet)
         return len(unmet), -slips, -near, sum(term.key not in labels for term in unmet)
 
@@ -108,6 +70,23 @@ class Selector:
         parts = []
         for term in self.unmet(template):
             same_value = (key for key, value in template.labels.items() if value in term.values)
-            key = term.key if term.key in template.labels else term.misspelt_label(template) or next(same_value, None)
+            key = term.key if term.key in template.labels else _misspelt_label(term, template) or next(same_value, None)
             parts.append(f"{key}={template.labels[key]}" if key else f"no label {term.key}")
         return " and ".join(parts)
+
+
+def _admits(term: Term, template: PodTemplate) -> bool:
+    if term.key in _ADDED_LABELS.get(template.ref.kind, ()):
+        names = [value.rpartition("-")[0] for value in term.values]
+        return not (term.key.endswith("/pod-name") and term.operator == "In") or template.ref.name in names
+    return term.is_met(template.labels)
+
+
+def _misspelt_label(term: Term, template: PodTemplate) -> str | None:
+    """The key of the template's label that the term would match but for a slip."""
+    for key, value in template.labels.items() if term.operator == "In" else ():
+        if key == term.key and any(spelling.is_misspelling(value, wanted) for wanted in term.values):
+            return key
+        if value in term.values and spelling.is_misspelling(key, term.key):
+            return key
+    return None

@@ -19,7 +19,7 @@ from provisioner.cluster.references.concern import Concern
 from provisioner.cluster.references.contents import manifest_of
 from provisioner.cluster.references.fields import Field
 from provisioner.cluster.references.look import Look
-from provisioner.cluster.references.pods import CONTAINERS, Selector
+from provisioner.cluster.references.pods import CONTAINERS, PodSelector
 
 RELOADERS_TIME = 30.0
 _ENV = {
@@ -162,7 +162,7 @@ def _is_rolling(look: Look) -> bool:
 async def _pods(look: Look) -> list[Object]:
     pods = [look.body]
     if look.ref.kind != "Pod":
-        selector = str(Selector.of(look.body["spec"]["selector"]))
+        selector = str(PodSelector.of(look.body["spec"]["selector"]))
         pods, _ = await look.reader.items(await look.served(kinds.POD), look.ref.namespace, labelSelector=selector)
         pods = [pod for pod in pods if _is_made_by(pod, look.ref)]
     return [

@@ -12,14 +12,14 @@ from provisioner.cluster.references.concern import MOMENT, OPERATORS_TIME, Conce
 from provisioner.cluster.references.fields import Field
 from provisioner.cluster.references.look import Look, Unknown
 from provisioner.cluster.references.news import ANY
-from provisioner.cluster.references.pods import PodTemplate, Selector
+from provisioner.cluster.references.pods import PodSelector, PodTemplate
 from provisioner.cluster.references.table import Selects
 
 _WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB)
 
 
 async def concerns(look: Look, row: Selects, field: Field) -> AsyncIterator[Concern]:
-    selector = Selector.of(field.value, is_plain=row.is_plain)
+    selector = PodSelector.of(field.value, is_plain=row.is_plain)
     if selector.is_catch_all or row.unless(look.body, field.holder):
         return
     look.grounds.on_templates = True
@@ -68,7 +68,7 @@ async def _others_templates(look: Look) -> list[PodTemplate]:
     return found
 
 
-async def _pods(look: Look, selector: Selector) -> list[PodTemplate]:
+async def _pods(look: Look, selector: PodSelector) -> list[PodTemplate]:
     resource, namespace = await look.served(kinds.POD), look.ref.namespace
     await look.follow(resource, namespace, next((str(term) for term in selector.terms if term.is_equality), ANY))
     items, _ = await look.reader.items(resource, namespace, labelSelector=str(selector))
@@ -103,7 +103,7 @@ def _missing_port(port: Field, templates: list[PodTemplate]) -> Concern:
     return Concern(claim, detail, after_start=OPERATORS_TIME if may_come else 0)
 
 
-def _closest(selector: Selector, own: list[PodTemplate], others: list[PodTemplate]) -> str:
+def _closest(selector: PodSelector, own: list[PodTemplate], others: list[PodTemplate]) -> str:
     # Someone else's workload is worth naming only if it has something in common with the selector.
     alike = [
         template

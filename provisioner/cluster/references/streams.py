@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from provisioner import tasks
 from provisioner.api.names import Object
 from provisioner.cluster.client import Cluster
-from provisioner.cluster.watch import keep_watching
+from provisioner.cluster.watch import keep_watching, scopes
 from provisioner.cluster.watch_health import WatchHealth
 
 FIRST_LIST = 2.0  # A watch that is slower to start calls for another look when it has.
@@ -68,8 +68,7 @@ class Coverage(Generic[_S]):
             self._adjust()
 
     def _adjust(self) -> None:
-        most = self._most // 2 if "" in self.streams else self._most  # A number on the edge restarts nothing.
-        wanted = {""} if len(self._wanted) > most or "" in self._wanted else set(self._wanted)
+        wanted = scopes(self._wanted, self.streams, self._most)
         for namespace in self.streams.keys() - wanted:
             self.streams.pop(namespace).task.cancel()
         for namespace in wanted - self.streams.keys():

@@ -15,7 +15,7 @@ GATHER = 0.1  # Many things change at once, and one pass serves for all.
 
 class Subscriptions:
     def __init__(self, name: str, news: News, clues: Clues, wake: Callable[[], None]) -> None:
-        self._name = f"{name}/jobs"  # The bundle's own name is its diagnosis'.
+        self._name = f"{name}/jobs"  # The bundle's diagnosis follows clues under the plain name.
         self._news = news
         self._clues = clues
         self._wake = wake

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
+from provisioner.api.interning import shared
 from provisioner.api.manifests import Ref
 from provisioner.api.names import KIND, Object
-from provisioner.api.text import shared
 from provisioner.cluster.client import JSON, Cluster, items_of
 from provisioner.cluster.references.streams import Coverage, Stream
 from provisioner.cluster.watch import version_of

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from provisioner.api.interning import interned
 from provisioner.api.names import GROUP, LAST_APPLIED, Object
 from provisioner.api.set_names import CLUSTER
-from provisioner.api.text import interned
 
 SECRET, PROFILE = "Secret", "ClusterProfile"
 PROFILE_GROUP = "multicluster.x-k8s.io"

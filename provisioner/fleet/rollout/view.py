@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from provisioner.api import kubeyaml
+from provisioner.api.interning import shared
 from provisioner.api.names import Object
 from provisioner.api.resolved_source import revision_of
 from provisioner.api.set_names import HUB, SET, WRITTEN
 from provisioner.api.status import LINE_LIMIT, READY, STALLED, read_conditions
-from provisioner.api.text import keep_head, one_line, printable, shared
+from provisioner.api.text import keep_head, one_line, printable
 
 # Why a whole cluster cannot be worked on.
 CONNECTING = "Connecting"

@@ -16,7 +16,7 @@ from provisioner.api import kubeyaml
 from provisioner.api.errors import ContentError
 from provisioner.api.manifests import Ref
 from provisioner.api.names import LIST_KEYS, Object
-from provisioner.api.refusal import brief
+from provisioner.api.text import brief
 from provisioner.formats import kustomize_program
 from provisioner.formats.kustomize_program import KustomizeError
 from provisioner.formats.patches.steps import Step

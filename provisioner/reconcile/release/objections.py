@@ -7,7 +7,8 @@ from provisioner.api import immutable, ownership, setback
 from provisioner.api.immutable import Difference
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
-from provisioner.api.refusal import Refusal, brief
+from provisioner.api.refusal import Refusal
+from provisioner.api.text import brief
 from provisioner.cluster.client import ApiError
 from provisioner.cluster.health import is_custom
 from provisioner.reconcile.release import terminating

@@ -13,10 +13,10 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
-from provisioner.api.refusal import Refusal, brief
+from provisioner.api.refusal import Refusal
 from provisioner.api.release import Release
 from provisioner.api.spec import Spec
-from provisioner.api.text import some_of
+from provisioner.api.text import brief, some_of
 from provisioner.cluster.client import APPLY_PATCH, JSON, JSON_PATCH, METADATA, ApiError
 from provisioner.helm.content import Content
 from provisioner.helm.gateway.messages import Answer, Forward, Request

@@ -11,9 +11,8 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Ref
 from provisioner.api.names import Object
-from provisioner.api.refusal import brief
 from provisioner.api.spec import Spec
-from provisioner.api.text import epoch, some_of
+from provisioner.api.text import brief, epoch, some_of
 from provisioner.cluster import namespaces
 from provisioner.cluster.client import METADATA_LIST, ApiError
 from provisioner.cluster.installed import Installed

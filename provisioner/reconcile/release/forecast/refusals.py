@@ -8,8 +8,9 @@ from provisioner.api.errors import ProvisionerError
 from provisioner.api.forecast import Forecast
 from provisioner.api.inventory import Listing
 from provisioner.api.manifests import Ref
-from provisioner.api.refusal import Refusal, brief
+from provisioner.api.refusal import Refusal
 from provisioner.api.spec import Spec
+from provisioner.api.text import brief
 from provisioner.cluster.client import refusal_of
 from provisioner.cluster.survey import Found
 from provisioner.reconcile.release import objections, recreate

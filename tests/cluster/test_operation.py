@@ -120,7 +120,8 @@ def test_the_metrics_show_readiness_and_actions_and_the_alerts_use_them(new_bund
         return text
 
     exported = {line.split("{")[0].split()[0] for line in eventually(scrape).splitlines()}
-    assert set(re.findall(r"provisioner_\w+", (assets.CONFIG / "prometheus/alerts.yaml").read_text())) <= exported
+    not_of_a_hub = r"provisioner_(?!set_|member_)\w+"  # test_alerts.py runs a hub for the others.
+    assert set(re.findall(not_of_a_hub, (assets.CONFIG / "prometheus/alerts.yaml").read_text())) <= exported
 
 
 def test_the_command_and_the_kustomization_give_the_same_objects(api):

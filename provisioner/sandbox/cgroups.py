@@ -28,24 +28,24 @@ def is_v2() -> bool:
 
 
 def hierarchies() -> list[Hierarchy]:
-    table = {each.point: each for each in linux.mounts() if each.point.is_relative_to(ROOT)}
+    table = {mount.point: mount for mount in linux.mounts() if mount.point.is_relative_to(ROOT)}
     found = []
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
-        for each in table.values():
-            v1 = each.kind == "cgroup" and controllers.split(",")[0] in each.options
-            if (v1 if controllers else each.kind == "cgroup2") and Path(path).is_relative_to(each.root):
-                found.append(Hierarchy(each.point, controllers, each.point / Path(path).relative_to(each.root)))
+        for mount in table.values():
+            v1 = mount.kind == "cgroup" and controllers.split(",")[0] in mount.options
+            if (v1 if controllers else mount.kind == "cgroup2") and Path(path).is_relative_to(mount.root):
+                found.append(Hierarchy(mount.point, controllers, mount.point / Path(path).relative_to(mount.root)))
                 break
-    return [each for each in found if each.point == ROOT] if is_v2() else found
+    return [hierarchy for hierarchy in found if hierarchy.point == ROOT] if is_v2() else found
 
 
 def obstacle() -> str | None:
     found = hierarchies()
-    offered = {name for each in found for name in each.controllers.split(",")}
+    offered = {name for hierarchy in found for name in hierarchy.controllers.split(",")}
     if missing := _NEEDED - (_words(ROOT / "cgroup.controllers") if is_v2() else offered):
         return f"{ROOT} lacks the controllers {', '.join(sorted(missing))}; enable them in the kernel"
-    if not all(os.access(each.own, os.W_OK) for each in found):
+    if not all(os.access(hierarchy.own, os.W_OK) for hierarchy in found):
         return f"{ROOT} is read-only; use a virtual machine or a privileged container"
     is_container = (ROOT / "cgroup.type").exists()  # The machine's real root has no type.
     if is_v2() and is_container and _words(ROOT / "cgroup.procs"):
@@ -56,9 +56,9 @@ def obstacle() -> str | None:
 def create_and_join(record: Path) -> list[Path]:
     remove(record)
     name = f"bundle-provisioner-{uuid.uuid4().hex[:12]}"
-    groups = [(_delegating(each.own) if is_v2() else each.own) / name for each in hierarchies()]
+    groups = [(_delegating(hierarchy.own) if is_v2() else hierarchy.own) / name for hierarchy in hierarchies()]
     draft = record.with_suffix(".draft")
-    draft.write_text(json.dumps([str(each) for each in groups]))
+    draft.write_text(json.dumps([str(group) for group in groups]))
     draft.rename(record)
     for group in groups:
         group.mkdir()
@@ -78,9 +78,9 @@ def delegate(group: Path) -> None:
 
 def remove(record: Path) -> None:
     """Returns once the node's last process has gone, because only an empty cgroup can be removed."""
-    groups = [Path(each) for each in json.loads(record.read_text())] if record.exists() else []
+    groups = [Path(path) for path in json.loads(record.read_text())] if record.exists() else []
     deadline = time.monotonic() + _REMOVE_TIMEOUT
-    while groups := [each for each in groups if each.exists()]:
+    while groups := [group for group in groups if group.exists()]:
         if time.monotonic() > deadline:
             raise ProvisionerError(
                 f"Cannot remove the cgroup {groups[0]}, as it still holds processes; end them and run `down` again."

@@ -226,7 +226,8 @@ class Sandbox:
     def _wait_for_node(self) -> None:
         def takes_pods() -> bool:
             node = json.loads(self._get(f"/api/v1/nodes/{NODE_NAME}") or "{}")
-            conditions = {each["type"]: each["status"] for each in node.get("status", {}).get("conditions", [])}
+            listed = node.get("status", {}).get("conditions", [])
+            conditions = {condition["type"]: condition["status"] for condition in listed}
             return conditions.get("Ready") == "True" and not node["spec"].get("taints")
 
         self.node_services.wait("kubelet", takes_pods)

@@ -67,11 +67,11 @@ def _bundles(box: Sandbox, goal: str) -> None:
     _show(box, "get", "bd")
     for name in ("dra-driver-cpu", "broken"):
         click.secho(f"\nThe status of {name}, from `kubectl get bd {name} -o yaml`:", bold=True)
-        for each in json.loads(box.kubectl("get", "bd", name, "-o", "json").stdout)["status"]["conditions"]:
-            lines = each["message"].strip().splitlines()
-            if each["type"] == "HelmLog" and len(lines) > 5:
+        for condition in json.loads(box.kubectl("get", "bd", name, "-o", "json").stdout)["status"]["conditions"]:
+            lines = condition["message"].strip().splitlines()
+            if condition["type"] == "HelmLog" and len(lines) > 5:
                 lines = [f"... {len(lines) - 4} earlier lines ...", *lines[-4:]]
-            click.secho(f"  {each['type']}={each['status']} ({each['reason']})", fg="cyan")
+            click.secho(f"  {condition['type']}={condition['status']} ({condition['reason']})", fg="cyan")
             click.echo(textwrap.indent("\n".join(lines), "      "))
 
 

@@ -42,7 +42,7 @@ def build(packages: Path, folder: Path, *, progress: bool) -> list[Image]:
     python = binaries.install(f"python-{_PYTHON}", [f"python={_PYTHON}"], progress=progress)
     helm = binaries.helm(progress=progress)
     needed = _dependencies()
-    versions = [(each.name, each.version) for each in needed]
+    versions = [(distribution.name, distribution.version) for distribution in needed]
     base = _cached("busybox", packages.name, lambda layer: _busybox(layer, debian.busybox(packages / "tools")))
     layers = [
         base,
@@ -105,8 +105,8 @@ def _dependencies() -> list[metadata.Distribution]:
                 parts = re.match(r"([\w.-]+)\s*(?:\[(.*?)\])?", requirement)
                 only_for = re.findall(r"""extra\s*==\s*["'](.+?)["']""", requirement)
                 if parts and parts[1] != _ONLY_FOR_DOWNLOADS and (not only_for or extra in only_for):
-                    wanted = [(parts[1], each.strip()) for each in (parts[2] or "").split(",")]
-                    pending.extend(each for each in wanted if each not in pending)
+                    wanted = [(parts[1], its_extra.strip()) for its_extra in (parts[2] or "").split(",")]
+                    pending.extend(pair for pair in wanted if pair not in pending)
     return [found[name] for name in sorted(found) if name != _DISTRIBUTION]
 
 

@@ -25,13 +25,13 @@ class Mount:
 def mounts() -> list[Mount]:
     found = []
     for line in os.fsdecode(Path("/proc/self/mountinfo").read_bytes()).splitlines():
-        fields = [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), each) for each in line.split(" ")]
+        fields = [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), field) for field in line.split(" ")]
         found.append(Mount(fields[3], Path(fields[4]), fields[-3], fields[-1].split(",")))
     return found
 
 
 def mount(source: str | Path, target: str | Path, kind: str = "", flags: int = 0, data: str = "") -> None:
-    names = [os.fsencode(each) for each in (source, target, kind)]
+    names = [os.fsencode(name) for name in (source, target, kind)]
     _call(f"mount {target}", "mount", *names, ctypes.c_ulong(flags), data.encode() or None)
 
 

@@ -44,15 +44,15 @@ def _files(sandbox: Path, files: NodeFiles) -> None:
         Path(__file__).parents[2],
         binaries.cache_dir(),
     ]
-    needed = {path for each in programs for path in (Path(each).absolute(), Path(each).resolve()) if path.is_dir()}
+    needed = {path for place in programs for path in (Path(place).absolute(), Path(place).resolve()) if path.is_dir()}
     # Opened now, because the mounts below may hide them.
     handles = {path: os.open(path, os.O_PATH) for path in (*needed, sandbox, files.tools)}
     sources = {path: Path(f"/proc/self/fd/{handle}") for path, handle in handles.items()}
-    for each in linux.mounts():
-        if not any(each.point.is_relative_to(kept) for kept in ("/proc", "/sys", "/dev")):
+    for entry in linux.mounts():
+        if not any(entry.point.is_relative_to(kept) for kept in ("/proc", "/sys", "/dev")):
             with suppress(FileNotFoundError, PermissionError):  # Covered by another mount, or another user's.
-                if each.point.is_mount():
-                    mount("", each.point, flags=REMOUNT | BIND | READ_ONLY)
+                if entry.point.is_mount():
+                    mount("", entry.point, flags=REMOUNT | BIND | READ_ONLY)
     mount("tmpfs", "/run", "tmpfs", data="mode=755")
     for point in ("/tmp", "/dev/shm"):
         mount("tmpfs", point, "tmpfs")
@@ -67,7 +67,7 @@ def _files(sandbox: Path, files: NodeFiles) -> None:
         os.close(handle)
     for folder in ("/run/cdi", "/run/nri", "/var/lib/containerd"):
         Path(folder).mkdir(exist_ok=True)
-    if [each.kind for each in linux.mounts() if each.point == Path("/var/lib")][-1] == "overlay":
+    if [entry.kind for entry in linux.mounts() if entry.point == Path("/var/lib")][-1] == "overlay":
         mount("tmpfs", "/var/lib/containerd", "tmpfs")  # An overlay cannot hold the containers' overlays.
 
 
@@ -78,9 +78,9 @@ def _sysfs(hierarchies: list[cgroups.Hierarchy]) -> None:
     mount("sysfs", "/sys", "sysfs", READ_ONLY)
     if not v2:
         mount("tmpfs", cgroups.ROOT, "tmpfs", data="mode=755")
-    for each in hierarchies:
-        each.point.mkdir(exist_ok=True)
-        mount("cgroup", each.point, "cgroup" if each.controllers else "cgroup2", data=each.controllers)
+    for hierarchy in hierarchies:
+        hierarchy.point.mkdir(exist_ok=True)
+        mount("cgroup", hierarchy.point, "cgroup" if hierarchy.controllers else "cgroup2", data=hierarchy.controllers)
     for path, target in aliases.items():
         path.symlink_to(target)
 

@@ -110,7 +110,7 @@ def write_archive(stream: IO[bytes], images: Sequence[Image]) -> None:
                 "os": "linux",
                 "architecture": ARCHITECTURES[platform.machine()],
                 "config": image.config,
-                "rootfs": {"type": "layers", "diff_ids": [each["digest"] for each in layers]},
+                "rootfs": {"type": "layers", "diff_ids": [layer["digest"] for layer in layers]},
             }
             manifest = {
                 "schemaVersion": 2,

@@ -36,7 +36,7 @@ class Authority:
 
     def issue(self, name: str, hosts: Sequence[str]) -> None:
         purposes = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
-        names = x509.SubjectAlternativeName([_host(each) for each in hosts])
+        names = x509.SubjectAlternativeName([_host(host) for host in hosts])
         self._sign(name, write_key(self._folder / f"{name}.key"), [(names, False), (purposes, False)])
 
     def _sign(

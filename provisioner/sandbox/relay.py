@@ -19,8 +19,8 @@ def serve(listener: socket.socket) -> None:
 
 def _connect(client: socket.socket, address: tuple[str, int]) -> None:
     with suppress(OSError), client, socket.create_connection(address) as server:  # No timeout: watches are quiet.
-        for each in (client, server):
-            each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for side in (client, server):
+            side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         upstream = threading.Thread(target=_copy, args=(client, server), daemon=True)
         upstream.start()
         _copy(server, client)

@@ -46,4 +46,5 @@ class Release:
 
     @property
     def api_flags(self) -> list[str]:
-        return [f"--runtime-config=resource.k8s.io/{each}=true" for each in _DRA_APIS.get(self.minor, []) if self.dra]
+        versions = _DRA_APIS.get(self.minor, []) if self.dra else []
+        return [f"--runtime-config=resource.k8s.io/{version}=true" for version in versions]

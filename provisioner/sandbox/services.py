@@ -73,7 +73,7 @@ class Services:
 
     def start(self, name: str, argv: Sequence[str | Path]) -> None:
         draft = self.folder / f"{name}.stopped"
-        draft.write_text(json.dumps({"argv": [str(each) for each in argv], "log": str(self.log(name))}))
+        draft.write_text(json.dumps({"argv": [str(word) for word in argv], "log": str(self.log(name))}))
         self.resume(name)
 
     def stop(self, name: str) -> None:

@@ -56,7 +56,9 @@ class Pins:
             name: self._followers.get(name) or Follower(self._fetcher, self._wake, self._patience)
             for name in (template.bundle.name for template in pinnable)
         }
-        refresh, is_stalled = bundle_set.annotations.get(REFRESH, ""), status.condition(STALLED) is not None
+        refresh, stalled = bundle_set.annotations.get(REFRESH, ""), status.condition(STALLED)
+        is_stalled = stalled is not None
+        has_failures = stalled is not None and stalled.reason in ("Halted", "ClustersFailed")
         is_asked = refresh not in ("", status.last_refresh)
         is_hurried = is_stalled and time.monotonic() > self._hurried + WHILE_STALLED
         if is_hurried or (is_asked and refresh != self._refreshed):
@@ -68,14 +70,14 @@ class Pins:
         must_look = is_asked or not status.rollout or status.rollout.generation != bundle_set.generation
         found = [
             await self._resolve(
-                template, bundle_set, stored.get((template.bundle.name, _key(template))), must_look, is_stalled
+                template, bundle_set, stored.get((template.bundle.name, _key(template))), must_look, has_failures
             )
             for template in pinnable
         ]
         return _joined(found, WHILE_STALLED if is_stalled else math.inf)
 
     async def _resolve(
-        self, template: Template, bundle_set: BundleSet, old: Pin | None, must_look: bool, is_stalled: bool
+        self, template: Template, bundle_set: BundleSet, old: Pin | None, must_look: bool, has_failures: bool
     ) -> Resolved:
         name, spec = template.bundle.name, template.bundle.spec
         source = spec.source.model_copy(update={"verify": None})  # Each cluster checks that, with its own keys.
@@ -94,7 +96,7 @@ class Pins:
             revision = revision_of({"type": source.type, source.type: snapshot.pinned})
             new = Pin(bundle=name, source=_key(template), revision=revision, digest=snapshot.content_digest)
             # A commit that leaves the files alone is nothing new, unless it is what mends a failure or a signature.
-            is_same = old and old.digest == new.digest and not (old.by_member or is_stalled or spec.source.verify)
+            is_same = old and old.digest == new.digest and not (old.by_member or has_failures or spec.source.verify)
             old = old if is_same else new
         assert old
         return Resolved((old,), Finding("UnpackSuccessful", _describe(old)), again_in)

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import pytest
 
-from provisioner.api.set_spec import SetSpec
+from provisioner.api.set_names import SET
+from provisioner.api.set_spec import SetBundle, SetSpec
 from provisioner.api.set_status import SetStatus
 from provisioner.fleet.rollout import leaving, placed, report
 from provisioner.fleet.rollout.plan import plan
 from provisioner.fleet.rollout.record import Record
 from provisioner.fleet.rollout.standing import Errand, Setting, State, Step
-from provisioner.fleet.rollout.view import CONNECTING, UNREACHABLE, Finding, Seen, View
-from provisioner.fleet.rollout.wanted import Wanted
+from provisioner.fleet.rollout.view import CONNECTING, UNREACHABLE, Finding, Seen, View, spec_digest
+from provisioner.fleet.rollout.wanted import InvalidSpec, Template, Wanted
 
 SOURCE = {"type": "builtin", "builtin": {"name": "app"}}
 SPEC = {"provisionerClassName": "core-rukpak-io-helm", "installNamespace": "app", "source": SOURCE}
@@ -33,6 +34,7 @@ class Fleet:
         self.spec = SetSpec.model_validate({"clusterSelector": {}, "bundles": listed, "rollout": rollout})
         self.views = {name: View(name, name, {"in": name[0]}) for name in names.split()}
         self.records, self.standings, self.now = {}, {}, 1000.0
+        self.app = SPEC
         self.release("v1")
 
     def release(self, version):
@@ -45,7 +47,7 @@ class Fleet:
 
     def advance(self):
         """One pass. Return the clusters that were written to."""
-        goal, stages = [Wanted("app", SPEC, self.version)], self.spec.rollout.all_stages
+        goal, stages = [Wanted("app", self.app, self.version)], self.spec.rollout.all_stages
         self.standings = {key: leaving.without_entry(self.setting, record) for key, record in self.records.items()}
         for name, view in self.views.items():
             stage = next(stage for stage in stages if stage.cluster_selector.matches(view.labels))
@@ -189,6 +191,42 @@ def test_removal_puts_a_dependent_first_whatever_the_order_of_the_list():
         assert standing.step is Step.UNINSTALL
         order.append(bundles.pop(standing.subject.name).name)
     assert order == ["cache", "app", "db"]
+
+
+def test_a_bundle_that_is_labelled_before_the_set_lists_it_is_never_uninstalled():
+    fleet = Fleet("a", {})
+    fleet.settle(), fleet.answer("a")
+    early = {"mine": Seen("mine", set_name="set")}
+    fleet.change("a", bundles=fleet.views["a"].bundles | early)
+    fleet.settle()
+    assert (fleet.standings["a"].state, fleet.standings["a"].step) == (State.READY, Step.NONE)
+    assert not leaving.judge(replace(fleet.setting, is_deleting=True), View("a", bundles=early), None, Errand(), 0)
+
+
+def test_a_bundle_that_is_handed_over_is_marked_even_if_its_spec_is_right():
+    metadata = {"name": "app", "uid": "1", "generation": 1, "labels": {SET: "set"}}
+    fleet = Fleet("a", {}).release(spec_digest(SPEC))
+    fleet.change("a", bundles={"app": Seen.of({"metadata": metadata, "spec": SPEC}, fleet.now)})
+    assert fleet.settle() == "a"
+
+
+@pytest.mark.parametrize(("policy", "step"), [("Delete", Step.NONE), ("Orphan", Step.DISOWN)])
+def test_a_dropped_bundle_is_not_deleted_while_one_that_stays_depends_on_it(policy, step):
+    fleet = Fleet("a", {})
+    fleet.spec = fleet.spec.model_copy(update={"deletion_policy": policy})
+    fleet.app = SPEC | {"dependsOn": [{"name": "db"}]}
+    fleet.settle(), fleet.answer("a")
+    fleet.change("a", bundles=fleet.views["a"].bundles | {"db": Seen("db", set_name="set", hub="hub")})
+    fleet.settle()
+    assert fleet.standings["a"].step is step
+    assert [cause.reason for cause in fleet.status().causes] == (["StillNeeded"] if policy == "Delete" else [])
+
+
+def test_a_yaml_error_does_not_quote_what_may_be_a_password():
+    bundle = {"name": "app", "spec": SPEC, "overrides": [{"clusterSelector": {}, "values": "password: *hunter2"}]}
+    with pytest.raises(InvalidSpec, match="at line 1, column 11") as caught:
+        Template(0, SetBundle.model_validate(bundle), SPEC)
+    assert "hunter2" not in str(caught.value)
 
 
 def test_the_status_of_a_large_fleet_is_bounded():

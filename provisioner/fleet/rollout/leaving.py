@@ -39,6 +39,16 @@ def unwanted(setting: Setting, view: View, goal: Sequence[Wanted] = ()) -> list[
     return [seen for seen in others if not setting.claimants(seen.name, view.labels)]
 
 
+def still_needed(dropped: Sequence[Seen], goal: Sequence[Wanted]) -> Finding | None:
+    """The member would hold such a deletion for ever, and it could not be taken back."""
+    for seen in dropped:
+        users = [one.name for one in goal for need in one.spec.get("dependsOn") or () if need["name"] == seen.name]
+        if users and not seen.is_deleting:
+            words = f"It stays while it is in the dependsOn of {', '.join(users)}; remove it there, or list it again"
+            return Finding("StillNeeded", words, seen.name)
+    return None
+
+
 def without_entry(setting: Setting, record: Record) -> Standing:
     """One that has the new content and has not proved it goes on holding its stage, or a slip would pass that."""
     if record.request == FORGOTTEN:

@@ -109,6 +109,8 @@ class _Judge:
             return replace(self._unready(record, State.PROGRESSING, finding), due=due)
         if dropped:
             step = Step.DISOWN if self.setting.spec.deletion_policy == "Orphan" else Step.UNINSTALL
+            if step is Step.UNINSTALL and (needed := leaving.still_needed(dropped, [one for one, _ in pairs])):
+                return self._unready(record, State.FAILED, needed)
             going = leaving.remove_next(self.setting, self.base, dropped, step, self.errand, self.now)
             state = State.PROGRESSING if going.state is State.REMOVING else going.state
             return replace(going, state=state, record=self._unready(record, state, going.finding).record)

@@ -79,7 +79,13 @@ class Setting:
     claimants: Callable[[str, Mapping[str, str]], list[str]] = lambda bundle, labels: []
 
     def bundles_in(self, view: View) -> list[Seen]:
-        return [seen for seen in view.bundles.values() if seen.belongs_to(self.hub, self.name)]
+        """A label alone hands over only what the set lists, or the rest would pass for dropped, and be removed."""
+        return [
+            seen
+            for seen in view.bundles.values()
+            if seen.belongs_to(self.hub, self.name)
+            and (seen.hub or any(bundle.name == seen.name for bundle in self.spec.bundles))
+        ]
 
 
 def out_of_reach(problem: Finding) -> State:

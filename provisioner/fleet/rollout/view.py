@@ -55,7 +55,7 @@ class Seen:
     generation: int = 1
     set_name: str = ""
     hub: str = ""
-    digest: str = ""  # Of the spec that the hub meant, unless someone has changed it since.
+    digest: str = ""  # Of the spec that the hub meant, unless someone has changed it. Empty if it never wrote one.
     depends_on: tuple[str, ...] = ()
     is_suspended: bool = False
     is_deleting: bool = False
@@ -85,7 +85,7 @@ class Seen:
             generation,
             shared((metadata.get("labels") or {}).get(SET, "")),
             shared(annotations.get(HUB, "")),
-            meant if stored == digest else digest,
+            (meant if stored == digest else digest) if annotations.get(HUB) else "",
             tuple(shared(entry["name"]) for entry in spec.get("dependsOn") or ()),
             bool(spec.get("suspend")),
             "deletionTimestamp" in metadata,

@@ -1,6 +1,7 @@
 """The BundleDeployments that a set wants in one cluster: each spec with its pinned source and that cluster's values."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -113,7 +114,9 @@ def _table(values: Any, field: str) -> Object:
     try:
         documents = kubeyaml.load_all(values.encode()) if isinstance(values, str) else [values]
     except (ValueError, ProvisionerError) as error:
-        raise InvalidSpec(f"{field} is not valid YAML{' ' if str(error).startswith('at ') else ': '}{error}") from None
+        # A password that begins with * is read as an alias.
+        cause = re.sub(r"found undefined alias.*", "found an undefined alias; put text with * in quotes", str(error))
+        raise InvalidSpec(f"{field} is not valid YAML{' ' if cause.startswith('at ') else ': '}{cause}") from None
     table: Object = {}
     for document in documents:
         if not isinstance(document, dict | None):

@@ -14,7 +14,7 @@ import structlog
 
 from provisioner.api.errors import ProvisionerError
 from provisioner.api.names import API_VERSION, Object
-from provisioner.api.set_names import HUB, SET_KIND, SETS, WRITTEN
+from provisioner.api.set_names import HUB, IDENTITY, SET_KIND, SETS, WRITTEN
 from provisioner.api.set_spec import BundleSet
 from provisioner.api.set_status import Pin, SetStatus
 from provisioner.cli.bundle.changes import dry_run, files, own_change
@@ -149,7 +149,9 @@ class Previewer:
         pins = await self._pins(bundle_set, content, result)
         ledger = Ledger(self.cluster, self.fetcher.context.system_namespace, bundle_set.name)
         await ledger.load()
-        hub, claimants = self.members.roster.hub, partial(sets.claimants, claims, bundle_set.name)
+        # Where its ConfigMap is missing, the hub names itself in the same way.
+        hub = self.members.roster.hub or (await self.cluster.request("GET", IDENTITY))["metadata"]["uid"]
+        claimants = partial(sets.claimants, claims, bundle_set.name)
         rollout, spec = content.rollout_id(pins), bundle_set.spec
         setting = Setting(hub, bundle_set.name, spec, rollout, is_deleting=bundle_set.deleting, claimants=claimants)
         survey = Survey(Errands(self.members.share, lambda: None))
@@ -189,9 +191,12 @@ class Previewer:
     async def _rehearse(self, setting: Setting, row: Row, found: ClusterPreview) -> None:
         assert row.view and not isinstance(row.goal, Finding)
         member, goal = row.member, row.goal or ()
-        unwanted = sorted(seen.name for seen in leaving.unwanted(setting, row.view, goal))
+        dropped = leaving.unwanted(setting, row.view, goal)
+        unwanted = sorted(seen.name for seen in dropped)
         if row.stage and setting.spec.deletion_policy == "Orphan":
             found.note = f"{', '.join(unwanted)} would leave the set, and stay installed" if unwanted else ""
+        elif needed := leaving.still_needed(dropped, goal):
+            found.refusal = f"{needed.bundle}: {needed.message}"
         else:
             found.removals = unwanted
         try:

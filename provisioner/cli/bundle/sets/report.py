@@ -3,12 +3,13 @@
 from provisioner.api.names import Object
 from provisioner.api.next_step import Step
 from provisioner.api.status import UNPACKED
-from provisioner.api.text import plural
+from provisioner.api.text import plural, some_of
 from provisioner.cli.bundle.screen import Part, Screen
 from provisioner.cli.bundle.sets.reading import NO_HUB
 from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of
 
 _MOST_CLUSTERS, _MOST_NAMES = 20, 8
+_HUBS_OWN = ("Conflict", "ValuesFailed", "WriteRefused", "StillNeeded")  # The member knows nothing of these.
 _STYLES = {
     "Ready": "green",
     "Passed": "green",
@@ -71,11 +72,16 @@ def _next_step(name: str, verdict: Verdict, status: Object) -> Step | None:
         return Step("Check that source. It is looked at again by itself, or at once with:", command.format("refresh"))
     if verdict.reason in ("Halted", "ClustersFailed") and causes:
         words = "Correct that, in the spec, the source or the cluster, and the rollout goes on."
-        if causes[0].get("bundle") and causes[0].get("reason") not in ("Conflict", "ValuesFailed", "WriteRefused"):
+        if causes[0].get("bundle") and causes[0].get("reason") not in _HUBS_OWN:
             return Step(
                 f"{words} For more, run in {causes[0]['clusters'][0]}:", f"kubectl bundle status {causes[0]['bundle']}"
             )
         return Step(words)
+    asking = [cluster["name"] for cluster in status.get("clusters", []) if cluster.get("reason") == "AwaitingApproval"]
+    if asking and verdict.reason == "Progressing":
+        return Step(
+            f"A bundle has `approval: Manual`, so its plan is to be approved in {some_of(asking, 3)}, and not in the hub."
+        )
     if verdict.phase in (Phase.PROGRESSING, Phase.DELETING):
         return Step("Wait for it:", f"{command.format('status')} --watch")
     return None

@@ -79,9 +79,7 @@ def _next_step(name: str, verdict: Verdict, status: Object) -> Step | None:
         return Step(words)
     asking = [cluster["name"] for cluster in status.get("clusters", []) if cluster.get("reason") == "AwaitingApproval"]
     if asking and verdict.reason == "Progressing":
-        return Step(
-            f"A bundle has `approval: Manual`, so its plan is to be approved in {some_of(asking, 3)}, and not in the hub."
-        )
+        return Step(f"A bundle has `approval: Manual`, so its plan is to be approved in {some_of(asking, 3)}.")
     if verdict.phase in (Phase.PROGRESSING, Phase.DELETING):
         return Step("Wait for it:", f"{command.format('status')} --watch")
     return None

@@ -1,6 +1,6 @@
 """A hub: how soon a real member's fault shows in a set's status, and what many simulated members cost.
 
-MEMBERS narrows the run to some of "real 250 500 1000". IDLE is the seconds of idling.
+MEMBERS narrows the run to some of "real 250 500 1000", and PHASES to some of "upgrades idling faults outages ending".
 """
 
 import json
@@ -24,8 +24,8 @@ from tests.support.waiting import eventually
 from tests.support.web import Web
 
 MEMBERS = os.environ.get("MEMBERS", "real 250 500 1000").split()
-IDLE = int(os.environ.get("IDLE", "60"))
-SAMPLES = 12
+PHASES = os.environ.get("PHASES", "upgrades idling faults outages ending").split()
+SAMPLES, IDLE = 12, 60
 
 
 def versions(api, kind):
@@ -191,15 +191,20 @@ class Bench:
         self.order(action, numbers)
         return self.follower.counts(**summary) - began
 
-    def rollouts(self):
+    def beginning(self):
+        self.register()
         with self.phase("Start"):
             self.start()
         with self.phase("First rollout"):
             self.roll_out("one")
+
+    def upgrades(self):
         with self.phase("Upgrade, all at once"):
             self.roll_out("two")
         with self.phase("Upgrade, five at a time"):
             self.roll_out("three", 5)
+
+    def idling(self):
         with self.phase(f"Idle for {IDLE} s"):
             time.sleep(IDLE)
 
@@ -253,8 +258,8 @@ def simulated_members(count):
         print(f"\n{count} simulated members. Memory is the hub's and its CEL child's.", flush=True)
         bench = Bench(api, web, meter, Controller(api.sandbox, folder), simulator)
         try:
-            for part in (bench.register, bench.rollouts, bench.faults, bench.outages, bench.ending):
-                part()
+            for phase in ("beginning", *PHASES):
+                getattr(bench, phase)()
         finally:
             bench.hub.kill()
 

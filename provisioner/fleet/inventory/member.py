@@ -47,6 +47,7 @@ class Member:
         self._health = WatchHealth(f"the cluster {entry.name}")
         self._news = asyncio.Event()
         self._is_listing = True
+        self._last_error = "", ""  # As it was said, and as it may be shown.
         self._task = self._start()
 
     @property
@@ -86,9 +87,12 @@ class Member:
         return str(found)
 
     def words_for(self, error: Exception) -> str:
-        redactor = Redactor()
-        redactor.learn(self._access.secrets if self._access else ())
-        return tidy(redactor(str(error) if isinstance(error, ProvisionerError) else f"Internal error: {error!r}"))
+        said = str(error) if isinstance(error, ProvisionerError) else f"Internal error: {error!r}"
+        if said != self._last_error[0]:  # One that is away fails in the same words every few seconds.
+            redactor = Redactor()
+            redactor.learn(self._access.secrets if self._access else ())
+            self._last_error = said, tidy(redactor(said))
+        return self._last_error[1]
 
     @property
     def _subject(self) -> str:

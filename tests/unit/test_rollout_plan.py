@@ -222,6 +222,12 @@ def test_a_dropped_bundle_is_not_deleted_while_one_that_stays_depends_on_it(poli
     assert [cause.reason for cause in fleet.status().causes] == (["StillNeeded"] if policy == "Delete" else [])
 
 
+def test_an_approval_also_guards_later_clusters_that_are_away():
+    fleet = Fleet("a z", {"a": {}, "gate": {"approval": "Manual"}}, "Skip")
+    fleet.cut("z"), fleet.answer("a")
+    assert fleet.cut("z", None) == "" and fleet.reason() == "AwaitingApproval"
+
+
 def test_a_yaml_error_does_not_quote_what_may_be_a_password():
     bundle = {"name": "app", "spec": SPEC, "overrides": [{"clusterSelector": {}, "values": "password: *hunter2"}]}
     with pytest.raises(InvalidSpec, match="at line 1, column 11") as caught:

@@ -50,12 +50,13 @@ def plan(setting: Setting, standings: Mapping[str, Standing], approved: Collecti
         members[standing.stage][key] = standing
     stages = setting.spec.rollout.all_stages
     has_work = [any(cluster.step is Step.TAKE_TURN for cluster in members[stage.name].values()) for stage in stages]
+    is_owed = [any(map(_is_away_without_content, members[stage.name].values())) for stage in stages]
     turns: list[str] = []
     progress: list[Progress] = []
     for index, stage in enumerate(stages):
         clusters = members[stage.name]
         # Within a rollout an approval also guards the later stages, even if its own has nothing to do.
-        is_guarding = has_work[index] if setting.is_complete else any(has_work[index:])
+        is_guarding = has_work[index] if setting.is_complete else any(has_work[index:] + is_owed[index:])
         if not all(earlier.is_passed for earlier in progress):
             state = StageState.WAITING if clusters else StageState.EMPTY
         elif stage.approval == "Manual" and stage.name not in approved and is_guarding:
@@ -130,6 +131,10 @@ def _has_failed(cluster: Standing) -> bool:
     if cluster.state is State.UNREACHABLE:
         return bool(cluster.record and cluster.record.failed and cluster.record.digest)
     return cluster.state is State.FAILED and not (cluster.is_outdated or cluster.is_proved)
+
+
+def _is_away_without_content(cluster: Standing) -> bool:
+    return cluster.state is State.UNREACHABLE and not (cluster.record and cluster.record.digest)
 
 
 def _is_lost(cluster: Standing) -> bool:

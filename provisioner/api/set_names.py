@@ -13,7 +13,7 @@ IDENTITY = "/api/v1/namespaces/kube-system"  # A cluster is known by this object
 # On a member's BundleDeployment.
 SET = f"{GROUP}/set"  # A label: the set that it belongs to.
 HUB = f"{GROUP}/hub"  # An annotation: the hub that has that set.
-WRITTEN = f"{GROUP}/written"  # An annotation: the digests of the spec that the hub meant, and of the one stored.
+WRITTEN = f"{GROUP}/written"  # An annotation: its name, and the digests of the spec as meant and as stored.
 
 # Annotations of a set, with the names of clusters. The hub takes them off when it has answered.
 FORGET = f"{GROUP}/forget"

@@ -128,7 +128,7 @@ class Delivery:
             {} if stored_digest else {"dryRun": "All"}
         )
         accept = METADATA if stored_digest else JSON
-        marks = {HUB: self.setting.hub, WRITTEN: f"{wanted.digest}:{stored_digest}"}
+        marks = {HUB: self.setting.hub, WRITTEN: f"{wanted.name}:{wanted.digest}:{stored_digest}"}
         if not live:
             metadata = {"name": wanted.name, "labels": {SET: self.setting.name}, "annotations": marks}
             body = {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}

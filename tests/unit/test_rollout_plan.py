@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from provisioner.api.set_names import SET
+from provisioner.api.set_names import HUB, SET, WRITTEN
 from provisioner.api.set_spec import SetBundle, SetSpec
 from provisioner.api.set_status import SetStatus
 from provisioner.fleet.rollout import leaving, placed, report
@@ -278,3 +278,12 @@ def test_no_play_passes_a_stage_early_or_exceeds_its_concurrency(seed):
             ]
             assert len(on_trial) <= stages.get(given[0], {"maxConcurrency": 9})["maxConcurrency"]
     assert fleet.reason() == "Ready"
+
+
+def test_a_copy_of_a_sets_bundle_under_another_name_is_not_removed():
+    def seen(name):
+        marks = {"labels": {SET: "set"}, "annotations": {HUB: "hub", WRITTEN: "old:a:a"}}
+        return Seen.of({"metadata": {"name": name, "uid": name, "generation": 1, **marks}, "spec": SPEC}, 0)
+
+    view = View("a", bundles={name: seen(name) for name in ("old", "copy")})
+    assert [found.name for found in leaving.unwanted(Fleet("a", {}).setting, view)] == ["old"]

@@ -24,6 +24,17 @@ def duration(text: str) -> float:
     return 0.0 if text == "0" else parse_duration(text)
 
 
+through_failures_option = click.option(
+    "--through-failures", is_flag=True, help="Keep waiting after a failure. Implies --watch."
+)
+timeout_option = click.option(
+    "--timeout",
+    type=duration,
+    metavar="DURATION",
+    help="How long to wait: 10m unless set, 0 for ever. Implies --watch.",
+)
+
+
 def _not_blank(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
     if text is not None and not text.strip():  # It would otherwise mean every bundle, or any content.
         raise click.BadParameter("it is empty; is a variable not set?")
@@ -40,13 +51,8 @@ def _not_blank(_: click.Context, __: click.Parameter, text: str | None) -> str |
     help="Wait for this commit, tag, chart version or image digest. Implies --watch.",
 )
 @click.option("-w", "--watch", is_flag=True, help="Show changes until the bundle is ready or has failed.")
-@click.option("--through-failures", is_flag=True, help="Keep waiting after a failure. Implies --watch.")
-@click.option(
-    "--timeout",
-    type=duration,
-    metavar="DURATION",
-    help="How long to wait: 10m unless set, 0 for ever. Implies --watch.",
-)
+@through_failures_option
+@timeout_option
 @click.option("-a", "--all", "in_full", is_flag=True, help="Fold no list, and cut no log and no notes.")
 async def status(
     session: "Session",

@@ -16,6 +16,10 @@ Seen = TypeVar("Seen")
 _REFUSAL_SECONDS = 30.0  # An API server that is starting refuses logins, rights and kinds for a moment.
 
 
+class Gone(ProvisionerError):
+    pass
+
+
 async def poll(
     session: Session,
     seen: Seen,
@@ -60,15 +64,15 @@ async def until(
     return body
 
 
-async def read_again(session: Session, name: str) -> Object:
-    path = f"{COLLECTION}/{name}"
+async def read_again(session: Session, name: str, kind: str = KIND, collection: str = COLLECTION) -> Object:
+    path = f"{collection}/{name}"
     try:
         body = await (await session.cluster()).request("GET", path)
     except ApiError as error:
         if error.code == 404 and f'"{name}" not found' in str(error):  # A proxy's 404 does not name it.
-            raise ProvisionerError(f"The BundleDeployment {name} was deleted.") from None
+            raise Gone(f"The {kind} {name} was deleted.") from None
         raise
-    if body.get("kind") != KIND:
+    if body.get("kind") != kind:
         raise garbled_answer(path)
     return body
 

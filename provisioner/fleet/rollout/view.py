@@ -75,7 +75,9 @@ class Seen:
         annotations, generation = metadata.get("annotations") or {}, metadata["generation"]
         current = {kind: found for kind, found in read_conditions(status).items() if found.generation == generation}
         ready, resolved = current.get(READY), status.get("resolvedSource") or {}
-        meant, _, stored = annotations.get(WRITTEN, "").partition(":")
+        written_as, meant, stored, *_ = [*annotations.get(WRITTEN, "").split(":"), "", ""]
+        # Someone's copy under another name has the marks too, and must not pass for a bundle that the set has dropped.
+        hub = annotations.get(HUB, "") if written_as in (metadata["name"], "") else ""
         digest = spec_digest(spec)
         turned = (row.get("lastTransitionTime", "") for row in status.get("conditions", []) if row["type"] == READY)
         content = kubeyaml.at(status, "attempted", "sourceDigest") or resolved.get("digest", "")
@@ -84,8 +86,8 @@ class Seen:
             metadata["uid"],
             generation,
             shared((metadata.get("labels") or {}).get(SET, "")),
-            shared(annotations.get(HUB, "")),
-            (meant if stored == digest else digest) if annotations.get(HUB) else "",
+            shared(hub),
+            (meant if stored == digest else digest) if hub else "",
             tuple(shared(entry["name"]) for entry in spec.get("dependsOn") or ()),
             bool(spec.get("suspend")),
             "deletionTimestamp" in metadata,

@@ -17,7 +17,7 @@ from provisioner.cli.bundle.options import (
     shared_options,
     system_namespace_option,
 )
-from provisioner.cli.bundle.status import DEFAULT_TIMEOUT, duration
+from provisioner.cli.bundle.status import DEFAULT_TIMEOUT, through_failures_option, timeout_option
 from provisioner.cli.bundle.writing import request_stamp
 
 if TYPE_CHECKING:
@@ -29,13 +29,8 @@ _CLUSTERS = click.argument("clusters", metavar="CLUSTER...", nargs=-1, required=
 @command("status")
 @set_argument
 @click.option("-w", "--watch", is_flag=True, help="Show progress until the set is ready or has failed.")
-@click.option("--through-failures", is_flag=True, help="Keep waiting after a failure. Implies --watch.")
-@click.option(
-    "--timeout",
-    type=duration,
-    metavar="DURATION",
-    help="How long to wait: 10m unless set, 0 for ever. Implies --watch.",
-)
+@through_failures_option
+@timeout_option
 @click.option("-a", "--all", "in_full", is_flag=True, help="List every cluster that the status has.")
 async def status(
     session: "Session", name: str, watch: bool, through_failures: bool, timeout: float | None, in_full: bool

@@ -13,17 +13,13 @@ from provisioner.cli.bundle import waiting
 from provisioner.cli.bundle.session import Session
 from provisioner.cli.bundle.status import POLL_SECONDS
 from provisioner.cli.bundle.verdict import Phase, Verdict, conditions_of
-from provisioner.cluster.client import MERGE_PATCH, ApiError, garbled_answer
+from provisioner.cluster.client import MERGE_PATCH
 from provisioner.cluster.discovery import Discovery
 
 ANSWER_WITHIN = 30.0
 NO_HUB = "check that a controller runs with --fleet"
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
 _KIND = re.compile(r"(?i)^(bsets?|bundlesets?)(\.[\w.]+)?/")  # As `kubectl get -o name` prints it.
-
-
-class Gone(ProvisionerError):
-    pass
 
 
 def judge(body: Object) -> Verdict:
@@ -112,7 +108,7 @@ async def ask(session: Session, body: Object, key: str, value: str) -> None:
         raise ProvisionerError(f"An earlier request, in the annotation {key}, still has no answer; {NO_HUB}.")
     try:
         body, is_late = await _until(session, await annotate(session, body, key, value), is_answered)
-    except Gone:
+    except waiting.Gone:
         if "deletionTimestamp" not in body["metadata"]:
             raise
         return  # That was all that its deletion waited for.
@@ -130,16 +126,6 @@ async def _until(
     every: float = 0.1,
 ) -> tuple[Object, bool]:
     name = body["metadata"]["name"]
-
-    async def read_again(_: Object) -> Object:
-        try:
-            now = await (await session.cluster()).request("GET", f"{SETS}/{name}")
-        except ApiError as error:
-            if error.code == 404 and f'"{name}" not found' in str(error):  # A proxy's 404 does not name it.
-                raise Gone(f"The BundleSet {name} was deleted.") from None
-            raise
-        if now.get("kind") != SET_KIND:
-            raise garbled_answer(SETS)
-        return now
-
-    return await waiting.poll(session, body, read_again, is_over, timeout, every=every)
+    return await waiting.poll(
+        session, body, lambda _: waiting.read_again(session, name, SET_KIND, SETS), is_over, timeout, every=every
+    )

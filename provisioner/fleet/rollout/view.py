@@ -75,7 +75,7 @@ class Seen:
         annotations, generation = metadata.get("annotations") or {}, metadata["generation"]
         current = {kind: found for kind, found in read_conditions(status).items() if found.generation == generation}
         ready, resolved = current.get(READY), status.get("resolvedSource") or {}
-        written_as, meant, stored, *_ = [*annotations.get(WRITTEN, "").split(":"), "", ""]
+        written_as, meant, stored, *_ = f"{annotations.get(WRITTEN, '')}::".split(":")
         # Someone's copy under another name has the marks too, and must not pass for a bundle that the set has dropped.
         hub = annotations.get(HUB, "") if written_as in (metadata["name"], "") else ""
         digest = spec_digest(spec)

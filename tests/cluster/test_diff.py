@@ -9,6 +9,7 @@ from provisioner.api.names import SYSTEM_NAMESPACE
 from tests.support import kinds
 from tests.support.charts import CONFIG, DEPLOYMENT, VOLUME, chart, write
 from tests.support.plugin import Plugin
+from tests.support.waiting import eventually
 
 SERVICE = """\
 apiVersion: v1
@@ -86,6 +87,7 @@ def test_it_uses_the_config_map_and_the_secret_in_the_same_folder(api, bundle, c
 @pytest.mark.parametrize("method", ["Always", "Never"])
 def test_it_reports_what_the_server_would_refuse(api, bundle, controller, diff, method):
     bundle.apply(chart(SERVICE, SELECTED, STATEFUL, CONFIG), helm={"serverSide": method}).wait("Ready")
+    eventually(lambda: "Ready" in bundle.event_reasons())  # That Event follows the status.
     writes = api.controller_writes()
 
     answer = diff(bundle.define(values={"type": "Loadbalancer", "app": "other", "size": "2Gi"}), 2)

@@ -44,7 +44,7 @@ def check(data):
         with tempfile.NamedTemporaryFile(buffering=0) as file, suppress(AccessError):
             file.write(data)
             selection = Kubeconfig([Path(file.name)]).select()
-            assert all(value.isprintable() for _, value in login._impersonation(selection.user))
-            assert login._address(selection.cluster.server).scheme in ("http", "https")
+            assert all(value.isprintable() for _, value in login.impersonation(selection.user))
+            assert login.address_of(selection.cluster.server).scheme in ("http", "https")
     finally:
         logging.disable(logging.NOTSET)

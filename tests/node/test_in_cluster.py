@@ -297,8 +297,9 @@ class TestFromTheChart:
 
 
 @pytest.fixture(scope="class")
-def old(api, site, tmp_path_factory):
+def old(api, site, second_version, tmp_path_factory):
     """An empty cluster again, with the last release's manifests, its code and two of its bundles."""
+    api.kubectl("delete", "--ignore-not-found", "-f", assets.SAMPLES / "pinned-pod.yaml")
     api.kubectl("delete", "--ignore-not-found", f"clusterrolebinding/{NAME}", f"namespace/{SYSTEM}")
     for body in api.list("BundleDeployment"):
         api.patch("BundleDeployment", body["metadata"]["name"], "", {"metadata": {"finalizers": None}})
@@ -312,7 +313,6 @@ def old(api, site, tmp_path_factory):
     return bundle, Driver(api).configure()
 
 
-@pytest.mark.usefixtures("second_version")
 class TestFromTheLastRelease:
     def test_it_moves_to_the_chart_through_a_bundle(self, api, site, old):
         deployment = api.uid("Deployment", NAME, SYSTEM)
@@ -322,7 +322,12 @@ class TestFromTheLastRelease:
             own.spec["source"]["helm"]["auth"] = {"insecureSkipVerify": True}  # That release has no private CAs.
             own.apply().wait("Ready", saying=SECOND, timeout=PATIENCE)
             settle(api, SECOND)
-            assert_works_and_left_alone(api, *old)
+            unchanged, driver = old
+            assert_works_and_left_alone(api, unchanged)
+            # The built-in chart has changed since that release, so this one bundle is upgraded.
+            eventually(lambda: driver.revisions() == {1: "superseded", 2: "deployed"}, PATIENCE)
+            driver.wait("Ready", timeout=PATIENCE)
+            assert pinned.cpus() == pinned.first_cpus()
             assert api.uid("Deployment", NAME, SYSTEM) == deployment and pinned.restarts() == 0
         assert "targetPath" in json.dumps(api.get("CustomResourceDefinition", CRD)["spec"])
         assert api.list("BundleSet") == []

@@ -168,7 +168,7 @@ def test_a_sandbox_names_its_controllers_log_and_a_missing_crd_is_explained(star
     shown = plugin("logs", "app")
     assert "no built-in bundle" in shown.stdout and not shown.stderr
 
-    sandbox.kubectl("delete", "crd", "bundledeployments.core.rukpak.io")
+    sandbox.kubectl("delete", "crd", "bundledeployments.core.rukpak.io", "bundlesets.core.rukpak.io")
     eventually(lambda: not sandbox.answers("/apis/core.rukpak.io/v1alpha2"))
     assert "has no BundleDeployment CRD" in plugin("status", "app", code=2).stderr
     sandbox.down()

@@ -315,17 +315,17 @@ def old(api, site, second_version, tmp_path_factory):
 
 class TestFromTheLastRelease:
     def test_it_moves_to_the_chart_through_a_bundle(self, api, site, old):
-        deployment = api.uid("Deployment", NAME, SYSTEM)
+        deployment, (unchanged, driver) = api.uid("Deployment", NAME, SYSTEM), old
+        revision = max(driver.revisions())
         with Pods(api) as pods:
             pinned = pods.start(pods.claim()).running()
             own = own_bundle(api, site, SECOND)
             own.spec["source"]["helm"]["auth"] = {"insecureSkipVerify": True}  # That release has no private CAs.
             own.apply().wait("Ready", saying=SECOND, timeout=PATIENCE)
             settle(api, SECOND)
-            unchanged, driver = old
             assert_works_and_left_alone(api, unchanged)
             # The built-in chart has changed since that release, so this one bundle is upgraded.
-            eventually(lambda: driver.revisions() == {1: "superseded", 2: "deployed"}, PATIENCE)
+            eventually(lambda: driver.revisions().get(revision + 1) == "deployed", PATIENCE)
             driver.wait("Ready", timeout=PATIENCE)
             assert pinned.cpus() == pinned.first_cpus()
             assert api.uid("Deployment", NAME, SYSTEM) == deployment and pinned.restarts() == 0

@@ -8,12 +8,12 @@ from provisioner.api.set_spec import BundleSet
 from provisioner.fleet.errands import Errands
 from provisioner.fleet.inventory.member import Member
 from provisioner.fleet.inventory.members import Members
-from provisioner.fleet.rollout.notices import Notice
 from provisioner.fleet.rollout.record import TO_UNINSTALL
 from provisioner.fleet.rollout.standing import Setting, Standing, Step
 from provisioner.fleet.sets import Generations, Sets
 from provisioner.fleet.status_writer import StatusWriter
 from provisioner.fleet.survey import Survey
+from provisioner.reconcile.notices import Notice
 
 # A move between sets is two edits, of labels or of specs, and between them no set wants the bundle.
 SETTLE_SECONDS = 5.0

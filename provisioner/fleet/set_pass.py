@@ -25,7 +25,6 @@ from provisioner.fleet.pins import Pins, Resolved
 from provisioner.fleet.removals import Removals
 from provisioner.fleet.rollout import plan as planner
 from provisioner.fleet.rollout import report, requests
-from provisioner.fleet.rollout.notices import Notice
 from provisioner.fleet.rollout.plan import Plan
 from provisioner.fleet.rollout.record import Record
 from provisioner.fleet.rollout.report import OUTAGE_PATIENCE, Verdict
@@ -35,6 +34,7 @@ from provisioner.fleet.rollout.wanted import InvalidSpec
 from provisioner.fleet.status_writer import StatusWriter
 from provisioner.fleet.survey import Survey
 from provisioner.notify.notifier import Notifier
+from provisioner.reconcile.notices import Notice
 from provisioner.sources.fetcher import Fetcher
 
 RECONNECT_SECONDS = 3.0  # A cluster that is back within this time changes no status.

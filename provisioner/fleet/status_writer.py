@@ -10,9 +10,9 @@ from provisioner.api.set_status import SetStatus
 from provisioner.cluster import bundles, events
 from provisioner.cluster.client import Cluster
 from provisioner.fleet.rollout import notices
-from provisioner.fleet.rollout.notices import Notice
 from provisioner.notify.notifier import Notifier
 from provisioner.notify.subject import Audience, Owner
+from provisioner.reconcile.notices import Notice
 
 log = structlog.get_logger()
 
@@ -47,8 +47,8 @@ class StatusWriter:
         self._subject.update(Audience(secrets, self._notifier.shared), situation)
 
     async def announce(self, notice: Notice) -> None:
-        (log.warning if notice.is_warning else log.info)(notice.message, reason=notice.reason)
-        await events.post(self._cluster, self._set, notice.reason, notice.message, warning=notice.is_warning)
+        (log.warning if notice.warning else log.info)(notice.message, reason=notice.reason)
+        await events.post(self._cluster, self._set, notice.reason, notice.message, warning=notice.warning)
 
     def end(self, *, is_gone: bool) -> None:
         self._is_gone = is_gone and self._set.deleting

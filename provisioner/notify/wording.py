@@ -1,6 +1,6 @@
 """What a BundleDeployment's status amounts to for a notification, and the words for it. It is pure."""
 
-from provisioner.api.bundle_status import BundleStatus
+from provisioner.api.bundle_status import BundleStatus, StoredCondition
 from provisioner.api.next_step import next_step
 from provisioner.api.status import HEALTHY, READY, STALLED
 from provisioner.api.text import epoch, first_line, keep_head
@@ -13,16 +13,9 @@ def situation(name: str, generation: int, status: BundleStatus, *, deleting: boo
     """The status is redacted already. What it says of an earlier spec does not count."""
     true = {row.type: row for row in status.conditions if (row.status, row.observed_generation) == ("True", generation)}
     if stalled := true.get(STALLED):
-        lines = (
-            f"Cause ({stalled.reason}): {keep_head(stalled.message, CAUSE_BYTES)}",
-            f"Next step: {next_step(name, stalled.reason)}",
-        )
-        if deleting:
-            return Situation(State.DELETION_FAILED, 0, f"The deletion of bundle {name} failed", lines)
-        return Situation(State.FAILED, 0, f"Bundle {name} failed", lines)
+        return failed(f"bundle {name}", stalled, str(next_step(name, stalled.reason)), deleting=deleting)
     if (ready := true.get(READY)) and not deleting:
-        line = f"Ready: {keep_head(ready.message, CAUSE_BYTES)}"
-        return Situation(State.RECOVERED, epoch(ready.last_transition_time), f"Bundle {name} recovered", (line,))
+        return recovered(f"bundle {name}", ready)
     return _of_what_runs(name, status, generation) if status.plan and not deleting else None
 
 
@@ -42,5 +35,18 @@ def _of_what_runs(name: str, status: BundleStatus, generation: int) -> Situation
     return None
 
 
-def deleted(name: str) -> Situation:
-    return Situation(State.DELETED, 0, f"Bundle {name} was deleted", ("It is gone, and so is its failure.",))
+def failed(subject: str, stalled: StoredCondition, step: str, *, deleting: bool) -> Situation:
+    """`subject` is such as "bundle shop"."""
+    lines = f"Cause ({stalled.reason}): {keep_head(stalled.message, CAUSE_BYTES)}", f"Next step: {step}"
+    if deleting:
+        return Situation(State.DELETION_FAILED, 0, f"The deletion of {subject} failed", lines)
+    return Situation(State.FAILED, 0, f"{subject.capitalize()} failed", lines)
+
+
+def recovered(subject: str, ready: StoredCondition) -> Situation:
+    line = f"Ready: {keep_head(ready.message, CAUSE_BYTES)}"
+    return Situation(State.RECOVERED, epoch(ready.last_transition_time), f"{subject.capitalize()} recovered", (line,))
+
+
+def deleted(name: str, noun: str = "Bundle") -> Situation:
+    return Situation(State.DELETED, 0, f"{noun} {name} was deleted", ("It is gone, and so is its failure.",))

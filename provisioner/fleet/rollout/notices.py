@@ -1,22 +1,15 @@
 """The Events and the notification that a set's status amounts to."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from provisioner.api.set_status import SetStatus
 from provisioner.api.status import READY, STALLED, UNPACKED
-from provisioner.api.text import epoch, keep_head, some_of
+from provisioner.api.text import some_of
 from provisioner.fleet.rollout.plan import StageState
 from provisioner.fleet.rollout.standing import State as ClusterState
-from provisioner.notify.decide import Situation, State
-from provisioner.notify.wording import CAUSE_BYTES
-
-
-@dataclass(frozen=True)
-class Notice:
-    reason: str
-    message: str
-    is_warning: bool = False
+from provisioner.notify import wording
+from provisioner.notify.decide import Situation
+from provisioner.reconcile.notices import Notice
 
 
 def notices(before: SetStatus, after: SetStatus) -> Iterator[Notice]:
@@ -45,21 +38,15 @@ def notices(before: SetStatus, after: SetStatus) -> Iterator[Notice]:
 
 def situation(name: str, status: SetStatus, *, deleting: bool) -> Situation | None:
     if stalled := status.condition(STALLED):
-        lines = (
-            f"Cause ({stalled.reason}): {keep_head(stalled.message, CAUSE_BYTES)}",
-            f"Next step: See every cause and cluster: kubectl bundle set status {name}",
-        )
-        if deleting:
-            return Situation(State.DELETION_FAILED, 0, f"The deletion of bundle set {name} failed", lines)
-        return Situation(State.FAILED, 0, f"Bundle set {name} failed", lines)
+        step = f"See every cause and cluster: kubectl bundle set status {name}"
+        return wording.failed(f"bundle set {name}", stalled, step, deleting=deleting)
     if (ready := status.condition(READY)) and ready.status == "True" and not deleting:
-        title, line = f"Bundle set {name} recovered", f"Ready: {keep_head(ready.message, CAUSE_BYTES)}"
-        return Situation(State.RECOVERED, epoch(ready.last_transition_time), title, (line,))
+        return wording.recovered(f"bundle set {name}", ready)
     return None
 
 
 def deleted(name: str) -> Situation:
-    return Situation(State.DELETED, 0, f"Bundle set {name} was deleted", ("It is gone, and so is its failure.",))
+    return wording.deleted(name, "Bundle set")
 
 
 def _kept(status: SetStatus) -> set[str]:
